@@ -1,0 +1,1 @@
+"""Errors, dtypes and the release table."""

@@ -1,0 +1,51 @@
+"""Finds the user's own lines on the call stack, for error messages."""
+
+import contextlib
+import linecache
+import os
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_NOT_THE_USERS = (_PACKAGE, contextlib.__file__, "<frozen ")
+_FRAMES_KEPT = 3
+
+
+class Line(NamedTuple):
+    filename: str
+    lineno: int
+    function: str
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.filename, self.lineno).strip()
+
+    def __str__(self) -> str:
+        place = f'  File "{self.filename}", line {self.lineno}, in {self.function}'
+        return f"{place}\n    {self.source}" if self.source else place
+
+
+class CallSite(tuple[Line, ...]):
+    """The user's innermost frames, outermost first. It prints as a piece of a traceback."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self)) or "  (no line of the program)"
+
+
+def is_internal(filename: str) -> bool:
+    return filename.startswith(_NOT_THE_USERS)
+
+
+def capture() -> CallSite:
+    """Where the user's program is now."""
+    lines: list[Line] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and len(lines) < _FRAMES_KEPT:
+        code = frame.f_code
+        if not code.co_filename.startswith(_NOT_THE_USERS):
+            lines.append(Line(code.co_filename, frame.f_lineno, code.co_name))
+        frame = frame.f_back
+    return CallSite(lines[::-1])

@@ -1,0 +1,94 @@
+"""How TensorFlow's releases differ. No other module compares version numbers.
+
+By default everything that any release accepted is accepted. A pinned release refuses what it
+refused. An inferred release only settles spellings that are legal with two meanings.
+"""
+
+import os
+from dataclasses import dataclass
+
+Release = tuple[int, int]
+
+OLDEST: Release = (0, 12)
+NEWEST: Release = (1, 15)
+ENVIRONMENT_VARIABLE = "EVERGRAPH_RELEASE"
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """Something that held from release `first` to release `last`."""
+
+    description: str
+    first: Release = OLDEST
+    last: Release = NEWEST
+
+    def holds_in(self, release: Release) -> bool:
+        return self.first <= release <= self.last
+
+    @property
+    def accepted(self) -> bool:
+        """For what is either legal or an error: true unless the pinned release refused it."""
+        return _pinned is None or self.holds_in(_pinned)
+
+    @property
+    def meant(self) -> bool:
+        """For a spelling with two legal meanings: whether the program's release had this one."""
+        return self.holds_in(_pinned or _inferred or NEWEST)
+
+
+SLOTS_UNDER_REUSE = Behaviour(
+    "optimizer slots and moving averages can be made under `reuse_variables()`", last=(0, 12)
+)
+REUSE_FALSE_TURNS_REUSE_OFF = Behaviour(
+    "`variable_scope(get_variable_scope(), reuse=False)` turns reuse off", last=(1, 0)
+)
+UNCALLED_INITIALIZER_REFUSED = Behaviour(
+    "`initializer=tf.zeros_initializer`, not called, is a TypeError", first=(1, 0), last=(1, 0)
+)
+CALLED_ZEROS_INITIALIZER = Behaviour("`tf.zeros_initializer()` can be called bare", first=(1, 0))
+OLD_SPELLINGS = Behaviour(
+    "`concat(axis, values)`, `split(axis, n, value)`, `mul`, `pack`, `scalar_summary`",
+    last=(0, 12),
+)
+
+
+def parse(text: str) -> Release:
+    """The release that text such as "1.15" or "0.12.1" names."""
+    parts = text.strip().split(".")
+    if len(parts) in (2, 3) and all(part.isdecimal() for part in parts):
+        release = int(parts[0]), int(parts[1])
+        if release == OLDEST or (1, 0) <= release <= NEWEST:
+            return release
+    raise ValueError(f"Unknown TensorFlow release {text!r}: give 0.12, or one of 1.0 to 1.15.")
+
+
+def label(release: Release) -> str:
+    return f"{release[0]}.{release[1]}"
+
+
+def pin(text: str | None) -> None:
+    """Behaves as that release from now on, errors included. None or "" lifts the pin."""
+    global _pinned
+    _pinned = parse(text) if text else None
+
+
+def pinned() -> Release | None:
+    return _pinned
+
+
+def infer(release: Release | None) -> None:
+    """Records the release that the program's source appears to be written for."""
+    global _inferred
+    _inferred = release
+
+
+def version() -> str:
+    """What `tf.__version__` says."""
+    release = _pinned or NEWEST
+    patch = {OLDEST: 1, NEWEST: 5}.get(release, 0)
+    return f"{label(release)}.{patch}"
+
+
+_pinned: Release | None = None
+_inferred: Release | None = None
+pin(os.environ.get(ENVIRONMENT_VARIABLE))

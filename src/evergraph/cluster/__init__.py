@@ -1,0 +1,1 @@
+"""Servers, partitioning and transport."""

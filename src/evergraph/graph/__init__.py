@@ -1,0 +1,1 @@
+"""Graphs, operations, tensors, shapes and devices."""

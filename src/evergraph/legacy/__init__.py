@@ -1,0 +1,1 @@
+"""The import hook, Python 2 source and dropped library names."""

@@ -1,0 +1,1 @@
+"""Sessions, planning and execution."""
