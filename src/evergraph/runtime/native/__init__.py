@@ -1,0 +1,1 @@
+"""The CPU back end: generated kernels, and tapes that replay them. It knows nothing of graphs."""
