@@ -1,1 +1,30 @@
-"""TensorFlow's public names."""
+"""TensorFlow 1's public names: `import evergraph.v1 as tf`. This package only re-exports.
+
+- A top-level name is one import line in its family's file: `_core.py`, `_math.py` and the others
+  that are star-imported below.
+- A submodule is a file or folder, at any depth: `image.py` is `tf.image`, `contrib/slim/` is
+  `tf.contrib.slim`. It is found because it exists, and imported on first use; there is no list.
+- A name that only 0.12 had is exported by a file `_old*.py` beside its namespace's `__init__.py`
+  (`_old_math.py`, `train/_old.py`). Nothing imports these files: they are consulted when a name is
+  not otherwise found, unless a later release is pinned.
+- Whatever a file here imports without a leading underscore is public.
+
+`_namespace.py` gives every module here this behaviour, along with a truthful `dir` and an error
+that suggests near names. Under `evergraph run` or `evergraph.install()`, `tensorflow.X.Y` and
+`tensorflow.compat.v1.X.Y` are both the module `evergraph.v1.X.Y`.
+"""
+
+from evergraph.v1 import _namespace
+
+_namespace.adopt_root()
+
+# isort: split
+from evergraph.v1._arrays import *
+from evergraph.v1._control import *
+from evergraph.v1._core import *
+from evergraph.v1._files import *
+from evergraph.v1._input import *
+from evergraph.v1._math import *
+from evergraph.v1._neural import *
+from evergraph.v1._platform import *
+from evergraph.v1._variables import *

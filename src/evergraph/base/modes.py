@@ -1,0 +1,34 @@
+"""The switches between TensorFlow 1 and 2. Evergraph always behaves as 1, building graphs."""
+
+from typing import Any, NoReturn
+
+
+def executing_eagerly() -> bool:
+    return False
+
+
+def disable_v2_behavior() -> None:
+    """Asks for what is already so."""
+
+
+disable_control_flow_v2 = disable_v2_behavior
+disable_eager_execution = disable_v2_behavior
+disable_resource_variables = disable_v2_behavior
+disable_tensor_equality = disable_v2_behavior
+disable_v2_tensorshape = disable_v2_behavior
+
+
+def enable_eager_execution(
+    config: Any = None, device_policy: Any = None, execution_mode: Any = None
+) -> NoReturn:
+    raise NotImplementedError(
+        "Evergraph does not implement eager execution: it runs programs that build a graph and "
+        "call Session.run. An eager program needs TensorFlow 2."
+    )
+
+
+def enable_v2_behavior() -> NoReturn:
+    raise NotImplementedError(
+        "Evergraph does not implement TensorFlow 2's behaviour: it runs programs that build a "
+        "graph and call Session.run."
+    )

@@ -1,0 +1,50 @@
+"""`evergraph run`: runs a program as Python would, with Evergraph as its `tensorflow`."""
+
+import argparse
+import io
+import os
+import sys
+
+from evergraph.cli.arguments import parse_up_to_program, release
+from evergraph.legacy import main_program, tracebacks
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="evergraph run",
+        usage="evergraph run [OPTIONS] (SCRIPT | -m MODULE | -c CODE) [ARGUMENTS]",
+        description="Runs a TensorFlow 0.12-1.15 program. Whatever follows its name is its own.",
+        allow_abbrev=False,
+    )
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("-m", dest="module", action="store_true", help="the program is a module")
+    kind.add_argument("-c", dest="code", action="store_true", help="the program is a string")
+    parser.add_argument("-u", dest="unbuffered", action="store_true", help="unbuffered output")
+    parser.add_argument(
+        "--release",
+        type=release,
+        help="behave as this release (0.12, or 1.0 to 1.15), its errors included",
+    )
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options, (program, *program_arguments) = parse_up_to_program(make_parser(), arguments)
+    if options.unbuffered:
+        _stop_buffering()
+    tracebacks.install()
+    run = main_program.run_script
+    if options.module:
+        run = main_program.run_module
+    elif options.code:
+        run = main_program.run_code
+    # What the program raises is left to the interpreter, so that the exit status is Python's own.
+    run(program, program_arguments, release=options.release)
+    return 0
+
+
+def _stop_buffering() -> None:
+    os.environ["PYTHONUNBUFFERED"] = "1"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(line_buffering=True, write_through=True)

@@ -1,0 +1,62 @@
+"""Runs the user's program as `__main__`, with the `argv` and `sys.path` that Python gives it."""
+
+import builtins
+import importlib.machinery
+import os
+import pkgutil
+import runpy
+import sys
+from types import ModuleType
+from typing import Any, NoReturn
+
+from evergraph.legacy import activation
+
+# The interpreter still runs the code of the `__main__` that is replaced.
+_replaced: list[ModuleType] = []
+
+
+def run_script(path: str, arguments: list[str], **settings: Any) -> None:
+    """`python PATH ARGUMENTS`, where PATH is a file, or a folder or zip with a `__main__.py`."""
+    filename = os.path.abspath(path)
+    if pkgutil.get_importer(filename) is not None:
+        _begin([path, *arguments], filename, settings)
+        runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
+        return
+    try:
+        with open(filename, "rb") as file:
+            source = file.read()
+    except OSError as error:
+        _fail(f"can't open file {filename!r}: [Errno {error.errno}] {error.strerror}")
+    main = _begin([path, *arguments], os.path.dirname(os.path.realpath(filename)), settings)
+    loader = importlib.machinery.SourceFileLoader("__main__", filename)
+    vars(main).update(__file__=filename, __cached__=None, __loader__=loader)
+    exec(loader.source_to_code(source, filename), vars(main))
+
+
+def run_module(name: str, arguments: list[str], **settings: Any) -> None:
+    """`python -m NAME ARGUMENTS`."""
+    _begin(["-m", *arguments], os.getcwd(), settings)
+    runpy._run_module_as_main(name)  # type: ignore[attr-defined]
+
+
+def run_code(code: str, arguments: list[str], **settings: Any) -> None:
+    """`python -c CODE ARGUMENTS`."""
+    main = _begin(["-c", *arguments], "", settings)
+    exec(compile(code, "<string>", "exec", dont_inherit=True), vars(main))
+
+
+def _begin(argv: list[str], folder: str, settings: dict[str, Any]) -> ModuleType:
+    activation.activate(folder=os.path.abspath(folder), **settings)
+    sys.argv = argv
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        sys.path[0] = folder  # In place of the folder that Python put there for Evergraph itself.
+    main = ModuleType("__main__")
+    vars(main).update(__builtins__=builtins, __annotations__={})
+    _replaced.append(sys.modules["__main__"])
+    sys.modules["__main__"] = main
+    return main
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"evergraph: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,108 @@
+"""The import hook: `tensorflow.X.Y` is `evergraph.v1.X.Y`, whatever else is installed."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+from evergraph.legacy import ownership
+
+_V1 = "evergraph.v1"
+
+# Releases shipped these tutorials as packages, so their files import each other by the full name.
+_TUTORIAL_ROOTS = ("models", "examples")
+_TUTORIALS = (
+    "examples.speech_commands",
+    "examples.tutorials.mnist",
+    "models.embedding",
+    "models.image.alexnet",
+    "models.image.cifar10",
+    "models.image.imagenet",
+    "models.image.mnist",
+    "models.rnn.ptb",
+    "models.rnn.translate",
+)
+
+
+class _Alias:
+    """A loader that gives one of v1's modules a second name."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = _namespaces().find_module(self.path)
+
+
+class TensorFlowFinder:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name == "tensorflow":
+            return self._alias(name, "")
+        if name.startswith(f"{_V1}.examples."):  # How `from tensorflow.examples.x import y` asks.
+            return None if PathFinder.find_spec(name, path) else self._tutorial(name, _V1)
+        if not name.startswith("tensorflow."):
+            return None
+        inner = name.removeprefix("tensorflow.")
+        if _namespaces().find_module(inner) is not None:
+            return self._alias(name, inner)
+        return self._tutorial(name, "tensorflow") or _namespaces().refuse_import(inner)
+
+    def _alias(self, name: str, path: str) -> ModuleSpec:
+        return ModuleSpec(name, _Alias(path), origin=_V1, is_package=True)  # type: ignore[arg-type]
+
+    def _tutorial(self, name: str, root: str) -> ModuleSpec | None:
+        """The program's own copy of a tutorial: in its place in a checkout, or copied out."""
+        inner = name.removeprefix(f"{root}.")
+        parts = inner.split(".")
+        if parts[0] not in _TUTORIAL_ROOTS:
+            return None
+        trees = self._checkouts()
+        if any(f"{known}.".startswith(f"{inner}.") for known in _TUTORIALS) or any(
+            os.path.isdir(os.path.join(tree, *parts)) for tree in trees
+        ):
+            return ModuleSpec(name, None, is_package=True)
+        folders = [os.path.join(tree, *parts[:-1]) for tree in trees]
+        for start in self._starts():
+            folders += [os.path.join(start, *parts[-2:-1]), start]
+        return PathFinder.find_spec(name, folders)
+
+    def _starts(self) -> list[str]:
+        folders = dict.fromkeys(map(os.path.abspath, [self.folder, *sys.path]))
+        return [folder for folder in folders if ownership.is_users(folder + os.sep + "x")]
+
+    def _checkouts(self) -> list[str]:
+        """Folders named `tensorflow` that hold the program, or lie on its path."""
+        found = [os.path.join(start, "tensorflow") for start in self._starts()]
+        folder = self.folder
+        while folder != (parent := os.path.dirname(folder)):
+            if os.path.basename(folder) == "tensorflow":
+                found.append(folder)
+            folder = parent
+        return [folder for folder in found if os.path.isdir(folder)]
+
+
+def install(folder: str) -> None:
+    """`folder` is where the program lives."""
+    loaded = sys.modules.get("tensorflow")
+    if loaded is not None and loaded.__name__ != _V1:
+        raise RuntimeError(
+            f"Another `tensorflow` is already imported ({getattr(loaded, '__file__', loaded)}). "
+            "Call evergraph.install() before importing it; in a notebook, restart the kernel first."
+        )
+    others = [finder for finder in sys.meta_path if not isinstance(finder, TensorFlowFinder)]
+    sys.meta_path[:] = [TensorFlowFinder(folder), *others]
+
+
+def _namespaces() -> ModuleType:
+    """Imported late: a process that never imports `tensorflow` does not pay for v1."""
+    return importlib.import_module(f"{_V1}._namespace")

@@ -1,0 +1,1 @@
+"""Graphs, tensors, dtypes and sessions."""

@@ -1,0 +1,1 @@
+"""Top-level names that belong with `tf.nn`."""

@@ -1,0 +1,1 @@
+"""Variables, scopes and initializers."""

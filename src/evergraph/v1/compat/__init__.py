@@ -1,0 +1,4 @@
+"""`tf.compat`."""
+
+import evergraph.v1 as v1
+from evergraph.base.text import as_bytes, as_str_any, as_text, as_text as as_str, path_to_str
