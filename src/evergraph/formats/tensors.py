@@ -107,24 +107,31 @@ def to_proto(array: Any, dtype: Any = None) -> Any:
         probe = np.asarray(array)
         array = np.asarray(array, object) if probe.dtype.kind in "SU" else probe
     dtype = dtypes.as_dtype(array.dtype if dtype is None else dtype).base_dtype
-    field, field_type = _field(dtype)
+    field, _ = _field(dtype)
     proto = protos.TensorProto(
         dtype=dtype.as_datatype_enum, tensor_shape=shape_to_proto(array.shape)
     )
+    always_typed = field in ("half_val", "bool_val", "string_val") or dtype.is_complex
+    if array.size > 1 and not always_typed:
+        proto.tensor_content = to_stored(array, dtype).tobytes()
+    else:
+        set_typed_values(proto, array, dtype)
+    return proto
+
+
+def set_typed_values(proto: Any, array: np.ndarray, dtype: DType) -> None:
+    """Puts an array's elements in a TensorProto's repeated field for `dtype`."""
+    field, field_type = _field(dtype)
     if dtype is dtypes.string:
         proto.string_val.extend(_as_bytes(value) for value in array.flat)
-        return proto
-    stored = to_stored(array, dtype)
-    if stored.size > 1 and field not in ("half_val", "bool_val") and not dtype.is_complex:
-        proto.tensor_content = stored.tobytes()
-        return proto
-    flat = np.ascontiguousarray(stored).reshape(-1)
+        return
+    flat = np.ascontiguousarray(to_stored(array, dtype)).reshape(-1)
     if field == "half_val":
         flat = flat.view(np.uint16)
     elif dtype.is_complex:
         flat = flat.view(field_type)
-    getattr(proto, field).extend(flat.tolist())
-    return proto
+    for start in range(0, flat.size, 1 << 16):
+        getattr(proto, field).extend(flat[start : start + (1 << 16)].tolist())
 
 
 def typed_values(proto: Any, dtype: DType) -> np.ndarray:
