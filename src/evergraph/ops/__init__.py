@@ -1,1 +1,17 @@
-"""Op definitions."""
+"""Every op's builder, under TensorFlow's name for it: `ops.reshape`, `ops.conv2d`.
+
+Families use each other's builders as `ops.name(...)` inside functions, so import order is free.
+"""
+
+from evergraph.ops.arrays import *
+from evergraph.ops.control import *
+from evergraph.ops.core import *
+from evergraph.ops.images import *
+from evergraph.ops.inputs import *
+from evergraph.ops.math import *
+from evergraph.ops.neural import *
+from evergraph.ops.random import *
+from evergraph.ops.sparse import *
+from evergraph.ops.state import *
+from evergraph.ops.strings import *
+from evergraph.ops.static import constant_value

@@ -1,0 +1,113 @@
+"""Ops that pass values on or only order other ops."""
+
+import builtins
+from collections.abc import Sequence
+from typing import Any
+
+from evergraph.base import nest
+from evergraph.graph import (
+    IndexedSlices,
+    OpDef,
+    Operation,
+    Tensor,
+    attr,
+    colocate_with,
+    control_dependencies,
+    convert_to_tensor,
+    get_default_graph,
+    name_scope,
+)
+
+__all__ = [
+    "group", "identity", "identity_n", "no_op", "prevent_gradient", "stop_gradient", "tuple",
+    "with_dependencies",
+]  # fmt: skip
+
+IDENTITY = OpDef("Identity(input: T) -> T")
+IDENTITY_N = OpDef("IdentityN(input: *T) -> *T")
+SNAPSHOT = OpDef("Snapshot(input: T) -> T")
+STOP_GRADIENT = OpDef("StopGradient(input: T) -> T")
+PREVENT_GRADIENT = OpDef("PreventGradient(input: T) -> T", message=attr.STRING(""))
+NO_OP = OpDef("NoOp()")
+
+for _definition in (IDENTITY, SNAPSHOT, STOP_GRADIENT, PREVENT_GRADIENT):
+    _definition.shape(lambda x: x.shape)
+    _definition.kernel(lambda x: x)
+IDENTITY.gradient(lambda op, grad: grad)
+SNAPSHOT.gradient(lambda op, grad: grad)
+STOP_GRADIENT.no_gradient()
+IDENTITY_N.shape(lambda xs: [x.shape for x in xs])
+IDENTITY_N.kernel(lambda xs: xs)
+IDENTITY_N.gradient(lambda op, *grads: grads)
+NO_OP.kernel(lambda: ())
+
+
+@PREVENT_GRADIENT.gradient
+def _(op: Operation, grad: Tensor) -> None:
+    raise LookupError(f"Gradient explicitly disabled. Reason: {op.attrs['message']}")
+
+
+def identity(input: Any, name: str | None = None) -> Tensor:
+    return IDENTITY(input, name=name)
+
+
+def identity_n(input: Sequence[Any], name: str | None = None) -> list[Tensor]:
+    return IDENTITY_N(input, name=name)
+
+
+def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    return STOP_GRADIENT(input, name=name)
+
+
+def prevent_gradient(input: Any, message: str = "", name: str | None = None) -> Tensor:
+    return PREVENT_GRADIENT(input, message=message, name=name)
+
+
+def no_op(name: str | None = None) -> Operation:
+    return NO_OP(name=name)
+
+
+def group(*inputs: Any, name: str | None = None) -> Operation:
+    items = nest.flatten(inputs)
+    for item in items:
+        if not hasattr(item, "device"):
+            raise TypeError(
+                f"Expected tf.group() expected Tensor arguments not '{item}' with type '{type(item)}'"
+            )
+    with name_scope(name, "group_deps", items) as scope, control_dependencies(items):
+        return no_op(scope)
+
+
+def with_dependencies(
+    dependencies: Sequence[Any], output_tensor: Any, name: str | None = None
+) -> Any:
+    """`output_tensor`, available only once the dependencies have run."""
+    values = [*dependencies, output_tensor]
+    with (
+        name_scope(name, "control_dependency", values) as scope,
+        colocate_with(output_tensor),
+        control_dependencies(dependencies),
+    ):
+        if isinstance(output_tensor, IndexedSlices):
+            rows = identity(output_tensor.values, scope)
+            return IndexedSlices(rows, output_tensor.indices, output_tensor.dense_shape)
+        return identity(output_tensor, scope)
+
+
+def tuple(tensors: Sequence[Any], name: str | None = None, control_inputs: Any = None) -> list[Any]:
+    """The same tensors, each available only once all are."""
+    with name_scope(name, "tuple", tensors):
+        kept: builtins.tuple[type, ...] = (Operation, IndexedSlices, type(None))
+        tensors = [t if isinstance(t, kept) else convert_to_tensor(t) for t in tensors]
+        gates = [t for t in tensors if t is not None] + list(control_inputs or ())
+        if not gates:
+            raise ValueError(f"Must have at least one Tensor: {tensors}")
+        gate = group(*map(get_default_graph().as_operation, gates))
+        return [
+            None
+            if t is None
+            else group(t, gate)
+            if isinstance(t, Operation)
+            else with_dependencies([gate], t)
+            for t in tensors
+        ]

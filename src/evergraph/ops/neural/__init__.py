@@ -1,0 +1,1 @@
+"""Convolutions, pooling, activations and losses."""

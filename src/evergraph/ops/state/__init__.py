@@ -1,0 +1,3 @@
+"""Variables' storage and the ops that write it."""
+
+from evergraph.ops.state.assignments import *

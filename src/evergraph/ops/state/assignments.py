@@ -1,0 +1,101 @@
+"""The variable op, and whole-value writes to it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from evergraph.base import errors
+from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorShape, attr
+from evergraph.ops.state.cell import Cell
+from evergraph.ops.values import Value
+
+__all__ = ["assign", "assign_add", "assign_sub", "is_variable_initialized"]
+
+# It has no kernel: the runtime puts the variable's Cell, or a read of it, where it is used.
+VARIABLE = OpDef(
+    "VariableV2() -> ref: &dtype",
+    effect=Effect.STATE,
+    shape=attr.SHAPE,
+    container=attr.STRING(""),
+    shared_name=attr.STRING(""),
+)
+VARIABLE.shape(lambda *, shape: shape)
+VARIABLE.no_gradient()
+
+IS_INITIALIZED = OpDef("IsVariableInitialized(ref: &dtype) -> bool", on_host=True)
+IS_INITIALIZED.shape(lambda ref: [])
+IS_INITIALIZED.kernel(lambda cell: cell.is_initialized)
+IS_INITIALIZED.no_gradient()
+
+
+def is_variable_initialized(variable: Any, name: str | None = None) -> Tensor:
+    return IS_INITIALIZED(variable, name=name)
+
+
+ASSIGN = OpDef(
+    "Assign(ref: &T, value: T) -> &T", validate_shape=attr.BOOL(True), use_locking=attr.BOOL(True)
+)
+ASSIGN.no_gradient()
+
+
+def assign(
+    ref: Any,
+    value: Any,
+    validate_shape: Any = None,
+    use_locking: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    return ASSIGN(ref, value, validate_shape=validate_shape, use_locking=use_locking, name=name)
+
+
+def _same_shape(ref: Tensor, value: Tensor) -> TensorShape:
+    if ref.shape and value.shape and ref.shape.rank != value.shape.rank:
+        raise ValueError(
+            f"Shapes must be equal rank, but are {ref.shape.rank} and {value.shape.rank}"
+        )
+    if not ref.shape.is_compatible_with(value.shape):
+        raise ValueError(f"Dimensions must be equal. Shapes are {ref.shape} and {value.shape}")
+    return ref.shape.merge_with(value.shape)
+
+
+@ASSIGN.shape
+def _(ref: Tensor, value: Tensor, *, validate_shape: bool) -> TensorShape:
+    return _same_shape(ref, value) if validate_shape else value.shape
+
+
+@ASSIGN.kernel
+def _(cell: Cell, value: Any, *, op: Operation, validate_shape: bool) -> None:
+    held = TensorShape(tuple(cell.value.shape)) if cell.is_initialized else op.inputs[0].shape
+    if validate_shape and not held.is_compatible_with(given := TensorShape(tuple(value.shape))):
+        raise errors.InvalidArgumentError.of(
+            "Assign requires shapes of both tensors to match. "
+            f"lhs shape= {held.bracketed()} rhs shape= {given.bracketed()}"
+        )
+    cell.assign(value)
+
+
+def _define_accumulation(op_type: str, update: Callable[[Value, Value], Any]) -> OpDef:
+    definition = OpDef(
+        f"{op_type}(ref: &T, value: T) -> &T", T=attr.NUMERIC, use_locking=attr.BOOL(False)
+    )
+    definition.shape(_same_shape)
+    definition.no_gradient()
+
+    @definition.kernel
+    def _(cell: Cell, value: Value) -> None:
+        if cell.current().shape != value.shape:
+            raise errors.InvalidArgumentError.of("Parameters and update must be the same size")
+        update(cell.writable(), value)
+
+    return definition
+
+
+ASSIGN_ADD = _define_accumulation("AssignAdd", Value.add_)
+ASSIGN_SUB = _define_accumulation("AssignSub", Value.sub_)
+
+
+def assign_add(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
+    return ASSIGN_ADD(ref, value, use_locking=use_locking, name=name)
+
+
+def assign_sub(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
+    return ASSIGN_SUB(ref, value, use_locking=use_locking, name=name)

@@ -1,0 +1,53 @@
+"""What tensors are while a graph runs, and the way to and from NumPy.
+
+Numbers are torch tensors, which no kernel may change in place. Strings are NumPy object arrays of
+bytes. A resource or variant is any Python object.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from evergraph.base import dtypes
+from evergraph.base.dtypes import DType
+
+Value = torch.Tensor
+
+_TORCH_TYPES: dict[DType, torch.dtype] = {
+    dtype: getattr(torch, np.dtype(dtype.as_numpy_dtype).name)
+    for dtype in dtypes.ALL
+    if dtype.kind not in "so"
+} | {dtypes.bfloat16: torch.bfloat16}
+
+
+def torch_dtype(dtype: DType) -> torch.dtype:
+    return _TORCH_TYPES[dtype.base_dtype]
+
+
+def from_numpy(array: Any, dtype: DType) -> Any:
+    """The run-time value for an array or Python value. It shares the array's memory if it can."""
+    if dtype.kind == "o":
+        return array
+    array = np.asarray(array, dtype.as_numpy_dtype)
+    if dtype.kind == "s":
+        return array
+    flags = array.flags
+    if not (flags.writeable and flags.c_contiguous and flags.aligned) or 1 in array.shape:
+        array = _torch_compatible(array)
+    value = torch.from_numpy(array)
+    return value.bfloat16() if dtype.base_dtype is dtypes.bfloat16 else value
+
+
+def _torch_compatible(array: np.ndarray) -> np.ndarray:
+    # NumPy calls an array contiguous whatever the stride of an axis of size one.
+    flags = array.flags
+    usable = flags.writeable and flags.c_contiguous and flags.aligned
+    return array if usable and min(array.strides, default=0) >= 0 else array.copy()
+
+
+def to_numpy(value: Any) -> Any:
+    """An array that may share the value's memory. Resources and variants pass unchanged."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)

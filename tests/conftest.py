@@ -1,0 +1,13 @@
+import pytest
+
+from evergraph.base import releases
+from evergraph.graph import Graph
+
+
+@pytest.fixture(autouse=True)
+def graph():
+    """Each test builds in a graph of its own, with no release pinned or inferred."""
+    with Graph().as_default() as fresh:
+        yield fresh
+    releases.pin(None)
+    releases.infer(None)
