@@ -50,6 +50,10 @@ OLD_SPELLINGS = Behaviour(
     "`concat(axis, values)`, `split(axis, n, value)`, `mul`, `pack`, `scalar_summary`",
     last=(0, 12),
 )
+ARGPARSE_FLAGS = Behaviour(
+    "`--flag True` with a space, defaults of any type, `FLAGS.__flags` holding values", last=(1, 4)
+)
+GFILE_READS_BYTES = Behaviour("`GFile(path, 'r').read()` can read a binary file", last=(1, 0))
 
 
 def parse(text: str) -> Release:

@@ -48,6 +48,8 @@ class _Root(Namespace):
     def __getattr__(self, name: str) -> Any:
         if name in ("__version__", "VERSION"):
             return releases.version()
+        if name in ("__git_version__", "__compiler_version__"):
+            return getattr(self, name.strip("_").upper())
         return super().__getattr__(name)
 
     def __dir__(self) -> list[str]:

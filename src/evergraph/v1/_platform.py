@@ -1,5 +1,15 @@
-"""Switches between TensorFlow 1 and 2."""
+"""Versions, the logger, and the switches between TensorFlow 1 and 2."""
 
+from evergraph.base.compat import (
+    COMPILER_VERSION,
+    GIT_VERSION,
+    GRAPH_DEF_VERSION,
+    GRAPH_DEF_VERSION_MIN_CONSUMER,
+    GRAPH_DEF_VERSION_MIN_PRODUCER,
+    dimension_at_index,
+    dimension_value,
+)
+from evergraph.base.logging import get_logger
 from evergraph.base.modes import (
     disable_control_flow_v2,
     disable_eager_execution,
