@@ -83,6 +83,7 @@ class CheckpointReader:
     """An open checkpoint, as `tf.train.NewCheckpointReader` gives. Threads may share it."""
 
     version: int
+    shard_count: int
 
     def __init__(self, path: str) -> None:
         self.path = path

@@ -18,7 +18,7 @@ def v1_files(pattern: str) -> list[str]:
     """The files that a V1 path names: itself, or the matches of a pattern for its shards."""
     if os.path.exists(pattern):
         return [pattern]
-    if shards := re.fullmatch(r"(.*)(-\?{5}-of-\d{5})", pattern, re.DOTALL):
+    if shards := re.fullmatch(r"(.*)(-\?{5}-of-[\d?]{5})", pattern, re.DOTALL):
         pattern = glob.escape(shards[1]) + shards[2]
     return sorted(glob.glob(pattern))
 

@@ -154,7 +154,7 @@ def _given(value: int | None, default: int) -> int:
 
 
 class Inflater(io.RawIOBase):
-    """The contents of one zlib or gzip stream, or of several in a row, a bounded piece at a time."""
+    """The contents of one zlib or gzip stream, or of several in a row, in bounded pieces."""
 
     def __init__(self, file: BinaryIO, path: str, window_bits: int) -> None:
         self._file, self._path, self._window_bits = file, path, window_bits
