@@ -84,7 +84,9 @@ def main(arguments: list[str]) -> int:
         _say(str(error))
         return 1
     size = tree.format_bytes(os.path.getsize(options.destination))
-    print(f"Wrote {len(weights)} tensor{'s' * (len(weights) > 1)} to {options.destination} ({size})")
+    print(
+        f"Wrote {len(weights)} tensor{'s' * (len(weights) > 1)} to {options.destination} ({size})"
+    )
     return 0
 
 
@@ -113,7 +115,9 @@ def find_weights(source: str) -> list[Weight]:
         if dtype is None:
             raise ValueError(f"{node.name} in {source} has the unknown dtype {value.dtype}.")
         shape = tensors.checked_shape(value.tensor_shape, dtype)
-        weights.append(Weight(node.name, dtype, shape, functools.partial(tensors.from_proto, value)))
+        weights.append(
+            Weight(node.name, dtype, shape, functools.partial(tensors.from_proto, value))
+        )
     return weights
 
 

@@ -67,7 +67,9 @@ def _section(title: str, lines: list[str]) -> Iterator[str]:
 def _totals(tensors: list[Data]) -> str:
     known = [t["shape"] for t in tensors if t["shape"] is not None and None not in t["shape"]]
     size = tree.format_bytes(sum(tensor["bytes"] or 0 for tensor in tensors))
-    return f"{_count(len(tensors), 'tensor')}, {_count(sum(map(math.prod, known)), 'value')}, {size}"
+    return (
+        f"{_count(len(tensors), 'tensor')}, {_count(sum(map(math.prod, known)), 'value')}, {size}"
+    )
 
 
 def _columns(tensor: Data) -> list[str]:
@@ -132,7 +134,8 @@ def _records(data: Data) -> Iterator[str]:
     compression = f", {data['compression']}" * bool(data["compression"])
     others = data["records"] - data["examples"]
     note = f"; {others:,} of them hold no Example" * bool(others)
-    yield f"{_count(data['records'], 'record')}, {tree.format_bytes(data['bytes'])}{compression}{note}"
+    size = tree.format_bytes(data["bytes"])
+    yield f"{_count(data['records'], 'record')}, {size}{compression}{note}"
     rows = []
     for feature in data["features"]:
         low, high = feature.get("min_length", 0), feature.get("max_length", 0)
@@ -153,7 +156,9 @@ def _events(data: Data) -> Iterator[str]:
     for tag in data["tags"]:
         steps = f"steps {tag['first_step']} to {tag['last_step']}"
         last = f"last {tag['last_value']}" if "last_value" in tag else ""
-        rows.append(tree.Row(tag["name"], [tag["kind"], _count(tag["count"], "value"), steps, last]))
+        rows.append(
+            tree.Row(tag["name"], [tag["kind"], _count(tag["count"], "value"), steps, last])
+        )
     yield from _section("Summaries", tree.draw(rows, "  "))
 
 

@@ -11,6 +11,8 @@ from evergraph.base.messages import did_you_mean
 
 COMMANDS = {
     "run": "run a TensorFlow 1 program, unedited",
+    "inspect": "show what a checkpoint, graph, SavedModel, record or event file holds",
+    "export": "write a model's weights as safetensors or npz",
 }
 
 

@@ -135,14 +135,18 @@ def _graph(graph: Any) -> Data:
         "outputs": _outputs(graph),
         "variables": [_node_tensor(node, producer) for node in variables],
         # Beside variables, constants are mostly their initial values.
-        "constants": [] if variables else [_node_tensor(n, producer) for n in weight_constants(graph)],
+        "constants": []
+        if variables
+        else [_node_tensor(n, producer) for n in weight_constants(graph)],
     }
 
 
 def _signature(signature: Any) -> Data:
     def side(infos: Any) -> Data:
         return {
-            key: _tensor(info.name, dtype_of(info.dtype), tensors.shape_from_proto(info.tensor_shape))
+            key: _tensor(
+                info.name, dtype_of(info.dtype), tensors.shape_from_proto(info.tensor_shape)
+            )
             for key, info in sorted(infos.items())
         }
 
@@ -158,7 +162,9 @@ def _meta_graph(meta: Any) -> Data:
         "tags": list(meta.meta_info_def.tags),
         "tensorflow_version": meta.meta_info_def.tensorflow_version,
         "collections": {
-            name: len(getattr(collection, kind).value) if (kind := collection.WhichOneof("kind")) else 0
+            name: len(getattr(collection, kind).value)
+            if (kind := collection.WhichOneof("kind"))
+            else 0
             for name, collection in sorted(meta.collection_def.items())
         },
         "signatures": {name: _signature(s) for name, s in sorted(meta.signature_def.items())},

@@ -71,7 +71,9 @@ def _from_message(path: str) -> Found:
     try:
         data = proto_files.read_bytes(path)
     except ValueError as error:
-        raise errors.DataLossError.of(f"{path} is no checkpoint or record file, and {error}.") from None
+        raise errors.DataLossError.of(
+            f"{path} is no checkpoint or record file, and {error}."
+        ) from None
     for kind, cls, is_plausible in _MESSAGES:
         try:
             message = proto_files.parse_message(data, cls)

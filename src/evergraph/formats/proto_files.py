@@ -38,7 +38,7 @@ def parse_text(text: str, cls: Any) -> Any:
     try:
         return text_format.Merge(text, cls(), descriptor_pool=protos.POOL)
     except (text_format.Error, TypeError, OverflowError, DecodeError) as error:
-        raise ValueError(str(error)[:300]) from None
+        raise ValueError(str(error)[:300].rstrip(".")) from None
 
 
 def looks_like_text(data: bytes) -> bool:
