@@ -1,1 +1,8 @@
-"""Ops that make, cut, join and rearrange arrays."""
+"""Ops that make, join, slice and rearrange tensors without computing on their elements."""
+
+from evergraph.ops.arrays.axes import *
+from evergraph.ops.arrays.filling import *
+from evergraph.ops.arrays.gathering import *
+from evergraph.ops.arrays.growing import *
+from evergraph.ops.arrays.joining import *
+from evergraph.ops.arrays.slicing import *
