@@ -35,14 +35,17 @@ def _children(structure: Any) -> Sequence[Any]:
     return structure
 
 
+def mapping_like(structure: Mapping[Any, Any], items: Sequence[tuple[Any, Any]]) -> Any:
+    if isinstance(structure, defaultdict):
+        return defaultdict(structure.default_factory, items)
+    return type(structure)(items)  # type: ignore[call-arg]
+
+
 def sequence_like(structure: Any, children: Sequence[Any]) -> Any:
     """A container of `structure`'s type that holds `children`."""
     if isinstance(structure, Mapping):
         by_key = dict(zip(_keys(structure), children))
-        items = [(key, by_key[key]) for key in structure]
-        if isinstance(structure, defaultdict):
-            return defaultdict(structure.default_factory, items)
-        return type(structure)(items)  # type: ignore[call-arg]
+        return mapping_like(structure, [(key, by_key[key]) for key in structure])
     return type(structure)(*children) if _is_named_tuple(structure) else type(structure)(children)
 
 

@@ -1,1 +1,3 @@
 """Gradients as graphs."""
+
+from evergraph.gradients.backprop import AggregationMethod, UnconnectedGradients, gradients

@@ -1,1 +1,3 @@
 """Sessions, planning and execution."""
+
+from evergraph.runtime.session import InteractiveSession, Session

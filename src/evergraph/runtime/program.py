@@ -1,0 +1,64 @@
+"""Program: the steps that one kind of run takes, in order, over numbered slots."""
+
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from evergraph.graph import Operation
+
+UNUSED = 0  # The slot that takes outputs which nothing reads.
+
+
+class Kind(enum.Enum):
+    NOTHING = enum.auto()  # Only orders other steps.
+    CONSTANT = enum.auto()
+    KERNEL = enum.auto()
+    READ = enum.auto()  # Gives a variable's value as it is now.
+    INSPECT = enum.auto()  # A kernel that looks at a variable's cell.
+    WRITE = enum.auto()  # A kernel that changes cells. Its output is the first one's new value.
+    IF = enum.auto()
+    WHILE = enum.auto()
+    START = enum.auto()  # Begins a blocking kernel on another thread...
+    JOIN = enum.auto()  # ...and waits for it.
+    REGION = enum.auto()  # Steps that the compiler has taken over.
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    kind: Kind
+    op: Operation
+    inputs: list[int] = field(default_factory=list)
+    outputs: list[int] = field(default_factory=list)
+    # The variables whose cells come before `inputs`; for an If or While, all that it touches.
+    variables: list[Operation] = field(default_factory=list)
+    written: list[Operation] = field(default_factory=list)
+    # Steps that must come first although they give it no input.
+    after: list["Step"] = field(default_factory=list)
+    # If: then and else, which take `inputs[1:]`. While: condition and body, which take `inputs`.
+    programs: tuple["Program", ...] = ()
+    waits: bool = False
+    value: Any = None  # A CONSTANT's array.
+
+
+@dataclass(eq=False)
+class Program:
+    steps: list[Step]
+    inputs: list[int]
+    outputs: list[int]
+    slot_count: int
+
+    def all_steps(self) -> Iterator[Step]:
+        """Its steps, and those of the branches and loops among them."""
+        for step in self.steps:
+            yield step
+            for program in step.programs:
+                yield from program.all_steps()
+
+    def predecessors(self) -> dict[Step, list[Step]]:
+        """For each step, those that give it an input or must come first."""
+        producer = {slot: step for step in self.steps for slot in step.outputs if slot != UNUSED}
+        return {
+            step: [producer[slot] for slot in step.inputs if slot in producer] + step.after
+            for step in self.steps
+        }
