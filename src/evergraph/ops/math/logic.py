@@ -1,0 +1,185 @@
+"""Comparisons, logical and bitwise operations, and choosing by a condition."""
+
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+
+from evergraph import ops
+from evergraph.base import dtypes, errors
+from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, has_dtype, name_scope
+from evergraph.ops.math import functions
+from evergraph.ops.math.arithmetic import builder
+from evergraph.ops.math.formulas import (
+    WIDE_UNSIGNED,
+    Formula,
+    binary,
+    broadcasting,
+    is_wanted,
+    ordered,
+    unary,
+    unbroadcast,
+    widened,
+)
+from evergraph.ops.values import Value
+
+__all__ = [
+    "approximate_equal", "bitwise_and", "bitwise_or", "bitwise_xor", "equal", "greater",
+    "greater_equal", "invert", "left_shift", "less", "less_equal", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "not_equal", "right_shift", "select", "where", "where_v2",
+]  # fmt: skip
+
+
+def _ordering(op_type: str, compare: Formula) -> OpDef:
+    return broadcasting(
+        f"{op_type}(x: T, y: T) -> bool", lambda x, y: compare(ordered(x), ordered(y)), T=attr.REAL
+    )
+
+
+def _equality(op_type: str, compare: Any, if_incompatible: bool) -> OpDef:
+    def kernel(x: Any, y: Any, *, incompatible_shape_error: bool) -> Value:
+        if not incompatible_shape_error and any(
+            a != b and 1 not in (a, b) for a, b in zip(x.shape[::-1], y.shape[::-1])
+        ):
+            return torch.tensor(if_incompatible)
+        return torch.as_tensor(compare(x, y)) if isinstance(x, np.ndarray) else compare(x, y)
+
+    signature = f"{op_type}(x: T, y: T) -> bool"
+    return broadcasting(signature, kernel, incompatible_shape_error=attr.BOOL(True))
+
+
+less = builder(_ordering("Less", operator.lt), "less")
+less_equal = builder(_ordering("LessEqual", operator.le), "less_equal")
+greater = builder(_ordering("Greater", operator.gt), "greater")
+greater_equal = builder(_ordering("GreaterEqual", operator.ge), "greater_equal")
+equal = builder(_equality("Equal", operator.eq, False), "equal")
+not_equal = builder(_equality("NotEqual", operator.ne, True), "not_equal")
+
+APPROXIMATE_EQUAL = broadcasting(
+    "ApproximateEqual(x: T, y: T) -> bool",
+    lambda x, y, *, tolerance: torch.abs(x - y) <= tolerance,
+    tolerance=attr.FLOAT(1e-5),
+)
+LOGICAL_AND = broadcasting("LogicalAnd(x: bool, y: bool) -> bool", lambda x, y: x & y)
+LOGICAL_OR = broadcasting("LogicalOr(x: bool, y: bool) -> bool", lambda x, y: x | y)
+LOGICAL_NOT = broadcasting("LogicalNot(x: bool) -> bool", lambda x: ~x)
+
+logical_and = builder(LOGICAL_AND, "logical_and")
+logical_or = builder(LOGICAL_OR, "logical_or")
+logical_not = functions.builder(LOGICAL_NOT, "logical_not")
+
+
+def approximate_equal(x: Any, y: Any, tolerance: float = 1e-5, name: str | None = None) -> Tensor:
+    return APPROXIMATE_EQUAL(x, y, tolerance=tolerance, name=name)
+
+
+def logical_xor(x: Any, y: Any, name: str | None = "LogicalXor") -> Tensor:
+    return logical_and(logical_or(x, y), logical_not(logical_and(x, y)), name)
+
+
+def _shift(direction: Any) -> Formula:
+    def kernel(x: Value, y: Value) -> Value:
+        values, by = x.numpy(force=True), y.numpy(force=True)
+        shifted = direction(values, np.clip(by, 0, 8 * values.itemsize - 1).astype(values.dtype))
+        return torch.as_tensor(np.asarray(shifted), device=x.device)
+
+    return kernel
+
+
+def _bitwise(op_type: str, formula: Formula) -> OpDef:
+    return binary(op_type, formula, types=attr.INTEGER)
+
+
+bitwise_and = builder(_bitwise("BitwiseAnd", widened(lambda x, y: x & y)), "bitwise_and")
+bitwise_or = builder(_bitwise("BitwiseOr", widened(lambda x, y: x | y)), "bitwise_or")
+bitwise_xor = builder(_bitwise("BitwiseXor", widened(lambda x, y: x ^ y)), "bitwise_xor")
+left_shift = builder(_bitwise("LeftShift", _shift(np.left_shift)), "left_shift")
+right_shift = builder(_bitwise("RightShift", _shift(np.right_shift)), "right_shift")
+invert = functions.builder(unary("Invert", widened(lambda x: ~x), None, attr.INTEGER), "invert")
+
+
+def _choose(condition: Value, x: Any, y: Any) -> Any:
+    if isinstance(x, np.ndarray):
+        return np.where(condition.numpy(force=True), x, y)
+    if x.dtype in WIDE_UNSIGNED:
+        return torch.where(condition, x.to(torch.int64), y.to(torch.int64)).to(x.dtype)
+    return torch.where(condition, x, y)
+
+
+SELECT = OpDef("Select(condition: bool, t: T, e: T) -> T", formula=True)
+SELECT_V2 = broadcasting("SelectV2(condition: bool, t: T, e: T) -> T", _choose)
+WHERE = OpDef("Where(input: T) -> int64", T=attr.TYPE(dtypes.bool))
+WHERE.shape(lambda x: [None, x.shape.rank])
+WHERE.kernel(lambda x: torch.nonzero(x if x.dtype is torch.bool else x != 0))
+WHERE.no_gradient()
+
+
+@SELECT.shape
+def _(condition: Tensor, x: Tensor, y: Tensor) -> Any:
+    shape = x.shape.merge_with(y.shape)
+    if condition.shape.rank in (None, 0) or (condition.shape.rank == 1 and not shape.rank):
+        return shape
+    if condition.shape.rank == 1:
+        return shape[:1].merge_with(condition.shape).concatenate(shape[1:])
+    return shape.merge_with(condition.shape)
+
+
+@SELECT.kernel
+def _(condition: Value, x: Any, y: Any, *, op: Operation) -> Any:
+    rank = op.inputs[0].shape.rank
+    if rank is None or rank not in (0, op.outputs[0].shape.rank):
+        if x.shape != y.shape or condition.shape not in ((), x.shape, x.shape[:1]):
+            shapes = ", ".join(str(list(each.shape)) for each in (condition, x, y))
+            raise errors.InvalidArgumentError.of(
+                f"Inputs to operation {op.name} of type Select must have the same size and shape, "
+                f"or the condition be a vector that picks rows, but their shapes are {shapes}"
+            )
+        condition = condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim))
+    return _choose(condition, x, y)
+
+
+@SELECT.gradient
+def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
+    condition = op.inputs[0]
+    grad = convert_to_tensor(grad)
+    zeros = ops.zeros_like(grad)
+    return [
+        None,
+        SELECT(condition, grad, zeros) if is_wanted(op, 1) else None,
+        SELECT(condition, zeros, grad) if is_wanted(op, 2) else None,
+    ]
+
+
+@SELECT_V2.gradient
+def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
+    condition, x, y = op.inputs
+    grad, zero = convert_to_tensor(grad), ops.constant(0, grad.dtype)
+    return [
+        None,
+        unbroadcast(SELECT_V2(condition, grad, zero), x, *op.inputs) if is_wanted(op, 1) else None,
+        unbroadcast(SELECT_V2(condition, zero, grad), y, *op.inputs) if is_wanted(op, 2) else None,
+    ]
+
+
+def _where(definition: OpDef, condition: Any, x: Any, y: Any, name: str | None) -> Tensor:
+    if x is None and y is None:
+        with name_scope(name, "Where", [condition]) as scope:
+            condition = convert_to_tensor(condition, None, "condition", dtypes.bool)
+            return WHERE(condition, name=scope)
+    if x is None or y is None:
+        raise ValueError("x and y must both be non-None or both be None.")
+    dtype = y.dtype if has_dtype(y) and not has_dtype(x) else None
+    return definition(condition, x, y, T=dtype, name=name)
+
+
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    return _where(SELECT, condition, x, y, name)
+
+
+def where_v2(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    return _where(SELECT_V2, condition, x, y, name)
+
+
+def select(condition: Any, t: Any, e: Any, name: str | None = None) -> Tensor:
+    return where(condition, t, e, name)
