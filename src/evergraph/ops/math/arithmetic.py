@@ -315,6 +315,7 @@ def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Any:
     return multiply(scalar, x, name)
 
 
+_LIST_WANTED = "inputs must be a list of at least one Tensor with the same dtype and shape"
 _SUMMABLE = attr.one_of(*(attr.NUMERIC.allowed or ()), dtypes.variant)
 ADD_N = OpDef("AddN(inputs: N*T) -> T", formula=True, T=_SUMMABLE)
 ACCUMULATE_N = OpDef("AccumulateNV2(inputs: N*T) -> T", formula=True, shape=attr.SHAPE)
@@ -337,9 +338,7 @@ for _definition in (ADD_N, ACCUMULATE_N):
 
 def _summands(inputs: Any) -> list[Any]:
     if not isinstance(inputs, list | tuple) or not inputs:
-        raise ValueError(
-            "inputs must be a list of at least one Tensor/IndexedSlices with the same dtype and shape"
-        )
+        raise ValueError(_LIST_WANTED)
     return list(inputs)
 
 
@@ -355,7 +354,7 @@ def accumulate_n(
 ) -> Tensor:
     inputs = [convert_to_tensor(x) for x in _summands(inputs)]
     if len({x.dtype.base_dtype for x in inputs}) > 1:
-        raise ValueError("inputs must be a list of at least one Tensor with the same dtype and shape")
+        raise ValueError(_LIST_WANTED)
     if tensor_dtype is not None and inputs[0].dtype.base_dtype != tensor_dtype:
         raise TypeError(f"tensor_dtype is {tensor_dtype}, but input is of type {inputs[0].dtype}")
     shape = TensorShape(shape).merge_with(_merged_shape(inputs))

@@ -116,9 +116,7 @@ CONJ = unary("Conj", torch.conj_physical, lambda g, x, y: conj(g), _COMPLEX(dtyp
 REAL = _part("Real", torch.real, lambda g, x, y: complex(g, 0.0))
 IMAG = _part("Imag", torch.imag, lambda g, x, y: complex(0.0, g))
 ANGLE = _part("Angle", torch.angle, lambda g, x, y: complex(0.0, g) / conj(x))
-COMPLEX_ABS = _part(
-    "ComplexAbs", torch.abs, lambda g, x, y: x * complex(ops.div_no_nan(g, y), 0.0)
-)
+COMPLEX_ABS = _part("ComplexAbs", torch.abs, lambda g, x, y: x * complex(ops.div_no_nan(g, y), 0.0))
 
 
 @COMPLEX.gradient

@@ -23,9 +23,7 @@ def _conjugate(y: Value) -> Value:
     return y.conj_physical() if y.dtype.is_complex else y
 
 
-def _from_output(
-    op_type: str, slope: Formula, curvature: Callable[[Tensor], Tensor]
-) -> OpDef:
+def _from_output(op_type: str, slope: Formula, curvature: Callable[[Tensor], Tensor]) -> OpDef:
     """The gradient op (y, dy) -> dy * slope(y). `curvature` is the derivative of `slope`."""
     definition: OpDef = binary(
         op_type,
@@ -83,7 +81,10 @@ _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 NEG = unary("Neg", widened(lambda x: -x), lambda g, x, y: -g, attr.NUMERIC)
 ABS = unary(
-    "Abs", lambda x: torch.abs(x) if x.dtype.is_signed else x, lambda g, x, y: g * sign(x), attr.REAL
+    "Abs",
+    lambda x: torch.abs(x) if x.dtype.is_signed else x,
+    lambda g, x, y: g * sign(x),
+    attr.REAL,
 )
 SIGN = unary("Sign", widened(_sign), lambda g, x, y: ops.zeros_like(x), attr.NUMERIC)
 SQUARE = unary("Square", widened(lambda x: x * x), _times(lambda x, y: x * 2), attr.NUMERIC)

@@ -5,7 +5,14 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Operators, SparseTensor, Tensor, convert_to_tensor, has_dtype, name_scope
+from evergraph.graph import (
+    Operators,
+    SparseTensor,
+    Tensor,
+    convert_to_tensor,
+    has_dtype,
+    name_scope,
+)
 from evergraph.ops.math import arithmetic, functions, logic, products
 
 

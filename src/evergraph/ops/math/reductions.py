@@ -310,7 +310,9 @@ def _position_of_extreme(op_type: str, find: Callable[[Value, int], Value]) -> O
         if axis is None:
             return unknown_shape(len(sizes) - 1)
         if not -len(sizes) <= axis < len(sizes):
-            raise ValueError(f"Dimension ({axis}) must be in the range [{-len(sizes)}, {len(sizes)})")
+            raise ValueError(
+                f"Dimension ({axis}) must be in the range [{-len(sizes)}, {len(sizes)})"
+            )
         return [n for index, n in enumerate(sizes) if index != axis % len(sizes)]
 
     @definition.kernel

@@ -17,9 +17,7 @@ from evergraph.ops.values import Value
 
 __all__ = ["cumprod", "cumsum", "cumulative_logsumexp", "linspace", "range"]
 
-RANGE = OpDef(
-    "Range(start: Tidx, limit: Tidx, delta: Tidx) -> Tidx", Tidx=attr.REAL(dtypes.int32)
-)
+RANGE = OpDef("Range(start: Tidx, limit: Tidx, delta: Tidx) -> Tidx", Tidx=attr.REAL(dtypes.int32))
 RANGE.no_gradient()
 _PROMOTION = [dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64]
 
