@@ -1,0 +1,9 @@
+"""tf.train"""
+
+from evergraph.train.global_step import (
+    assert_global_step,
+    create_global_step,
+    get_global_step,
+    get_or_create_global_step,
+    global_step,
+)
