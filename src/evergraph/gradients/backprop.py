@@ -135,13 +135,21 @@ def backpropagate(
         arriving[tensor] = [sum_gradients(arriving[tensor])]
         return arriving[tensor][0]
 
-    for op in reversed(_ops_between(wanted, list(arriving), stops)):
+    between = _ops_between(wanted, list(arriving), stops)
+    on_path = set(between)
+    for op in reversed(between):
         with _beside(op, colocate):
             grads = [None if output in stops else total(output) for output in op.outputs]
             if all(grad is None for grad in grads):
                 continue
             inputs = list(op.inputs)  # Differentiating a While can add to its inputs.
-            input_grads = _input_gradients(op, grads)
+            op.skip_input_indices = [
+                index for index, t in enumerate(inputs) if t not in wanted and t.op not in on_path
+            ]
+            try:
+                input_grads = _input_gradients(op, grads)
+            finally:
+                del op.skip_input_indices
             if gate and sum(grad is not None for grad in input_grads) > 1:
                 input_grads = ops.tuple(input_grads)
         for tensor, grad in zip(inputs, input_grads):

@@ -250,6 +250,8 @@ class OpDef:
 
 @functools.cache
 def _keyword_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    if inspect.isbuiltin(function):
+        return ()
     parameters = inspect.signature(function).parameters.values()
     return tuple(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
 

@@ -27,6 +27,8 @@ class Operation:
 
     _id: int
     blocks: tuple["Block", ...] = ()
+    # While its gradient function runs: the inputs whose gradients nobody wants.
+    skip_input_indices: Sequence[int] = ()
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
-from evergraph.graph import OpDef, Operation, Tensor, attr, broadcast_shape, convert_to_tensor
+from evergraph.graph import OpDef, Operation, Tensor, attr, broadcast_shape
 from evergraph.graph.attrs import Attr
 from evergraph.ops.values import Value
 
@@ -52,9 +52,7 @@ def unary(
     if gradient is None:
         definition.no_gradient()
     else:
-        definition.gradient(
-            lambda op, grad: [gradient(convert_to_tensor(grad), op.inputs[0], op.outputs[0])]
-        )
+        definition.gradient(lambda op, grad: [gradient(grad, op.inputs[0], op.outputs[0])])
     return definition
 
 
@@ -78,7 +76,7 @@ def binary(
 
     def gradient(op: Operation, grad: Any) -> list[Tensor | None]:
         x, y = op.inputs
-        known = convert_to_tensor(grad), x, y, op.outputs[0]
+        known = grad, x, y, op.outputs[0]
         return [
             unbroadcast(partials[0](*known), x, y) if is_wanted(op, 0) else None,
             unbroadcast(partials[1](*known), y, x) if is_wanted(op, 1) else None,
@@ -91,7 +89,7 @@ def binary(
 
 def is_wanted(op: Operation, index: int) -> bool:
     """Whether the gradient being built has any use for this input's."""
-    return index not in getattr(op, "skip_input_indices", ())
+    return index not in op.skip_input_indices
 
 
 def _stretched_axes(x: Tensor, others: tuple[Tensor, ...]) -> list[int] | None:

@@ -142,7 +142,6 @@ def _(condition: Value, x: Any, y: Any, *, op: Operation) -> Any:
 @SELECT.gradient
 def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
     condition = op.inputs[0]
-    grad = convert_to_tensor(grad)
     zeros = ops.zeros_like(grad)
     return [
         None,
@@ -154,7 +153,7 @@ def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
 @SELECT_V2.gradient
 def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
     condition, x, y = op.inputs
-    grad, zero = convert_to_tensor(grad), ops.constant(0, grad.dtype)
+    grad, zero = grad, ops.constant(0, grad.dtype)
     return [
         None,
         unbroadcast(SELECT_V2(condition, grad, zero), x, *op.inputs) if is_wanted(op, 1) else None,

@@ -11,7 +11,6 @@ from evergraph.graph import (
     TensorShape,
     attr,
     broadcast_shape,
-    convert_to_tensor,
     merge_sizes,
     name_scope,
 )
@@ -89,7 +88,6 @@ def _batch_kernel(x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Value:
 
 
 def _matrix_gradient(op: Operation, grad: Any) -> list[Tensor | None]:
-    grad = convert_to_tensor(grad)
     a, b = (ops.cast(ops.conj(each), grad.dtype) for each in op.inputs)
     flip_a, flip_b = op.attrs["transpose_a"], op.attrs["transpose_b"]
     sides = (
@@ -105,7 +103,6 @@ def _matrix_gradient(op: Operation, grad: Any) -> list[Tensor | None]:
 
 
 def _batch_gradient(op: Operation, grad: Any) -> list[Tensor | None]:
-    grad = convert_to_tensor(grad)
     a, b = op.inputs
     flip_a, flip_b = op.attrs["adj_x"], op.attrs["adj_y"]
     sides = (

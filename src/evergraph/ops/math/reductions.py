@@ -162,7 +162,7 @@ def _spread(op: Operation, grad: Tensor) -> Tensor:
     return ops.broadcast_to(_aligned(op, grad), ops.shape(op.inputs[0]))
 
 
-SUM.gradient(lambda op, grad: [_spread(op, convert_to_tensor(grad)), None])
+SUM.gradient(lambda op, grad: [_spread(op, grad), None])
 
 
 @MEAN.gradient
