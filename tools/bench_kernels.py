@@ -4,13 +4,15 @@ Each figure is the best of many runs. Convolutions are counted at their direct c
 algorithm can pass the peak.
 """
 
+import functools
 import sys
 import time
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
-from evergraph.runtime.native import products
+from evergraph.runtime.native import convolutions, depthwise, normalization, pooling, products
 from evergraph.runtime.native.calls import FLOAT32, Buffer, Call, View, thread_count
 from evergraph.runtime.native.ir import VECTOR, Function
 from evergraph.runtime.native.jit import LANES
@@ -40,6 +42,23 @@ PRODUCTS = [
     (1, 1024, 1024, 256, "b"),
     (1, 1024, 1024, 256, "a"),
 ]
+# Image shape, window, filters, stride.
+CONVOLUTIONS = [
+    ((128, 24, 24, 3), (5, 5), 64, 1),
+    ((128, 12, 12, 64), (5, 5), 64, 1),
+    ((32, 32, 32, 32), (3, 3), 32, 1),
+    ((32, 32, 32, 32), (3, 3), 64, 2),
+    ((32, 16, 16, 64), (3, 3), 64, 1),
+    ((32, 8, 8, 128), (3, 3), 128, 1),
+    ((32, 14, 14, 256), (1, 1), 64, 1),
+    ((32, 16, 16, 64), (5, 5), 128, 2),
+    ((32, 84, 84, 4), (8, 8), 32, 4),
+    ((8, 4096, 1, 1), (31, 1), 16, 2),
+    ((8, 2048, 1, 16), (31, 1), 32, 2),
+    ((8, 512, 1, 32), (31, 1), 64, 2),
+    ((8, 256, 1, 64), (31, 1), 64, 2),
+]
+IMAGES = [((128, 24, 24, 64),), ((128, 12, 12, 64),), ((32, 32, 32, 32),)]
 
 
 def best_seconds(run):
@@ -73,7 +92,8 @@ class Bench:
 def report(name, operations, ours, *libraries):
     library = min(map(best_seconds, libraries))
     rates = f"{operations / ours / 1e9:.0f} | {operations / library / 1e9:.0f}"
-    print(f"| {name} | {ours * 1e6:.1f} | {library * 1e6:.1f} | {rates} |", flush=True)
+    times = f"{ours * 1e6:.1f} | {library * 1e6:.1f}"
+    print(f"| {name} | {times} | {rates if operations else '|'} |", flush=True)
 
 
 def peak():
@@ -103,10 +123,81 @@ def product(name, batch, rows, depth, columns, transposed):
     report(name, operations, bench.seconds(calls, 10 if operations < 1e8 else 1), *libraries)
 
 
+def convolution(name, image, window, filters, stride):
+    sizes = [-(-size // stride) for size in image[1:3]]
+    spans = [(n - 1) * stride + taps - size for n, taps, size in zip(sizes, window, image[1:3])]
+    pads = [(max(span, 0) // 2, (max(span, 0) + 1) // 2) for span in spans]
+    x, w = torch.randn(image), torch.randn(*window, image[3], filters)
+    y, bench = torch.randn(image[0], *sizes, filters), Bench()
+    xv, wv, yv = map(bench.view, (x, w, y))
+    dx, dw, out = (bench.view(v.clone()) for v in (x, w, y))
+    geometry = (stride, stride), (1, 1), pads
+    # The library gets its padding and its favourite layout for nothing.
+    x, w, y = (
+        v.contiguous(memory_format=torch.channels_last)
+        for v in (F.pad(nchw(x), [*pads[1], *pads[0]]), w.permute(3, 2, 0, 1), nchw(y))
+    )
+
+    def backward(*mask):
+        options = None, [stride] * 2, [0, 0], [1, 1], False, [0, 0], 1, [*mask, False]
+        return lambda: torch.ops.aten.convolution_backward(y, x, w, *options)
+
+    for part, calls, library in [
+        ("", convolutions.conv2d(xv, wv, out, *geometry), lambda: F.conv2d(x, w, None, stride)),
+        (" dx", convolutions.conv2d_input_gradient(yv, wv, dx, *geometry), backward(True, False)),
+        (" dw", convolutions.conv2d_filter_gradient(xv, yv, dw, *geometry), backward(False, True)),
+    ]:
+        report(name + part, 2 * y.numel() * w.numel() // filters, bench.seconds(calls), library)
+
+
+def nchw(x):
+    return x.permute(0, 3, 1, 2)
+
+
+def layers(name, image):
+    bench, (count, size, _, channels) = Bench(), image
+    x, dy, out = (bench.view(torch.randn(image)) for _ in range(3))
+    pooled = bench.view(torch.randn(count, size // 2, size // 2, channels))
+    scale, offset, *moments, dscale, doffset = (bench.view(torch.ones(channels)) for _ in range(6))
+    w, same = bench.view(torch.randn(3, 3, channels, 1)), ((1, 1), (1, 1), ((1, 1), (1, 1)))
+    pool, lrn = ((3, 3), (2, 2), ((0, 1), (0, 1))), (4, 1.0, 1e-4, 0.75)
+    tensor, ones = nchw(bench.tensors[x.buffer]).requires_grad_(), torch.ones(channels)
+    for part, forward, backward, library in [
+        (
+            "max pool",
+            pooling.max_pool(x, pooled, *pool),
+            pooling.max_pool_gradient(x, pooled, out, *pool),
+            lambda: F.max_pool2d(tensor, 3, 2, ceil_mode=True),
+        ),
+        (
+            "lrn",
+            normalization.lrn(x, out, *lrn),
+            normalization.lrn_gradient(x, dy, out, *lrn),
+            lambda: F.local_response_norm(tensor, 9),
+        ),
+        (
+            "batch norm",
+            normalization.batch_norm(x, scale, offset, out, *moments, 1e-3),
+            normalization.batch_norm_gradient(x, dy, scale, *moments, out, dscale, doffset, 1e-3),
+            lambda: F.batch_norm(tensor, None, None, ones, ones, training=True),
+        ),
+        (
+            "depthwise",
+            depthwise.conv2d(x, w, out, *same),
+            depthwise.conv2d_input_gradient(dy, w, out, *same),
+            lambda: F.conv2d(tensor, torch.ones(channels, 1, 3, 3), None, 1, 1, 1, channels),
+        ),
+    ]:
+        y = library()
+        gradient = functools.partial(torch.autograd.grad, y, tensor, y.detach(), retain_graph=True)
+        report(f"{name} {part}", 0, bench.seconds(forward), library)
+        report(f"{name} {part} dx", 0, bench.seconds(backward), gradient)
+
+
 def main(words):
     peak()
     print("| kernel | µs | library µs | GFLOP/s | library GFLOP/s |\n|---|---|---|---|---|")
-    for run, cases in [(product, PRODUCTS)]:
+    for run, cases in [(product, PRODUCTS), (convolution, CONVOLUTIONS), (layers, IMAGES)]:
         for case in cases:
             name = " ".join(map(str, [run.__name__, *case])).strip()
             if all(word in name for word in words):

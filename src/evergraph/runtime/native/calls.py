@@ -52,6 +52,10 @@ class View(NamedTuple):
             expected *= size
         return True
 
+    def reshaped(self, *shape: int) -> View:
+        """The contiguous array of `shape` that starts where this one does."""
+        return View(self.buffer, self.offset, shape, contiguous_strides(shape), self.dtype)
+
     def shifted(self, elements: int) -> View:
         return View(self.buffer, self.offset + elements, self.shape, self.strides, self.dtype)
 

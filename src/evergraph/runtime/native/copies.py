@@ -21,6 +21,17 @@ def vectors(f: Function, start: Any, stop: Value) -> Iterator[tuple[Value, Value
         yield end, f.first_lanes(stop - end)
 
 
+def vector_groups(
+    f: Function, start: Any, stop: Value
+) -> Iterator[tuple[Value, list[tuple[int, Value | None]]]]:
+    """Like `vectors`, but four at a time while it can: an index, and each one's offset and mask."""
+    end = stop - ((stop - start) & (4 * LANES - 1))
+    with f.loop(start, end, 4 * LANES) as index:
+        yield index, [(i * LANES, None) for i in range(4)]
+    for index, mask in vectors(f, end, stop):
+        yield index, [(0, mask)]
+
+
 def copy_floats(f: Function, target: Value, source: Value, count: Value) -> None:
     f.intrinsic("memcpy.p0.p0.i64", "void", target, source, count * 4, f.cast(0, BOOL))
 

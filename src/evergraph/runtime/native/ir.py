@@ -59,6 +59,7 @@ class Value:
     __lt__, __le__ = _comparison("slt", "olt"), _comparison("sle", "ole")
     __gt__, __ge__ = _comparison("sgt", "ogt"), _comparison("sge", "oge")
     equals, differs = _comparison("eq", "oeq"), _comparison("ne", "une")
+    is_index = _comparison("ult", "")  # Not negative, and below the other.
 
 
 class Variable:
@@ -147,6 +148,11 @@ class Function:
         left, right = self.unify(left, right)
         return self.select(left > right, left, right)
 
+    def quotient(self, number: Value, divisor: Value) -> Value:
+        """Divides numbers that fit 32 bits, which some CPUs do several times faster."""
+        number, divisor = (self.convert("trunc", x, "i32") for x in (number, divisor))
+        return self.convert("zext", number // divisor, INT)
+
     def shuffle(self, left: Value, right: Value, lanes: Sequence[int]) -> Value:
         indices = ", ".join(f"i32 {lane}" for lane in lanes)
         type = f"<{len(lanes)} x {left.type.split()[-1]}"
@@ -210,10 +216,13 @@ class Function:
         self.emit(f"call void {name}({listed})")
         return Value(self, result, "")
 
-    def intrinsic(self, name: str, result: str, *operands: Value) -> Value:
+    def external(self, name: str, result: str, *operands: Value) -> Value:
         types = ", ".join(operand.type for operand in operands)
-        self._declarations[f"declare {result} @llvm.{name}({types})"] = None
-        return self.call(f"@llvm.{name}", *operands, result=result)
+        self._declarations[f"declare {result} @{name}({types})"] = None
+        return self.call(f"@{name}", *operands, result=result)
+
+    def intrinsic(self, name: str, result: str, *operands: Value) -> Value:
+        return self.external(f"llvm.{name}", result, *operands)
 
     def math(self, name: str, *operands: Value) -> Value:
         """An intrinsic on vectors, such as `sqrt` or `fmuladd`."""

@@ -36,19 +36,18 @@ _CPU = llvm.get_host_cpu_name()
 _FEATURES = _host_features()
 
 
-def _vector_unit() -> tuple[int, int]:
-    """The float32 lanes of a vector register, and the number of such registers."""
-    # LLVM splits or widens vectors to fit, so tests can run another CPU's tiles on this one.
-    pretended = {"avx512": (16, 32), "avx2": (8, 16), "neon": (4, 32), "sse": (4, 16)}
+def _host_unit() -> str:
     features = _FEATURES.split(",")
     if IS_ARM:
-        name = "neon"
-    else:
-        name = "avx512" if "+avx512f" in features else "avx2" if "+avx" in features else "sse"
-    return pretended.get(os.environ.get("EVERGRAPH_VECTOR_UNIT", ""), pretended[name])
+        return "neon"
+    return "avx512" if "+avx512f" in features else "avx2" if "+avx" in features else "sse"
 
 
-LANES, REGISTERS = _vector_unit()
+# The float32 lanes of a vector register, and the number of such registers.
+_UNITS = {"avx512": (16, 32), "avx2": (8, 16), "neon": (4, 32), "sse": (4, 16)}
+HOST_LANES = _UNITS[_host_unit()][0]
+# LLVM splits or widens vectors to fit, so tests can run another CPU's tiles on this one.
+LANES, REGISTERS = _UNITS.get(os.environ.get("EVERGRAPH_VECTOR_UNIT", ""), _UNITS[_host_unit()])
 
 _lock = threading.RLock()
 _kernels: dict[tuple[str, bool], Kernel] = {}

@@ -44,10 +44,10 @@ def pack(b: View) -> tuple[list[Call], Packed]:
     return pack_taps(b._replace(shape=(1, 1, *b.shape), strides=(0, 0, *b.strides)))
 
 
-def pack_taps(taps: View) -> tuple[list[Call], Packed]:
+def pack_taps(taps: View, width: int = 0) -> tuple[list[Call], Packed]:
     """Packs a two-dimensional grid of matrices as one matrix, each below the one before."""
     high, wide, rows, columns = taps.shape
-    width, depth = panel_width(columns), high * wide * rows
+    width, depth = width or panel_width(columns), high * wide * rows
     panels = scratch(-(-columns // width), depth, width)
     packed = Packed(panels, (depth, columns))
     if not taps.size:
@@ -133,8 +133,7 @@ def _pack_elements() -> Function:
 
 
 def _place(f: Function, p: Block, row: Any, column: Value) -> Value:
-    narrow, width = (f.convert("trunc", x, "i32") for x in (column, p.width))
-    panel = f.convert("zext", narrow // width, INT)
+    panel = f.quotient(column, p.width)
     return p.target + (panel * p.panel_stride + (row - panel) * p.width + column)
 
 
