@@ -91,10 +91,7 @@ def conv2d(
 def conv2d_input_gradient(
     dy: View, w: View, dx: View, strides: Pair, pads: Pair
 ) -> list[Call] | None:
-    # dx[stride * y + phase] is the sum over q of w[phase + pad - stride * q] * dy[y + q].
-    first = [-((size - 1 - pad) // step) for size, pad, step in zip(w.shape, pads, strides)]
-    taps: Any = [(step - 1 + pad) // step + 1 - q for pad, step, q in zip(pads, strides, first)]
-    outputs = -(-dx.shape[1] // strides[0]), -(-dx.shape[2] // strides[1])
+    starts, first, taps, outputs = zip(*map(_reversed_axis, dx.shape[1:], w.shape, strides, pads))
     scheme = _scheme(taps, outputs)
     high, wide, channels, filters = w.shape
     columns = strides[0] * strides[1] * channels
@@ -105,12 +102,27 @@ def conv2d_input_gradient(
     )
     calls, packed = packing.pack_taps(swapped, width=channels)
     swapped = packed.panels._replace(shape=swapped.shape)
-    origin = pads[0] - strides[0] * first[0], pads[1] - strides[1] * first[1]
+    origin: Any = [
+        pad + start - step * q for pad, start, step, q in zip(pads, starts, strides, first)
+    ]
     weights = _filter_tiling(scheme, swapped, origin, (-strides[0], -strides[1]), strides)
     weights = weights._replace(phase_rows=0, phase_columns=channels)
-    source = _tiling(scheme, "data", dy, (first[0], first[1]))
-    target = _tiling(scheme, "output", dx, (0, 0), strides, strides, to_points=False)
+    source = _tiling(scheme, "data", dy, first)
+    target = _tiling(scheme, "output", dx, starts, strides, strides, to_points=False)
     return calls + _correlate(scheme, source, weights, target)
+
+
+def _reversed_axis(size: int, taps: int, stride: int, pad: int) -> tuple[int, int, int, int]:
+    """dx[start + stride * y + phase] sums w[start + phase + pad - stride * q] * dy[y + q] over q.
+
+    Gives start, the first q, and the counts of q and of y. An early start can save a tap.
+    """
+    choices = []
+    for start in (0, -(pad % stride)):
+        first = -((taps - 1 - pad - start) // stride)
+        count = (stride - 1 + pad + start) // stride + 1 - first
+        choices.append((start, first, count, -((start - size) // stride)))
+    return min(choices, key=lambda choice: (choice[2] + _TILE - 1) * -(-choice[3] // _TILE))
 
 
 def conv2d_filter_gradient(
