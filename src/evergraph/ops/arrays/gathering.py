@@ -19,7 +19,7 @@ from evergraph.graph import (
     register_tensor_conversion_function,
     unknown_shape,
 )
-from evergraph.ops.arrays.common import any_width, invalid, only, positive_axis, size_along
+from evergraph.ops.arrays.common import any_width, invalid, only, positive_axis
 from evergraph.ops.static import static_int, static_shape
 from evergraph.ops.values import Value
 
@@ -174,7 +174,9 @@ GATHER.gradient(lambda op, grad: [_rows_gradient(op.inputs[0], op.inputs[1], gra
 
 def _dense_rows(value: IndexedSlices, dtype: Any, name: str | None, as_ref: bool) -> Tensor:
     if value.dense_shape is None:
-        raise ValueError(f"Tensor conversion requested for IndexedSlices without dense_shape: {value}")
+        raise ValueError(
+            f"Tensor conversion requested for IndexedSlices without dense_shape: {value}"
+        )
     dense_shape = convert_to_tensor(value.dense_shape)
     shape = static_shape(dense_shape)
     count = dense_shape[0] if shape[0].value is None else shape[0].value

@@ -14,12 +14,11 @@ from evergraph.graph import (
     Tensor,
     TensorShape,
     attr,
-    broadcast_shape,
     convert_to_tensor,
     has_dtype,
     unknown_shape,
 )
-from evergraph.ops.arrays.common import INDEX32, any_width, bracketed, invalid, positive_axis
+from evergraph.ops.arrays.common import INDEX32, any_width, bracketed, invalid
 from evergraph.ops.static import static_ints, static_shape, static_value
 from evergraph.ops.values import Value
 
@@ -96,7 +95,9 @@ def _(x: Tensor, shape: Tensor) -> TensorShape:
     wanted = static_shape(shape)
     if not wanted or not x.shape:
         return wanted
-    sizes = [None if size == 1 else size for size in x.shape.with_rank_at_most(len(wanted)).as_list()]
+    sizes = [
+        None if size == 1 else size for size in x.shape.with_rank_at_most(len(wanted)).as_list()
+    ]
     return wanted.merge_with([None] * (len(wanted) - len(sizes)) + sizes)
 
 
@@ -196,9 +197,13 @@ def _pad_gradient(op: Operation, grad: Tensor) -> list[Any]:
     begin = ops.cast(paddings[:, 0], dtypes.int32) if pairs is None else pairs[:, 0].tolist()
     size: Any = ops.shape(x)
     if pairs is not None and x.shape:
-        known = [-1 if n is None and not pair[1] else n for n, pair in zip(x.shape.as_list(), pairs)]
+        known = [
+            -1 if n is None and not pair[1] else n for n, pair in zip(x.shape.as_list(), pairs)
+        ]
         size = size if None in known else known
-    return [ops.slice(grad, convert_to_tensor(begin, dtypes.int32), size), None] + [None] * len(value)
+    return [ops.slice(grad, convert_to_tensor(begin, dtypes.int32), size), None] + [None] * len(
+        value
+    )
 
 
 for _definition in (PAD, PAD_V2, MIRROR_PAD, MIRROR_PAD_GRAD):

@@ -27,7 +27,9 @@ from evergraph.ops.values import Value
 
 __all__ = ["slice", "strided_slice"]
 
-SLICE = OpDef("Slice(input: T, #begin: Index, #size: Index) -> T", moves_data=True, Index=attr.INDEX)
+SLICE = OpDef(
+    "Slice(input: T, #begin: Index, #size: Index) -> T", moves_data=True, Index=attr.INDEX
+)
 
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
