@@ -1,4 +1,4 @@
-"""Top-level names for making and rearranging tensors."""
+"""Top-level names for making and rearranging tensors: dense, random and sparse."""
 
 from evergraph.ops import (
     batch_gather,
@@ -7,15 +7,24 @@ from evergraph.ops import (
     expand_dims,
     fill,
     gather,
+    get_seed,
     invert_permutation,
     matrix_transpose,
+    multinomial,
     one_hot,
     ones,
     ones_like,
     pad,
     parallel_stack,
+    random_crop,
+    random_gamma,
+    random_normal,
+    random_poisson,
+    random_shuffle,
+    random_uniform,
     reverse,
     reverse_v2,
+    set_random_seed,
     slice,
     split,
     squeeze,
@@ -23,6 +32,7 @@ from evergraph.ops import (
     strided_slice,
     tile,
     transpose,
+    truncated_normal,
     unstack,
     zeros,
     zeros_like,
