@@ -1,6 +1,8 @@
 """Reads V2 checkpoints: PREFIX.index, and the data files that it points into."""
 
 import contextlib
+import functools
+import io
 import math
 import os
 from collections.abc import Iterator
@@ -62,6 +64,19 @@ def read_index(file: BinaryIO, path: str) -> tuple[int, dict[bytes, Any]]:
     return header.num_shards, entries
 
 
+# Cached, since a graph may open one checkpoint once for each of its variables.
+@functools.lru_cache(maxsize=1)
+def _parse(index: bytes, path: str) -> tuple[int, dict[bytes, Any], dict[str, Saved]]:
+    shard_count, entries = read_index(io.BytesIO(index), path)
+    listed = {}
+    for key, entry in entries.items():
+        if not key.startswith(b"\0"):
+            listed[decode_name(key)] = saved = Saved.from_protos(entry.dtype, entry.shape)
+            parts = [Slice.from_proto(part) for part in entry.slices]
+            saved.add_parts(parts or [Slice.whole(len(saved.shape))])
+    return shard_count, entries, listed
+
+
 class BundleReader(CheckpointReader):
     version = 2
 
@@ -74,20 +89,17 @@ class BundleReader(CheckpointReader):
         for _ in range(10):
             self.close()
             with files.open_regular(index_path) as file:
-                self.shard_count, self._entries = read_index(file, index_path)
+                with _index_errors(index_path):
+                    if files.size_of(file) > limits.MESSAGE_BYTES:
+                        raise ValueError("it is past the limit of 2 GiB")
+                    file.seek(0)
+                    self.shard_count, self._entries, self.tensors = _parse(file.read(), index_path)
                 for shard in range(min(self.shard_count, _FILES_KEPT_OPEN)):
                     with contextlib.suppress(errors.OpError):
                         self._file(shard)
                 with files.op_errors(index_path):
                     if os.path.samestat(os.fstat(file.fileno()), os.stat(index_path)):
                         break
-        with _index_errors(index_path):
-            for key, entry in self._entries.items():
-                if not key.startswith(b"\0"):
-                    saved = Saved.from_protos(entry.dtype, entry.shape)
-                    parts = [Slice.from_proto(part) for part in entry.slices]
-                    saved.add_parts(parts or [Slice.whole(len(saved.shape))])
-                    self.tensors[decode_name(key)] = saved
 
     def close(self) -> None:
         while self._files:

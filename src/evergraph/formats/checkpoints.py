@@ -1,9 +1,11 @@
 """Finds, opens and removes checkpoints of either version."""
 
+import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evergraph.base import errors
@@ -25,6 +27,11 @@ def v1_files(pattern: str) -> list[str]:
 
 def _main_files(prefix: str) -> list[str]:
     return [f"{prefix}.index"] if os.path.exists(f"{prefix}.index") else v1_files(prefix)
+
+
+def files_of(prefix: str) -> list[str]:
+    """The files that opening this checkpoint may read."""
+    return _main_files(prefix) + data_files(prefix)
 
 
 def checkpoint_exists(checkpoint_prefix: Any) -> bool:
@@ -56,6 +63,27 @@ def open_checkpoint(filepattern: Any) -> CheckpointReader:
     raise errors.InvalidArgumentError.of(
         f"{failure}: Failed to get matching files on {path}.{hint}"
     )
+
+
+_shared: dict[tuple[int, str], CheckpointReader] = {}
+
+
+@contextlib.contextmanager
+def shared_reader(path: str) -> Iterator[CheckpointReader]:
+    """Opens a checkpoint. Until the block ends, this thread gets the same reader for that path.
+
+    So all the ops of one restore read the same files, even if they are replaced or deleted.
+    """
+    key = threading.get_ident(), path
+    if key in _shared:
+        yield _shared[key]
+        return
+    with open_checkpoint(path) as reader:
+        _shared[key] = reader
+        try:
+            yield reader
+        finally:
+            del _shared[key]
 
 
 def meta_graph_path(prefix: str, suffix: str = "meta") -> str:
