@@ -1,0 +1,98 @@
+"""Checks a checkpoint against a restore op before it runs, so that a failure changes nothing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from evergraph.base import errors
+from evergraph.formats.checkpoint_base import CheckpointReader, decode_name
+from evergraph.graph import Operation, Tensor, TensorShape
+from evergraph.ops.static import static_ints, static_value
+
+_READ_OPS = {"RestoreV2", "RestoreSlice", "Restore"}
+_MORE_LISTED = 10
+
+
+@dataclass
+class _Read:
+    name: str
+    spec: str
+    tensor: Tensor
+
+
+def _needed_by(root: Operation) -> dict[Operation, None]:
+    needed, pending = {root: None}, [root]
+    while pending:
+        op = pending.pop()
+        for other in (*(tensor.op for tensor in op.inputs), *op.control_inputs):
+            if other not in needed:
+                needed[other] = None
+                pending.append(other)
+    return needed
+
+
+def _reads(needed: dict[Operation, None], filename: Tensor) -> Iterator[_Read]:
+    for op in needed:
+        if op.type in _READ_OPS and op.inputs[0] is filename:
+            names = static_value(op.inputs[1])
+            specs = static_value(op.inputs[2]) if len(op.inputs) > 2 else b""
+            if names is not None and specs is not None:
+                texts = (map(decode_name, np.asarray(x, object).flat) for x in (names, specs))
+                yield from map(_Read, *texts, op.outputs)
+
+
+def _check_use(read: _Read, shape: tuple[int, ...], needed: dict[Operation, None]) -> None:
+    saved, pending = TensorShape(shape), [read.tensor]
+    while pending:
+        for op in pending.pop().consumers():
+            if op not in needed:
+                continue
+            if op.type == "Identity":
+                pending += op.outputs
+            elif op.type == "Assign" and op.attrs["validate_shape"]:
+                variable = op.inputs[0]
+                if not variable.shape.is_compatible_with(saved):
+                    raise errors.InvalidArgumentError.of(
+                        "Assign requires shapes of both tensors to match. lhs shape= "
+                        f"{variable.shape.bracketed()} rhs shape= {saved.bracketed()}\n"
+                        f"The first is that of the variable {variable.op.name}, the second that of "
+                        f"{read.name} in the checkpoint. The variable was made at:\n"
+                        f"{variable.op.call_site}"
+                    )
+            elif op.type == "Reshape":
+                sizes = static_ints(op.inputs[1])
+                known = sizes is not None and all(n is not None and n >= 0 for n in sizes)
+                if known and (wanted := math.prod(sizes or ())) != math.prod(shape):
+                    raise errors.InvalidArgumentError.of(
+                        f"Input to reshape is a tensor with {math.prod(shape)} values, but the "
+                        f"requested shape has {wanted}: {read.name} in the checkpoint"
+                    )
+
+
+def check_restore(reader: CheckpointReader, restore_op: Operation, filename: Tensor) -> None:
+    """Raises whatever error the restore would meet in the checkpoint."""
+    needed = _needed_by(restore_op)
+    reads = sorted(_reads(needed, filename), key=lambda read: read.name)
+    if missing := sorted({read.name for read in reads} - reader.tensors.keys()):
+        _refuse_missing(reader, missing)
+    for read in reads:
+        _check_use(read, reader.check(read.name, read.spec, read.tensor.dtype), needed)
+    # A single read op checks all its bytes before any is assigned. Several need a first pass.
+    if len({read.tensor.op for read in reads}) > 1:
+        for read in reads:
+            reader.check(read.name, read.spec, contents=True)
+
+
+def _refuse_missing(reader: CheckpointReader, missing: list[str]) -> None:
+    first, *others = missing
+    try:
+        reader.describe(first)
+    except errors.NotFoundError as error:
+        listed = ", ".join(others[:_MORE_LISTED]) + ", ..." * (len(others) > _MORE_LISTED)
+        also = f"\nIt also lacks {len(others)} more: {listed}" * bool(others)
+        raise errors.NotFoundError.of(
+            f"{error.message}{also}\nTo restore only some variables, or under other names, give "
+            "the Saver a var_list."
+        ) from None
