@@ -54,6 +54,10 @@ ARGPARSE_FLAGS = Behaviour(
     "`--flag True` with a space, defaults of any type, `FLAGS.__flags` holding values", last=(1, 4)
 )
 GFILE_READS_BYTES = Behaviour("`GFile(path, 'r').read()` can read a binary file", last=(1, 0))
+SAVER_TAKES_REPEATS = Behaviour("a Saver's `var_list` can name a variable twice", last=(1, 0))
+MISSING_CHECKPOINT_IS_NOT_FOUND = Behaviour(
+    "`Saver.restore` of an absent checkpoint is a NotFoundError, not a ValueError", last=(1, 8)
+)
 
 
 def parse(text: str) -> Release:

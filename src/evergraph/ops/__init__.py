@@ -3,7 +3,9 @@
 Families use each other's builders as `ops.name(...)` inside functions, so import order is free.
 """
 
+from evergraph.ops import summaries
 from evergraph.ops.arrays import *
+from evergraph.ops.checkpoints import *
 from evergraph.ops.control import *
 from evergraph.ops.core import *
 from evergraph.ops.images import *

@@ -85,7 +85,7 @@ def _shapes_of_specs(specs: Tensor, count: int) -> list[Any]:
 
 
 SAVE_V2 = _file_op(
-    "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: *dtypes) -> ()"
+    "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: *dtypes)"
 )
 
 
@@ -123,7 +123,7 @@ def _(prefix: Any, names: Any, specs: Any, *, dtypes: Any, context: Context) -> 
 
 
 MERGE_V2_CHECKPOINTS = _file_op(
-    "MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string) -> ()",
+    "MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string)",
     delete_old_dirs=attr.BOOL(True),
 )
 
@@ -178,7 +178,7 @@ def _(basename: np.ndarray, count: np.ndarray) -> bytes:
 
 
 SAVE_SLICES = _file_op(
-    "SaveSlices(filename: string, tensor_names: string, shapes_and_slices: string, data: *T) -> ()"
+    "SaveSlices(filename: string, tensor_names: string, shapes_and_slices: string, data: *T)"
 )
 
 
@@ -194,7 +194,7 @@ def _save_v1(path: Any, names: Any, specs: Any, values: Any, *, T: Any, context:
     checkpoint_v1.write_v1(context.checked_path(_one(path, "filename")), items)
 
 
-SAVE = _file_op("Save(filename: string, tensor_names: string, data: *T) -> ()")
+SAVE = _file_op("Save(filename: string, tensor_names: string, data: *T)")
 
 
 @SAVE.kernel

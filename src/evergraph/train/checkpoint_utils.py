@@ -106,7 +106,9 @@ def read_tensor(reader: CheckpointReader, name: str, variable: Any, spec: str = 
 
 def set_initial_value(variable: Any, value: Tensor) -> None:
     value.set_shape(variable.shape)
-    variable._initializer_op = ops.assign(variable, value, validate_shape=variable.shape.is_fully_defined()).op
+    variable._initializer_op = ops.assign(
+        variable, value, validate_shape=variable.shape.is_fully_defined()
+    ).op
     variable._initial_value = value
 
 
@@ -122,7 +124,9 @@ def initialize_from(reader: CheckpointReader, pairs: Sequence[tuple[str, Any]]) 
     for name, variable in pairs:
         info = slice_info(variable)
         with variable.graph.as_default(), control_dependencies(None):
-            set_initial_value(variable, read_tensor(reader, name, variable, info.spec if info else ""))
+            set_initial_value(
+                variable, read_tensor(reader, name, variable, info.spec if info else "")
+            )
 
 
 def init_from_checkpoint(ckpt_dir_or_file: Any, assignment_map: Mapping[str, Any]) -> None:

@@ -86,7 +86,9 @@ def op_list_to_dict(op_list: Any) -> dict[str, Any]:
         if info := slice_info(item):
             parts = named.setdefault(info.full_name, [])
             if not isinstance(parts, list):
-                raise ValueError(f"Mixing slices and non-slices with the same name: {info.full_name}")
+                raise ValueError(
+                    f"Mixing slices and non-slices with the same name: {info.full_name}"
+                )
             parts.append(item)
             continue
         if _is_saveable(item):

@@ -84,7 +84,9 @@ class BaseSaverBuilder:
     ) -> list[Tensor]:
         if type(self).restore_op is BaseSaverBuilder.restore_op:
             return _read(filename_tensor, _specs(saveables))
-        return [t for each in saveables for t in self.restore_op(filename_tensor, each, preferred_shard)]
+        return [
+            t for each in saveables for t in self.restore_op(filename_tensor, each, preferred_shard)
+        ]
 
     def _save(self, filename: Tensor, saveables: Sequence[Any]) -> Tensor:
         return ops.with_dependencies([self.save_op(filename, saveables)], filename)
@@ -110,7 +112,12 @@ class BaseSaverBuilder:
             return ops.identity(prefix)
 
     def _restore(
-        self, filename: Tensor, saveables: Sequence[Any], one_by_one: bool, reshape: bool, shard: int
+        self,
+        filename: Tensor,
+        saveables: Sequence[Any],
+        one_by_one: bool,
+        reshape: bool,
+        shard: int,
     ) -> list[Any]:
         assignments: list[Any] = []
         previous: list[Any] = []

@@ -51,7 +51,9 @@ def histogram(name: str, values: Any, collections: Any = None, family: str | Non
 
 def _at_least_one(count: int, attribute: str, op_type: str) -> int:
     if count < 1:
-        raise ValueError(f"Attr '{attribute}' of '{op_type}' Op passed {count} less than minimum 1.")
+        raise ValueError(
+            f"Attr '{attribute}' of '{op_type}' Op passed {count} less than minimum 1."
+        )
     return count
 
 

@@ -1,1 +1,10 @@
 """Protocol buffers and stored graphs."""
+
+from evergraph.formats.protos import (
+    Event,
+    HistogramProto,
+    LogMessage,
+    SessionLog,
+    Summary,
+    SummaryMetadata,
+)

@@ -7,3 +7,4 @@ from evergraph.train.global_step import (
     get_or_create_global_step,
     global_step,
 )
+from evergraph.v1.train._saving import *
