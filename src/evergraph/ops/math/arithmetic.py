@@ -20,7 +20,7 @@ from evergraph.graph import (
     has_dtype,
     name_scope,
 )
-from evergraph.ops.math.formulas import WIDE_UNSIGNED, Formula, binary, ordered, widened
+from evergraph.ops.math.formulas import WIDE_UNSIGNED, Formula, binary, choose, ordered, widened
 from evergraph.ops.values import Value
 
 __all__ = [
@@ -73,14 +73,9 @@ def _pow(x: Value, y: Value) -> Value:
     return torch.pow(x, y)
 
 
-def _extreme(function: Formula, prefers_first: Formula) -> Formula:
-    def kernel(x: Value, y: Value) -> Value:
-        if x.dtype not in WIDE_UNSIGNED:
-            return function(x, y)
-        first = prefers_first(ordered(x), ordered(y))
-        return torch.where(first, x.to(torch.int64), y.to(torch.int64)).to(x.dtype)
-
-    return kernel
+def _extreme(prefers_second: Formula) -> Formula:
+    # With a NaN on either side the first operand wins.
+    return lambda x, y: choose(prefers_second(ordered(x), ordered(y)), y, x)
 
 
 def _squared_difference(x: Value, y: Value) -> Value:
@@ -150,14 +145,14 @@ POW = binary(
 )
 MAXIMUM = binary(
     "Maximum",
-    _extreme(lambda x, y: torch.maximum(x, y), operator.ge),
+    _extreme(operator.lt),
     lambda g, x, y, z: _masked(x >= y, g),
     lambda g, x, y, z: _masked(~(x >= y), g),
     types=attr.REAL,
 )
 MINIMUM = binary(
     "Minimum",
-    _extreme(lambda x, y: torch.minimum(x, y), operator.le),
+    _extreme(operator.gt),
     lambda g, x, y, z: _masked(x <= y, g),
     lambda g, x, y, z: _masked(~(x <= y), g),
     types=attr.REAL,

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from evergraph import ops
@@ -38,6 +39,14 @@ def ordered(x: Value) -> Value:
     return x.to(torch.int64) ^ dtypes.int64.min
 
 
+def choose(condition: Value, x: Any, y: Any) -> Any:
+    if isinstance(x, np.ndarray):
+        return np.where(condition.numpy(force=True), x, y)
+    if x.dtype in WIDE_UNSIGNED:
+        return torch.where(condition, x.to(torch.int64), y.to(torch.int64)).to(x.dtype)
+    return torch.where(condition, x, y)
+
+
 def unary(
     op_type: str,
     formula: Formula,
@@ -68,7 +77,7 @@ def broadcasting(signature: str, formula: Formula, **attrs: Attr) -> OpDef:
 def binary(
     op_type: str,
     formula: Formula,
-    *partials: Callable[[Tensor, Tensor, Tensor, Tensor], Any],
+    *partials: Callable[[Tensor, Tensor, Tensor, Tensor], Any] | None,
     types: Attr = attr.NUMERIC,
 ) -> OpDef:
     """Defines z = f(x, y). The two `partials` take (grad, x, y, z) and may ignore broadcasting."""
@@ -78,8 +87,10 @@ def binary(
         x, y = op.inputs
         known = grad, x, y, op.outputs[0]
         return [
-            unbroadcast(partials[0](*known), x, y) if is_wanted(op, 0) else None,
-            unbroadcast(partials[1](*known), y, x) if is_wanted(op, 1) else None,
+            unbroadcast(partial(*known), op.inputs[index], x, y)
+            if partial and is_wanted(op, index)
+            else None
+            for index, partial in enumerate(partials)
         ]
 
     if partials:

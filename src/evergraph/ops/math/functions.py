@@ -68,9 +68,7 @@ def _over(run: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
 
 
 def _sign(x: Value) -> Value:
-    if x.dtype.is_complex:
-        return torch.sgn(x)
-    return torch.where(x != x, x, torch.sign(x)) if x.is_floating_point() else torch.sign(x)
+    return torch.sgn(x) if x.dtype.is_complex else torch.sign(x)
 
 
 def _round(x: Value) -> Value:

@@ -12,10 +12,10 @@ from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, h
 from evergraph.ops.math import functions
 from evergraph.ops.math.arithmetic import builder
 from evergraph.ops.math.formulas import (
-    WIDE_UNSIGNED,
     Formula,
     binary,
     broadcasting,
+    choose,
     is_wanted,
     ordered,
     unary,
@@ -99,16 +99,8 @@ right_shift = builder(_bitwise("RightShift", _shift(np.right_shift)), "right_shi
 invert = functions.builder(unary("Invert", widened(lambda x: ~x), None, attr.INTEGER), "invert")
 
 
-def _choose(condition: Value, x: Any, y: Any) -> Any:
-    if isinstance(x, np.ndarray):
-        return np.where(condition.numpy(force=True), x, y)
-    if x.dtype in WIDE_UNSIGNED:
-        return torch.where(condition, x.to(torch.int64), y.to(torch.int64)).to(x.dtype)
-    return torch.where(condition, x, y)
-
-
 SELECT = OpDef("Select(condition: bool, t: T, e: T) -> T", formula=True)
-SELECT_V2 = broadcasting("SelectV2(condition: bool, t: T, e: T) -> T", _choose)
+SELECT_V2 = broadcasting("SelectV2(condition: bool, t: T, e: T) -> T", choose)
 WHERE = OpDef("Where(input: T) -> int64", T=attr.TYPE(dtypes.bool))
 WHERE.shape(lambda x: [None, x.shape.rank])
 WHERE.kernel(lambda x: torch.nonzero(x if x.dtype is torch.bool else x != 0))
@@ -136,7 +128,7 @@ def _(condition: Value, x: Any, y: Any, *, op: Operation) -> Any:
                 f"or the condition be a vector that picks rows, but their shapes are {shapes}"
             )
         condition = condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim))
-    return _choose(condition, x, y)
+    return choose(condition, x, y)
 
 
 @SELECT.gradient

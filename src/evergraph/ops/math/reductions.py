@@ -18,8 +18,8 @@ from evergraph.graph import (
     name_scope,
     unknown_shape,
 )
+from evergraph.ops.arrays.common import renamed
 from evergraph.ops.math.formulas import WIDE_UNSIGNED, ordered, widened
-from evergraph.ops.math.spellings import either
 from evergraph.ops.static import static_int, static_value
 from evergraph.ops.values import Value, torch_dtype
 
@@ -230,8 +230,8 @@ def _builder(reduce: Any, public_name: str) -> Callable[..., Tensor]:
         reduction_indices: Any = None,
         keep_dims: Any = None,
     ) -> Tensor:
-        axis = either("axis", axis, "reduction_indices", reduction_indices)
-        keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
+        axis = renamed("axis", axis, "reduction_indices", reduction_indices)
+        keepdims = renamed("keepdims", keepdims, "keep_dims", keep_dims)
         if isinstance(reduce, OpDef):
             return _reduce(reduce, input_tensor, axis, keepdims, name)
         return reduce(input_tensor, axis, keepdims, name)
@@ -285,7 +285,7 @@ def count_nonzero(
     keep_dims: Any = None,
     input: Any = None,
 ) -> Tensor:
-    x = either("input", input, "input_tensor", input_tensor)
+    x = renamed("input", input, "input_tensor", input_tensor)
     with name_scope(name, "count_nonzero", [x]):
         x = convert_to_tensor(x, name="input")
         ones = ops.cast(ops.not_equal(x, ops.zeros([], x.dtype.base_dtype)), dtypes.int64)
@@ -341,7 +341,7 @@ def argmax(
     dimension: Any = None,
     output_type: Any = dtypes.int64,
 ) -> Tensor:
-    axis = either("axis", axis, "dimension", dimension)
+    axis = renamed("axis", axis, "dimension", dimension)
     return ARG_MAX(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
 
@@ -352,7 +352,7 @@ def argmin(
     dimension: Any = None,
     output_type: Any = dtypes.int64,
 ) -> Tensor:
-    axis = either("axis", axis, "dimension", dimension)
+    axis = renamed("axis", axis, "dimension", dimension)
     return ARG_MIN(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
 

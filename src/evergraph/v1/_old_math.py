@@ -1,0 +1,11 @@
+"""Arithmetic under the names that 0.12 had."""
+
+from evergraph.ops import (
+    batch_matmul,
+    complex_abs,
+    multiply as mul,
+    negative as neg,
+    reciprocal as inv,
+    select,
+    subtract as sub,
+)
