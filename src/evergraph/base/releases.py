@@ -39,6 +39,9 @@ class Behaviour:
 SLOTS_UNDER_REUSE = Behaviour(
     "optimizer slots and moving averages can be made under `reuse_variables()`", last=(0, 12)
 )
+SLOTS_ARE_PLAIN_VARIABLES = Behaviour(
+    "a slot's name follows the name scope, not the variable scope", last=(0, 12)
+)
 REUSE_FALSE_TURNS_REUSE_OFF = Behaviour(
     "`variable_scope(get_variable_scope(), reuse=False)` turns reuse off", last=(1, 0)
 )

@@ -1,6 +1,23 @@
 """Variables, scopes and initializers."""
 
-from evergraph.ops import assign, assign_add, assign_sub, is_variable_initialized
+from evergraph.ops import (
+    assign,
+    assign_add,
+    assign_sub,
+    batch_scatter_update,
+    count_up_to,
+    is_variable_initialized,
+    scatter_add,
+    scatter_div,
+    scatter_max,
+    scatter_min,
+    scatter_mul,
+    scatter_nd_add,
+    scatter_nd_sub,
+    scatter_nd_update,
+    scatter_sub,
+    scatter_update,
+)
 from evergraph.variables import (
     AUTO_REUSE,
     Variable,

@@ -25,8 +25,10 @@ from evergraph.graph import (
     register_tensor_conversion_function,
 )
 from evergraph.graph.defaults import session_for
+from evergraph.ops.arrays.slicing import MASK_ATTRS
 from evergraph.ops.core.forwarding import IDENTITY
 from evergraph.ops.state.assignments import VARIABLE
+from evergraph.ops.state.scatters import STRIDED_SLICE_ASSIGN
 from evergraph.variables import options
 from evergraph.variables.initial_values import build_initial_value, guard_against_uninitialized
 from evergraph.variables.options import VariableAggregation, VariableSynchronization
@@ -339,8 +341,16 @@ class Variable(Operators, metaclass=_ThroughCreators):
         """A slice, with an `assign` method that writes to that part of the variable."""
         part = self._snapshot[key]
         if part.op.type == "StridedSlice":
-            part.assign = functools.partial(ops.assign_to_slice, self._variable, part.op)
+            masks = {name: part.op.attrs[name] for name in MASK_ATTRS}
+            part.assign = functools.partial(
+                self._strided_slice_assign, *part.op.inputs[1:], **masks
+            )
         return part
+
+    def _strided_slice_assign(
+        self, begin: Any, end: Any, strides: Any, val: Any, name: str | None = None, **masks: int
+    ) -> Tensor:
+        return STRIDED_SLICE_ASSIGN(self._variable, begin, end, strides, val, name=name, **masks)
 
     def __iter__(self) -> NoReturn:
         raise TypeError(

@@ -1,3 +1,5 @@
 """Variables' storage and the ops that write it."""
 
+from evergraph.ops.state import updates
 from evergraph.ops.state.assignments import *
+from evergraph.ops.state.scatters import *
