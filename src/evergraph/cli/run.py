@@ -25,6 +25,17 @@ def make_parser() -> argparse.ArgumentParser:
         type=release,
         help="behave as this release (0.12, or 1.0 to 1.15), its errors included",
     )
+    adapting = parser.add_mutually_exclusive_group()
+    adapting.add_argument(
+        "--python",
+        choices=("2", "3"),
+        help="the Python that the program was written for (default: told from its source)",
+    )
+    adapting.add_argument(
+        "--no-adapt",
+        action="store_true",
+        help="run the source as it is: no Python 2, no names that libraries have dropped",
+    )
     return parser
 
 
@@ -38,8 +49,9 @@ def main(arguments: list[str]) -> int:
         run = main_program.run_module
     elif options.code:
         run = main_program.run_code
+    adapt = "off" if options.no_adapt else options.python and f"python{options.python}"
     # What the program raises is left to the interpreter, so that the exit status is Python's own.
-    run(program, program_arguments, release=options.release)
+    run(program, program_arguments, release=options.release, adapt=adapt)
     return 0
 
 

@@ -1,7 +1,6 @@
 """Runs the user's program as `__main__`, with the `argv` and `sys.path` that Python gives it."""
 
 import builtins
-import importlib.machinery
 import os
 import pkgutil
 import runpy
@@ -9,7 +8,7 @@ import sys
 from types import ModuleType
 from typing import Any, NoReturn
 
-from evergraph.legacy import activation
+from evergraph.legacy import activation, loader, survey
 
 # The interpreter still runs the code of the `__main__` that is replaced.
 _replaced: list[ModuleType] = []
@@ -28,21 +27,22 @@ def run_script(path: str, arguments: list[str], **settings: Any) -> None:
     except OSError as error:
         _fail(f"can't open file {filename!r}: [Errno {error.errno}] {error.strerror}")
     main = _begin([path, *arguments], os.path.dirname(os.path.realpath(filename)), settings)
-    loader = importlib.machinery.SourceFileLoader("__main__", filename)
-    vars(main).update(__file__=filename, __cached__=None, __loader__=loader)
-    exec(loader.source_to_code(source, filename), vars(main))
+    main_loader = loader.AdaptingLoader("__main__", filename)
+    vars(main).update(__file__=filename, __cached__=None, __loader__=main_loader)
+    exec(loader.compile_file(filename, source), vars(main))
 
 
 def run_module(name: str, arguments: list[str], **settings: Any) -> None:
     """`python -m NAME ARGUMENTS`."""
     _begin(["-m", *arguments], os.getcwd(), settings)
+    loader.take_in(survey.files_imported(f"{name}.__main__", "", sys.path))
     runpy._run_module_as_main(name)  # type: ignore[attr-defined]
 
 
 def run_code(code: str, arguments: list[str], **settings: Any) -> None:
     """`python -c CODE ARGUMENTS`."""
     main = _begin(["-c", *arguments], "", settings)
-    exec(compile(code, "<string>", "exec", dont_inherit=True), vars(main))
+    exec(loader.compile_file("<string>", os.fsencode(code)), vars(main))
 
 
 def _begin(argv: list[str], folder: str, settings: dict[str, Any]) -> ModuleType:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from evergraph.legacy import ownership
+from evergraph.legacy import loader, ownership
 
 _V1 = "evergraph.v1"
 
@@ -37,6 +37,8 @@ class _Alias:
 
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = _namespaces().find_module(self.path)
+        if not self.path and loader.is_adapting():
+            _print_scalars_as_numpy_1_did()
 
 
 class TensorFlowFinder:
@@ -74,7 +76,7 @@ class TensorFlowFinder:
         folders = [os.path.join(tree, *parts[:-1]) for tree in trees]
         for start in self._starts():
             folders += [os.path.join(start, *parts[-2:-1]), start]
-        return PathFinder.find_spec(name, folders)
+        return loader.adapted(PathFinder.find_spec(name, folders))
 
     def _starts(self) -> list[str]:
         folders = dict.fromkeys(map(os.path.abspath, [self.folder, *sys.path]))
@@ -101,6 +103,13 @@ def install(folder: str) -> None:
         )
     others = [finder for finder in sys.meta_path if not isinstance(finder, TensorFlowFinder)]
     sys.meta_path[:] = [TensorFlowFinder(folder), *others]
+
+
+def _print_scalars_as_numpy_1_did() -> None:
+    """A list of losses read `[0.5]`; NumPy 2 would make it `[np.float32(0.5)]`."""
+    numpy = importlib.import_module("numpy")
+    if not numpy.__version__.startswith("1.") and not numpy.get_printoptions()["legacy"]:
+        numpy.set_printoptions(legacy="1.25")
 
 
 def _namespaces() -> ModuleType:

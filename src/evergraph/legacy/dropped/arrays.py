@@ -1,0 +1,289 @@
+"""NumPy as it was before 1.20."""
+
+import functools
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from evergraph.legacy.python2 import builtins as python2
+
+NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
+
+sctypes = {
+    "int": [np.int8, np.int16, np.int32, np.int64],
+    "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
+    "float": [np.float16, np.float32, np.float64, np.longdouble],
+    "complex": [np.complex64, np.complex128, np.clongdouble],
+    "others": [bool, object, bytes, str, np.void],
+}
+
+
+class _ByType:
+    def __init__(self, value_for: Callable[[Any], Any]) -> None:
+        self._value_for = value_for
+
+    def __getitem__(self, dtype: Any) -> Any:
+        return self._value_for(np.dtype(dtype))
+
+
+cast = _ByType(lambda dtype: lambda x: np.asarray(x).astype(dtype))
+nbytes = _ByType(lambda dtype: dtype.itemsize)
+
+
+def alen(a: Any) -> int:
+    return len(a) if hasattr(a, "__len__") and np.ndim(a) else 1
+
+
+def asfarray(a: Any, dtype: Any = float) -> np.ndarray:
+    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
+
+
+def asscalar(a: Any) -> Any:
+    return a.item()
+
+
+def fastCopyAndTranspose(a: Any) -> np.ndarray:
+    return np.asarray(a).T.copy()
+
+
+def find_common_type(array_types: list[Any], scalar_types: list[Any]) -> np.dtype:
+    """Scalars count only when they are of a higher kind than the arrays."""
+    if not array_types or not scalar_types:
+        return np.result_type(*array_types, *scalar_types)
+    arrays, scalars = np.result_type(*array_types), np.result_type(*scalar_types)
+    kinds = "buifcSUVO"
+    is_higher = kinds.index(scalars.kind) > kinds.index(arrays.kind)
+    return np.result_type(arrays, scalars) if is_higher else arrays
+
+
+def in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) -> np.ndarray:
+    return np.isin(ar1, ar2, assume_unique=assume_unique, invert=invert).ravel()
+
+
+def obj2sctype(rep: Any, default: Any = None) -> Any:
+    try:
+        return (rep.dtype if isinstance(rep, np.ndarray) else np.dtype(rep)).type
+    except TypeError:
+        return default
+
+
+def issctype(rep: Any) -> bool:
+    return isinstance(rep, type | np.dtype) and obj2sctype(rep) not in (None, np.object_)
+
+
+def issubclass_(arg1: Any, arg2: Any) -> bool:
+    return isinstance(arg1, type) and issubclass(arg1, arg2)
+
+
+def issubsctype(arg1: Any, arg2: Any) -> bool:
+    return issubclass(obj2sctype(arg1), obj2sctype(arg2))
+
+
+def maximum_sctype(t: Any) -> Any:
+    widest = {"i": np.int64, "u": np.uint64, "f": np.longdouble, "c": np.clongdouble}
+    return widest.get(np.dtype(t).kind, np.dtype(t).type)
+
+
+def sctype2char(sctype: Any) -> str:
+    return np.dtype(obj2sctype(sctype)).char
+
+
+def msort(a: Any) -> np.ndarray:
+    return np.sort(a, axis=0)
+
+
+def mafromtxt(fname: Any, **options: Any) -> Any:
+    return np.genfromtxt(fname, **options | {"usemask": True})
+
+
+def recfromtxt(fname: Any, **options: Any) -> Any:
+    return np.genfromtxt(fname, **{"dtype": None} | options).view(np.recarray)
+
+
+def recfromcsv(fname: Any, **options: Any) -> Any:
+    usual = {"case_sensitive": "lower", "names": True, "delimiter": ","}
+    return recfromtxt(fname, **usual | options)
+
+
+def random_integers(low: int, high: int | None = None, size: Any = None) -> Any:
+    low, high = (1, low) if high is None else (low, high)
+    return np.random.randint(low, high + 1, size)
+
+
+def itemfreq(a: Any) -> np.ndarray:
+    return np.stack(np.unique(a, return_counts=True), axis=1)
+
+
+def classic_divide(x1: Any, x2: Any, *args: Any, **kwargs: Any) -> Any:
+    divide = np.floor_divide if python2.are_integers(x1, x2) else np.divide
+    return divide(x1, x2, *args, **kwargs)
+
+
+def _is_ragged(error: ValueError) -> bool:
+    return "inhomogeneous" in str(error)
+
+
+def _ragged(rows: Any) -> np.ndarray:
+    """Rows of unequal lengths made an array of objects."""
+    try:
+        return np.array(rows, dtype=object)
+    except ValueError:
+        result = np.empty(len(rows), object)
+        for index, row in enumerate(rows):
+            result[index] = row
+        return result
+
+
+def array(object: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
+    if args:
+        options |= zip(("copy", "order", "subok", "ndmin"), args)
+    if not options.get("copy", True):
+        return (
+            asarray(object, dtype)
+            if len(options) == 1
+            else array(object, dtype, **options | {"copy": True})
+        )
+    try:
+        return np.array(object, dtype, **options)
+    except ValueError as error:
+        if dtype is not None or not _is_ragged(error):
+            raise
+    return _ragged(object)
+
+
+def asarray(a: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
+    try:
+        return np.asarray(a, dtype, *args, **options)
+    except ValueError as error:
+        if dtype is not None or not _is_ragged(error):
+            raise
+    return _ragged(a)
+
+
+def _as_array_if_list(value: Any) -> Any:
+    return asarray(value) if isinstance(value, list | tuple) else value
+
+
+def shape(a: Any) -> Any:
+    return np.shape(_as_array_if_list(a))
+
+
+def permutation(x: Any) -> Any:
+    return np.random.permutation(_as_array_if_list(x))
+
+
+def save(file: Any, arr: Any, allow_pickle: bool = True, fix_imports: bool = True) -> None:
+    np.save(getattr(file, "buffer", file), _as_array_if_list(arr), allow_pickle)
+
+
+def _saving_ragged(name: str) -> Callable[..., None]:
+    def save_all(file: Any, *args: Any, **arrays: Any) -> None:
+        named = {key: _as_array_if_list(value) for key, value in arrays.items()}
+        getattr(np, name)(file, *map(_as_array_if_list, args), **named)
+
+    return save_all
+
+
+savez, savez_compressed = map(_saving_ragged, ("savez", "savez_compressed"))
+
+
+def load(
+    file: Any,
+    mmap_mode: Any = None,
+    allow_pickle: bool = True,
+    fix_imports: bool = True,
+    encoding: Any = "latin1",
+    **options: Any,
+) -> Any:
+    """Published weights are pickled dictionaries, most of them written by Python 2."""
+    file = getattr(file, "buffer", file)
+    try:
+        return np.load(file, mmap_mode, allow_pickle, fix_imports, encoding, **options)
+    except pickle.UnpicklingError as error:
+        raise OSError(str(error)) from None
+
+
+def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> np.ndarray:
+    if sep:
+        return np.fromstring(string, dtype, count, sep=sep)
+    data = string.encode("utf-8", "surrogateescape") if isinstance(string, str) else string
+    return np.frombuffer(data, dtype, count).copy()
+
+
+def linspace(start: Any, stop: Any, num: Any = 50, *args: Any, **options: Any) -> Any:
+    return np.linspace(start, stop, int(num), *args, **options)
+
+
+def reshape(a: Any, *args: Any, **options: Any) -> Any:
+    if "newshape" in options:
+        args = (options.pop("newshape"),)
+    return np.reshape(a, *args, **options)
+
+
+def set_printoptions(*args: Any, **options: Any) -> None:
+    threshold = options.get("threshold")
+    if isinstance(threshold, str) or threshold != threshold:  # NaN meant "print everything".
+        options["threshold"] = np.inf
+    np.set_printoptions(*args, **options)
+
+
+_builtin_sum = sum
+
+
+def sum(a: Any, *args: Any, **options: Any) -> Any:
+    if isinstance(a, Iterator) and not args and not options:
+        return _builtin_sum(a)
+    return np.sum(_as_array_if_list(a), *args, **options)
+
+
+def _taking_iterables(name: str) -> Callable[..., Any]:
+    def join(*args: Any, **options: Any) -> Any:
+        if args and not hasattr(args[0], "__getitem__"):
+            args = (list(args[0]), *args[1:])
+        return getattr(np, name)(*args, **options)
+
+    return join
+
+
+column_stack, dstack, hstack, stack, vstack = map(
+    _taking_iterables, ("column_stack", "dstack", "hstack", "stack", "vstack")
+)
+
+
+# Each of these takes the object that was asked for the method, and fails with AttributeError if
+# it is of another kind.
+
+
+def dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray()
+
+
+def as_matrix_method(frame: Any) -> Callable[..., Any]:
+    values = frame.to_numpy
+    return lambda columns=None: values() if columns is None else frame[columns].to_numpy()
+
+
+def itemset_method(a: np.ndarray) -> Callable[..., None]:
+    flat = a.flat
+
+    def itemset(*args: Any) -> None:
+        *index, value = args
+        if len(index) == 1 and isinstance(index[0], tuple):
+            index = list(index[0])
+        if len(index) > 1:
+            a[tuple(index)] = value
+        else:
+            flat[index[0] if index else 0] = value
+
+    return itemset
+
+
+def newbyteorder_method(a: np.ndarray) -> Callable[..., Any]:
+    reorder = a.dtype.newbyteorder
+    return lambda order="S": a.view(reorder(order))
+
+
+def ptp_method(a: np.ndarray) -> Callable[..., Any]:
+    return functools.partial(np.ptp, a.view())

@@ -1,0 +1,132 @@
+"""Rewrites uses of dropped names, and old-style imports, into calls of support.py."""
+
+import ast
+import re
+from collections.abc import Collection
+from typing import Any
+
+from evergraph.legacy import rewriting
+from evergraph.legacy.dropped import table
+from evergraph.legacy.rewriting import assignment, call, placed
+
+_NUMBER_FORMAT = re.compile(r"%[-+ #0-9.]*[dieEfFgG]")
+_LITERALS = (ast.Constant, ast.JoinedStr, ast.Dict, ast.List, ast.Tuple, ast.ListComp, ast.Lambda)
+
+
+class DroppedNames(ast.NodeTransformer):
+    """`neighbours` are the modules beside this one in its package, if it may import them bare."""
+
+    def __init__(
+        self,
+        aliases: rewriting.Aliases,
+        neighbours: Collection[str],
+        python2: bool,
+        python2_methods: Collection[str],
+    ) -> None:
+        self._aliases = aliases
+        self._neighbours = neighbours
+        self._python2 = python2
+        self._python2_methods = python2_methods
+        self._modules = table.ALL_MODULES if python2_methods else table.MODULES
+        self._paths = {*table.NAMES, *table.CHANGED, *(m for m in self._modules if "." in m)}
+        self._paths |= set(table.PYTHON2_NAMES if python2_methods else ())
+        self._paths |= set(table.PYTHON2_CHANGED if python2 else ())
+        self._uses_arrays = any(
+            path.partition(".")[0] in ("numpy", "tensorflow") for path in aliases.paths.values()
+        ) or bool(aliases.path_of(ast.Name("np", ast.Load())))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if not isinstance(node.ctx, ast.Load):
+            return self.generic_visit(node)
+        path = self._aliases.path_of(node)
+        self.generic_visit(node)
+        if path in self._paths:
+            return call("dropped.attribute", node, node.value, path)
+        if node.attr in self._python2_methods:
+            return call("python2_library.method", node, node.value, node.attr)
+        if node.attr in table.METHODS or node.attr in table.RENAMED_METHODS:
+            return call("dropped.method", node, node.value, node.attr)
+        return node
+
+    def visit_MatchValue(self, node: ast.AST) -> ast.AST:
+        return node  # A pattern may hold a dotted name, but no call.
+
+    visit_MatchClass = visit_MatchValue
+
+    def _is_special(self, module: str) -> bool:
+        return module in self._modules or module.partition(".")[0] in self._neighbours
+
+    def visit_Import(self, node: ast.Import) -> Any:
+        if not any(self._is_special(alias.name) for alias in node.names):
+            return node
+        return [
+            assignment(
+                alias.asname or alias.name.partition(".")[0],
+                call("import_module", node, alias.name, self._python2, not alias.asname),
+            )
+            for alias in node.names
+        ]
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
+        module = node.module
+        if node.level or not module or module == "__future__":
+            return node
+        if node.names[0].name == "*":
+            has_dropped = any(path.rpartition(".")[0] == module for path in table.NAMES)
+            if has_dropped or self._is_special(module):
+                return placed(ast.Expr(call("import_all", node, module, self._python2)), node)
+            return node
+        statements: list[ast.stmt] = []
+        for alias in node.names:
+            is_adapted = f"{module}.{alias.name}" in self._paths
+            if is_adapted or self._is_special(module):
+                value = call("import_from", node, module, alias.name, self._python2, is_adapted)
+                statements.append(assignment(alias.asname or alias.name, value))
+            else:
+                statements.append(placed(ast.ImportFrom(module, [alias], 0), node))
+        return statements
+
+    # NumPy used to take an array of one element wherever a number was wanted.
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        name = self._aliases.path_of(node.func) or rewriting.dotted(node.func) or ""
+        wants_number = name in ("float", "int", "numpy.float", "numpy.int") or name in _OF_A_NUMBER
+        self.generic_visit(node)
+        if wants_number and self._uses_arrays and len(node.args) == 1:
+            (value,) = node.args
+            if not isinstance(value, (*_LITERALS, ast.Starred)):
+                node.args = [call("as_number", value, value)]
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str(text))):
+                if self._python2 or (self._uses_arrays and _NUMBER_FORMAT.search(text)):
+                    return call("percent", node, node.left, node.right, self._python2)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        self.generic_visit(node)
+        match node.targets:
+            case [ast.Subscript(value=whole, slice=key)] if self._uses_arrays:
+                parts = key.elts if isinstance(key, ast.Tuple) else [key]
+                is_element = not any(isinstance(p, ast.Slice | ast.Starred) for p in parts)
+                if is_element and not isinstance(node.value, _LITERALS):
+                    return placed(ast.Expr(call("store", node, node.value, whole, key)), node)
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        """Until Python 3.7, a StopIteration inside a generator just ended it."""
+        nodes = list(rewriting.within_scope(node))
+        is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
+        names = {getattr(each, "id", None) or getattr(each, "attr", None) for each in nodes}
+        self.generic_visit(node)
+        if is_generator and names & {"StopIteration", "next", "__next__"}:
+            start = ast.get_docstring(node) is not None
+            stop = ast.ExceptHandler(ast.Name("StopIteration", ast.Load()), None, [ast.Return()])
+            node.body[start:] = [placed(ast.Try(node.body[start:], [stop], [], []), node)]
+        return node
+
+
+_OF_A_NUMBER = {f"math.{name}" for name in ("exp", "isinf", "isnan", "log", "sqrt")}

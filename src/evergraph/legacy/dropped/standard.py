@@ -1,0 +1,75 @@
+"""Python's standard library, and PyYAML, as they were."""
+
+import html
+import importlib
+import importlib.util
+import inspect
+import random
+import sys
+from collections.abc import Callable, Iterable, Set
+from types import ModuleType
+from typing import Any, NamedTuple
+
+
+class ArgSpec(NamedTuple):
+    args: list[str]
+    varargs: str | None
+    keywords: str | None
+    defaults: tuple[Any, ...] | None
+
+
+def getargspec(func: Callable[..., Any]) -> ArgSpec:
+    return ArgSpec(*inspect.getfullargspec(func)[:4])
+
+
+def escape_html(s: str, quote: bool = False) -> str:
+    escaped = html.escape(s, quote=False)
+    return escaped.replace('"', "&quot;") if quote else escaped
+
+
+def join(words: Iterable[str], sep: str = " ") -> str:
+    return sep.join(words)
+
+
+def load_source(name: str, pathname: str, file: Any = None) -> ModuleType:
+    from evergraph.legacy.loader import AdaptingLoader
+
+    loader = AdaptingLoader(name, pathname)
+    spec = importlib.util.spec_from_file_location(name, pathname, loader=loader)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+def _whole(number: Any) -> Any:
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def randint(a: Any, b: Any) -> int:
+    return random.randint(_whole(a), _whole(b))
+
+
+def randrange(*bounds: Any, **named: Any) -> int:
+    return random.randrange(*map(_whole, bounds), **named)
+
+
+def choice(seq: Any) -> Any:
+    """Python 3.11 asks an array for its truth value."""
+    return seq[random.choice(range(len(seq)))]
+
+
+def sample(population: Any, k: int, **options: Any) -> list[Any]:
+    is_unordered = isinstance(population, Set | dict)
+    as_list = is_unordered or hasattr(population, "__array__")
+    return random.sample(list(population) if as_list else population, k, **options)
+
+
+def load_yaml(stream: Any, Loader: Any = None) -> Any:
+    yaml = importlib.import_module("yaml")
+    return yaml.load(stream, Loader or yaml.FullLoader)
+
+
+def getchildren_method(element: Any) -> Callable[[], list[Any]]:
+    children = element.findall
+    return lambda: children("*")

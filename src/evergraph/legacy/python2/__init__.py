@@ -1,0 +1,1 @@
+"""Python 2: its syntax, its meaning and its builtins."""
