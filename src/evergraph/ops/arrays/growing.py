@@ -150,7 +150,7 @@ def pad(
     return PAD_V2(tensor, paddings, constant_values, name=name)
 
 
-def _static_pairs(paddings: Tensor) -> list[Any] | None:
+def static_pairs(paddings: Tensor) -> list[Any] | None:
     """The (before, after) of each axis, with None for an amount that is unknown."""
     count = paddings.shape.merge_with([None, 2])[0].value
     if (value := static_value(paddings)) is not None:
@@ -175,14 +175,14 @@ def padded_sizes(sizes: Sequence[Any], pairs: Sequence[Any], sign: int = 1) -> l
 
 
 def _padded_shape(x: Tensor, paddings: Tensor, *value: Tensor, op: Operation) -> Any:
-    pairs = _static_pairs(paddings)
+    pairs = static_pairs(paddings)
     if pairs is None:
         return unknown_shape(x.shape.rank)
     sizes = x.shape.as_list() if x.shape else [None] * len(pairs)
     return padded_sizes(sizes, pairs, -1 if op.definition is MIRROR_PAD_GRAD else 1)
 
 
-def _pad_kernel(x: Value, pairs: list[list[int]], value: Value | None = None) -> Value:
+def pad_values(x: Value, pairs: list[list[int]], value: Value | None = None) -> Value:
     sizes = padded_sizes(x.shape, pairs)
     if not any(map(any, pairs)):
         return x
@@ -209,7 +209,7 @@ def _pad_gradient(op: Operation, grad: Tensor) -> list[Any]:
 for _definition in (PAD, PAD_V2, MIRROR_PAD, MIRROR_PAD_GRAD):
     _definition.shape(_padded_shape)
 for _definition in (PAD, PAD_V2):
-    _definition.kernel(_pad_kernel)
+    _definition.kernel(pad_values)
     _definition.gradient(_pad_gradient)
 
 
