@@ -19,7 +19,7 @@ from evergraph.runtime.native.packing import Packed
 
 _MOST_BLOCK_ROWS = 384
 _MOST_BLOCK_DEPTH = 512
-_BLOCK_DEPTH = 288
+_BLOCK_DEPTH = 256
 _STREAMED_DEPTH = 32  # Rows of a large unpacked b in flight: about as many as prefetchers follow.
 _BLOCK_FLOATS = 32 * 1024  # A block of a and one of b share a level-2 cache with room to spare.
 _SMALL_FLOATS = 8 * 1024  # What a level-1 cache holds.
@@ -116,14 +116,17 @@ def contract(
         b_view, b_batch = b, nests.nest(batch_shape, b.strides[:-2])
 
     part_depth = -(-depth // parts)
-    block_depth = _even_share(part_depth, _STREAMED_DEPTH if streams_b else _BLOCK_DEPTH, 1)
+    most_depth = _BLOCK_DEPTH if isinstance(b, View) else _MOST_BLOCK_DEPTH
+    block_depth = _even_share(part_depth, _STREAMED_DEPTH if streams_b else most_depth)
     a_strides = a_rows.inner_stride, a_depth.inner_stride
     packs_a = (
         (a_rows, a_depth) == (nests.linear(1), nests.linear(a_strides[1]))
         and abs(a_strides[1]) * block_depth > 4 * _SMALL_FLOATS
         and columns > 2 * width
     )
-    pieces = -(-wanted // (batch * parts))
+    # Large tasks are cut finer, so that a thread whose core is slow or shared hands some over.
+    fineness = max(1, min(4, work // (wanted * 10 * _TASK_WORK))) if wanted > 1 else 1
+    pieces = -(-wanted * (1 if packs_a or parts > 1 else fineness) // (batch * parts))
     block_rows, block_columns = _blocks(rows, columns, block_depth, width, pieces, packs_b)
 
     spare_a = packs_a * _round_up(block_rows, _A_WIDTH) * block_depth
@@ -186,8 +189,8 @@ def _round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
-def _even_share(total: int, most: int, least: int) -> int:
-    return max(least, -(-total // max(1, -(-total // most))))
+def _even_share(total: int, most: int) -> int:
+    return max(1, -(-total // max(1, -(-total // most))))
 
 
 @generator

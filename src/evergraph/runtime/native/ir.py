@@ -158,6 +158,13 @@ class Function:
         type = f"<{len(lanes)} x {left.type.split()[-1]}"
         return self.value(type, f"shufflevector {left}, {right}, <{len(lanes)} x i32> <{indices}>")
 
+    def lane_sum(self, vector: Value) -> Value:
+        half = LANES // 2
+        while half:
+            vector += self.shuffle(vector, vector, [lane ^ half for lane in range(LANES)])
+            half //= 2
+        return self.value(FLOAT, f"extractelement {vector}, i32 0")
+
     def first_lanes(self, count: Value) -> Value:
         """The mask of the lanes below `count`."""
         lanes = Value(self, INT_VECTOR, f"<{', '.join(f'i32 {i}' for i in range(LANES))}>")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from evergraph.runtime.native import nests
+from evergraph.runtime.native import dots, nests
 from evergraph.runtime.native.calls import Call, View
 from evergraph.runtime.native.contraction import contract
 from evergraph.runtime.native.copies import stack_rows
@@ -39,6 +39,8 @@ def matmul(
     a = _broadcast(a, batch)
     if isinstance(b, View):
         b = _broadcast(b, batch)
+        if calls := dots.multiply(a, b, out, bias, relu, accumulate):
+            return calls
         if columns == 1 and bias is None and rows > 1 and a.strides[-2] == out.strides[-2] == 1:
             # One long row fills the vectors; one column would not.
             a, b, out = _transposed(b), _transposed(a), _transposed(out)

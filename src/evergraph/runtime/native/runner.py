@@ -4,6 +4,10 @@ The team meets once a run, not once a call. Each thread walks the calls by itsel
 for tasks that somebody has started, so a thread that has lost its core holds nobody up between
 tasks. A thread takes its own share of a call's tasks first, which keeps neighbouring calls in
 one cache, and then whatever is left of the others' shares.
+
+OpenMP's own barrier does wait for every thread, and spins while it waits: with a core taken, a
+run can lose several time slices there. So the process keeps an account of the time that the team
+has saved and lost, and while that is in debt the calling thread runs all the tasks itself.
 """
 
 from __future__ import annotations
@@ -19,6 +23,9 @@ Address = Any
 LINE = 16  # Words between counters, so that no two share a cache line.
 _SPINS_BEFORE_YIELDING = 200
 _ABANDONED = 1 << 62
+_BUSY = 1  # The word of `counters` that holds how long the calling thread worked.
+MOST_CREDIT, _LONGEST_REST = 30_000_000, 250_000_000  # Nanoseconds.
+_REST_PER_LOSS = 16
 
 
 class Header(NamedTuple):
@@ -30,6 +37,7 @@ class Header(NamedTuple):
     status: Address  # Where the address of the status word is kept.
     counters: Address  # Tasks finished so far, then the next task of each thread's share.
     threads: int
+    account: Address  # The team's credit, and the time until which it rests.
     times: Address
     timed: bool
     worker: Address
@@ -57,12 +65,23 @@ def entry() -> Function:
         f.store(f.word(header.patches, row, POINTER), address + f.word(header.patches, row + 2))
     with f.loop(0, header.threads + 1) as line:
         f.store(f.word_address(header.counters, line * LINE), f.cast(0, INT))
-    for shared in f.either(header.threads > 1):
-        if shared:
-            threads = f.convert("trunc", header.threads, "i32")
-            f.call(header.parallel, header.worker, f.parameters[0], threads, f.cast(0, "i32"))
-        else:
+    credit, resume = (f.word_address(header.account, i) for i in range(2))
+    start = f.variable(0)
+    with f.when(header.threads > 1):
+        start.set(_now(f, header))
+    resting = (f.load(resume, INT) - start.get()).is_index(_LONGEST_REST)
+    for alone in f.either(header.threads.equals(1) | resting):
+        if alone:
             f.call(header.worker, f.parameters[0])
+            continue
+        threads = f.convert("trunc", header.threads, "i32")
+        f.call(header.parallel, header.worker, f.parameters[0], threads, f.cast(0, "i32"))
+        end, busy = _now(f, header), f.word(header.counters, _BUSY)
+        gain = (busy * (header.threads - 1) >> 1) - (end - start.get() - busy)
+        balance = f.minimum(f.load(credit, INT) + gain, MOST_CREDIT)
+        f.store(credit, f.maximum(balance, 0))
+        with f.when(balance < 0):
+            f.store(resume, end + f.minimum(balance * -_REST_PER_LOSS, _LONGEST_REST - 1))
     _note_time(f, header, header.step_count)
     return f
 
@@ -71,9 +90,10 @@ def entry() -> Function:
 def worker() -> Function:
     f = Function("worker", [POINTER])
     header = f.arguments(Header)
-    number = f.variable(0)
+    number, start = f.variable(0), f.variable(0)
     with f.when(header.threads > 1):
         number.set(f.convert("zext", f.call(header.thread_number, result="i32"), INT))
+        start.set(_now(f, header))
     thread, finished = number.get(), header.counters
     status = f.load(header.status, POINTER)
     index = f.variable(0)
@@ -91,6 +111,8 @@ def worker() -> Function:
                     index.set(header.step_count)
                 else:
                     _run_step(f, header, step, position + 1, thread)
+    with f.when((header.threads > 1) & thread.equals(0)):
+        f.store(f.word_address(header.counters, _BUSY), _now(f, header) - start.get())
     return f
 
 
@@ -154,8 +176,13 @@ def _update(f: Function, operation: str, address: Value, operand: Any) -> None:
 
 def _note_time(f: Function, header: Any, index: Value) -> None:
     with f.when(header.timed):
-        timespec = f.word_address(header.times, index * 2)
-        f.call(header.clock, timespec, f.cast(1, "i32"), result="i32")
+        f.store(f.word_address(header.times, index), _now(f, header))
+
+
+def _now(f: Function, header: Any) -> Value:
+    timespec = f.allocate(2, INT)
+    f.call(header.clock, timespec, f.cast(1, "i32"), result="i32")
+    return f.word(timespec, 0) * 10**9 + (f.word(timespec, 1) & 0xFFFFFFFF)
 
 
 @contextmanager

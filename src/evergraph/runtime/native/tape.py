@@ -16,6 +16,8 @@ from evergraph.runtime.native.jit import Kernel, compile_all, find_symbol
 
 _WORD = (1 << 64) - 1
 _INT64 = np.dtype(np.int64)
+_TEAM_SYMBOLS = ("GOMP_parallel", "omp_get_thread_num", "sched_yield", "timespec_get")
+_account = (ctypes.c_int64 * 2)(runner.MOST_CREDIT, 0)
 
 
 class Tape:
@@ -38,9 +40,10 @@ class Tape:
         kernels += [arg for call in calls for arg in call.args if type(arg) is Kernel]
         compile_all(kernels)
 
-        threads = thread_count() if find_symbol("GOMP_parallel") else 1
+        threads = thread_count() if all(map(find_symbol, _TEAM_SYMBOLS)) else 1
         teams = [max(1, min(threads, call.tasks, call.threads or threads)) for call in calls]
-        self.threads = max(teams, default=1)
+        # OpenMP ends the threads that a smaller team leaves out, so it is all of them or one.
+        self.threads = threads if max(teams, default=1) > 1 else 1
         self._counters = np.zeros((self.threads + 2) * runner.LINE, np.int64)
         counters = -(-self._counters.ctypes.data // 128) * 128
 
@@ -50,7 +53,7 @@ class Tape:
         self._words, self._patches = _encode(args, fixed, movable)
         self._steps = _schedule(calls, teams, self._words.ctypes.data + 8)
         self._addresses = (ctypes.c_uint64 * len(movable))()
-        self._times = np.zeros((len(calls) + 1, 2), np.int64)
+        self._times = np.zeros(len(calls) + 1, np.int64)
         header = runner.Header(
             steps=self._steps.ctypes.data,
             step_count=len(calls),
@@ -60,6 +63,7 @@ class Tape:
             status=self._words.ctypes.data,
             counters=counters,
             threads=self.threads,
+            account=ctypes.addressof(_account),
             times=self._times.ctypes.data,
             timed=False,
             worker=runner.worker().address,
@@ -86,7 +90,7 @@ class Tape:
             self.run(addresses)
         finally:
             self._header[timed] = False
-        nanoseconds = self._times[:, 0] * 10**9 + self._times[:, 1]
+        nanoseconds = self._times
         nanoseconds[nanoseconds == 0] = nanoseconds[-1]  # Calls that a status cut off.
         return np.maximum(np.diff(nanoseconds), 0) * 1e-9
 

@@ -24,9 +24,9 @@ _TILE = 4
 _MOST_TAPS = 5  # More points would cost too much precision.
 _LEAST_WORK = 1 << 23  # Multiply-adds. Small convolutions keep the direct sum's rounding.
 _MOST_FILTER_FLOATS = 1 << 24
-_BLOCK_FLOATS = 80 * 1024  # The points of a block of tiles stay in a level-2 cache.
+_BLOCK_FLOATS = 48 * 1024  # The points of a block of tiles stay in a level-2 cache.
 _MOST_BLOCK_TILES = 96
-_GRADIENT_BLOCK_TILES = 64
+_GRADIENT_BLOCK_TILES = 32, 128  # Larger filters take larger blocks, to be loaded less often.
 
 
 class Scheme(NamedTuple):
@@ -138,7 +138,7 @@ def conv2d_filter_gradient(
     threads = thread_count()
     parts = max(1, min(threads, count // 32))
     share = -(-count // parts)
-    block = -(-share // -(-share // _GRADIENT_BLOCK_TILES))
+    block = -(-share // -(-share // _GRADIENT_BLOCK_TILES[rows * columns > 128 * 128]))
     source, errors = _stored(source, block, 16), _stored(errors, block, width)
     weights = _filter_tiling(scheme, dw, (0, 0), strides, phases, to_points=False)
     weights = _stored(weights, rows, width)
