@@ -198,7 +198,7 @@ def _input_gradients(op: Operation, grads: list[Gradient]) -> list[Gradient]:
                 ops.zeros_like(output) if grad is None and output.dtype.kind in "fc" else grad
                 for output, grad in zip(op.outputs, grads)
             ]
-        if op.type not in _TAKE_SLICES and "_gradient_op_type" not in op.attrs:
+        if op.definition.type not in _TAKE_SLICES and "_gradient_op_type" not in op.attrs:
             grads = [convert_to_tensor(g) if isinstance(g, IndexedSlices) else g for g in grads]
         results = _as_list(function(op, *grads))
         if len(results) not in (len(inputs), len(op.inputs)):

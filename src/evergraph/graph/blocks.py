@@ -1,5 +1,6 @@
 """Blocks: the branches of an If, and the condition and body of a While."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ class Block:
     def import_tensor(self, tensor: "Tensor") -> "Tensor | None":
         """A stand-in for a tensor of a block out of sight. A gradient's block has one to give."""
         return self.parent.import_tensor(tensor) if self.parent else None
+
+    def home_for(self, op_type: str, inputs: Sequence["Tensor"]) -> "Block | None":
+        """Where an op that is asked for here gets built. A gradient's block sends some away."""
+        return self
 
     def captures(self) -> list["Tensor"]:
         """The outside tensors that its ops and results use."""

@@ -113,13 +113,13 @@ class Graph(Collections):
             raise ValueError(f"'{name}' is not a valid node name")
         if name in self._nodes_by_name:
             raise ValueError(f"Duplicate node name in graph: '{name}'")
-        block = state.block
+        block = state.block and state.block.home_for(definition.type, inputs)
         inputs = [t if t.op.block is block else visible_from(block, t) for t in inputs]
         if override := state.gradient_overrides.get(definition.type):
             attrs["_gradient_op_type"] = override
         if output_types is None:
             output_types = definition.output_types(attrs)
-        controls = list(dict.fromkeys(state.control_inputs))
+        controls = list(dict.fromkeys(state.control_inputs)) if block is state.block else []
         op = Operation(self, definition, name, inputs, controls, attrs, output_types, block)
         definition.infer_shapes(op)
         self._place(op)
@@ -262,6 +262,10 @@ class Graph(Collections):
         """Build settings are always kept for each thread."""
 
     def get_operations(self) -> list[Operation]:
+        return [op for op in self.all_operations() if op.is_listed]
+
+    def all_operations(self) -> list[Operation]:
+        """Those too that an import added to run what it read."""
         with self._lock:
             return list(self._nodes_by_name.values())
 

@@ -23,9 +23,11 @@ class Operation:
     """A node: a type, inputs and attributes. `Graph.create_op` makes them.
 
     `attrs` holds Python values (str, DType, TensorShape, arrays); `get_attr` gives TensorFlow's.
+    An imported op may show the `type` that its file gave it, and act as `definition.type`.
     """
 
     _id: int
+    is_listed = True
     blocks: tuple["Block", ...] = ()
     # While its gradient function runs: the inputs whose gradients nobody wants.
     skip_input_indices: Sequence[int] = ()

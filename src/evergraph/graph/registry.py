@@ -38,7 +38,7 @@ def NotDifferentiable(op_type: str) -> None:
 def get_gradient_function(op: "Operation") -> GradientFunction | None:
     if custom := op.attrs.get("_gradient_function"):
         return custom
-    name = op.attrs.get("_gradient_op_type", op.type)
+    name = op.attrs.get("_gradient_op_type", op.definition.type)
     if name not in GRADIENTS:
         raise LookupError(
             f"No gradient defined for operation '{op.name}' (op type: {name}). Wrap it in "

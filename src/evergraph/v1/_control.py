@@ -1,5 +1,6 @@
 """Control flow."""
 
+from evergraph.gradients import custom_gradient, grad_pass_through, hessians
 from evergraph.ops import (
     TensorArray,
     case,
