@@ -258,7 +258,8 @@ def switch_case(
     keys = sorted(key for key, _ in numbered)
     if keys != list(range(len(keys))):
         raise ValueError(
-            f"branch indices (keys) must form contiguous range of [0 to {len(keys)}) but found {keys}"
+            f"branch indices (keys) must form contiguous range of [0 to {len(keys)}) but "
+            f"found {keys}"
         )
     functions = [dict(numbered)[key] for key in keys] + ([] if default is None else [default])
     if not all(map(callable, functions)):

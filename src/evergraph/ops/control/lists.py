@@ -144,7 +144,8 @@ RESIZE.kernel(lambda items, size: items.resized(size))
 RESIZE.gradient(lambda op, grad: [RESIZE(grad, LENGTH(op.inputs[0])), None])
 
 GET_ITEM = OpDef(
-    "TensorListGetItem(input_handle: variant, #index: int32, #element_shape: int32) -> element_dtype"
+    "TensorListGetItem(input_handle: variant, #index: int32, #element_shape: int32)"
+    " -> element_dtype"
 )
 GET_ITEM.shape(lambda items, index, element_shape: _described(element_shape))
 

@@ -136,7 +136,8 @@ ARRAY = _stateful(
     tensor_array_name=attr.STRING(""),
 )
 GRADIENT = _stateful(
-    "TensorArrayGradV3(handle: resource, flow_in: float32) -> grad_handle: resource, flow_out: float32",
+    "TensorArrayGradV3(handle: resource, flow_in: float32)"
+    " -> grad_handle: resource, flow_out: float32",
     source=attr.STRING,
 )
 SIZE = _stateful("TensorArraySizeV3(handle: resource, flow_in: float32) -> int32")
