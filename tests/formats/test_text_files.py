@@ -80,8 +80,9 @@ def test_messages_round_trip_in_either_form(tmp_path, as_text, name):
         (b"node { attr { value { func {" + b" attr { value { func {" * 5000, "nest deeper"),
         (b"\x0a\x7f\x0a\x01x", "damaged, cut short"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (b"", "is empty"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_bad_message_file_says_why(tmp_path, data, message):
     (tmp_path / "g").write_bytes(data)

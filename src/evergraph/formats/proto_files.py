@@ -49,6 +49,8 @@ def looks_like_text(data: bytes) -> bool:
 
 def parse_message(data: bytes, cls: Any) -> Any:
     """A message from either form; ValueError if it is neither."""
+    if not data:
+        raise ValueError("it has no contents")
     if looks_like_text(data):
         return parse_text(decode_text(data), cls)
     try:
