@@ -1,0 +1,1 @@
+"""What Keras layers are configured with, and the backend functions that go with them."""

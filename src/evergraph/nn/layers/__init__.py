@@ -1,0 +1,1 @@
+"""Layers: Keras's, and in `scoped` those of tf.layers."""

@@ -1,0 +1,453 @@
+"""KerasLayer: a callable that makes its variables on first use and owns them."""
+
+import contextvars
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from evergraph import ops
+from evergraph.base import dtypes, nest
+from evergraph.graph import (
+    Graph,
+    Operation,
+    Tensor,
+    TensorShape,
+    colocate_with,
+    convert_to_tensor,
+    graph_of,
+    has_dtype,
+    init_scope,
+    name_scope,
+)
+from evergraph.nn.keras import constraints, initializers, regularizers, state
+from evergraph.nn.layers.input_spec import check_inputs
+from evergraph.variables import PartitionedVariable, Variable, VariableSynchronization
+
+# What the enclosing layer was called with, which the layers inside it inherit.
+_training: contextvars.ContextVar[Any] = contextvars.ContextVar("training", default=None)
+_OPTIONS = {
+    "activity_regularizer",
+    "autocast",
+    "batch_input_shape",
+    "batch_size",
+    "input_dim",
+    "input_shape",
+}
+
+
+@dataclasses.dataclass(eq=False)
+class Call:
+    """One use of a layer. A functional model repeats these on new inputs."""
+
+    layer: "KerasLayer"
+    inputs: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    outputs: Any
+
+
+def snake_case(name: str) -> str:
+    words = re.sub("([a-z])([A-Z])", r"\1_\2", re.sub("(.)([A-Z][a-z0-9]+)", r"\1_\2", name))
+    return "private" * name.startswith("_") + words.lower()
+
+
+@functools.lru_cache(1024)
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
+def parameters_of(function: Callable[..., Any]) -> list[str]:
+    method = getattr(function, "__func__", None)
+    return _parameters(method)[1:] if method else list(inspect.signature(function).parameters)
+
+
+def map_leaves(function: Callable[[Any], Any], structure: Any) -> Any:
+    return nest.pack_sequence_as(structure, [function(each) for each in nest.flatten(structure)])
+
+
+def shapes_of(structure: Any) -> Any:
+    return map_leaves(lambda x: getattr(x, "shape", None), structure)
+
+
+def _as_tuples(structure: Any) -> Any:
+    return map_leaves(lambda x: x.shape.sizes, structure)
+
+
+def _held(value: Any, depth: int = 4) -> Iterator[Any]:
+    if isinstance(value, KerasLayer | Variable | PartitionedVariable):
+        yield from value if isinstance(value, PartitionedVariable) else [value]
+    elif depth and isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _held(item, depth - 1)
+
+
+def _unique(items: Any) -> list[Any]:
+    return list({id(each): each for each in items}.values())
+
+
+class KerasLayer:
+    """Subclasses define `build` and `call`. Layers and variables kept as attributes are owned."""
+
+    input_spec: Any = None
+    supports_masking = False
+    stateful = False
+    dynamic = False
+    built = False
+
+    def __init__(
+        self, trainable: Any = True, name: Any = None, dtype: Any = None, dynamic: Any = False,
+        **kwargs: Any,
+    ) -> None:  # fmt: skip
+        self._initial_weights = kwargs.pop("weights", None)
+        if unknown := kwargs.keys() - _OPTIONS:
+            raise TypeError("Keyword argument not understood:", min(unknown))
+        if dynamic:
+            raise ValueError(
+                "A dynamic layer needs eager execution, which Evergraph does not have."
+            )
+        self._trainable = trainable
+        self._dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype.name
+        self._trainable_weights: list[Any] = []
+        self._non_trainable_weights: list[Any] = []
+        # Each loss or update, with whether it depends on the inputs of a call.
+        self._own_losses: list[tuple[Any, bool]] = []
+        self._own_updates: list[tuple[Any, bool]] = []
+        self._calls: list[Call] = []
+        self._in_call = False
+        self._set_name(name)
+        self.activity_regularizer = regularizers.get(kwargs.get("activity_regularizer"))
+        self._batch_input_shape = kwargs.get("batch_input_shape")
+        if "input_dim" in kwargs:
+            kwargs.setdefault("input_shape", [kwargs["input_dim"]])
+        if kwargs.get("input_shape") is not None and self._batch_input_shape is None:
+            self._batch_input_shape = (kwargs.get("batch_size"), *kwargs["input_shape"])
+
+    def _set_name(self, name: Any) -> None:
+        self._name = name or state.numbered(snake_case(type(self).__name__))
+
+    name = property(lambda self: self._name)
+    dtype = property(lambda self: self._dtype)
+
+    @property
+    def trainable(self) -> Any:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, value: Any) -> None:
+        for layer in self._family():
+            layer._trainable = value
+
+    def build(self, input_shape: Any) -> None:
+        self.built = True
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        return args[0]
+
+    def apply(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return self(inputs, *args, **kwargs)
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if "_calls" not in vars(self):
+            raise RuntimeError(
+                f"{type(self).__name__}.__init__ must call super().__init__() before it is used."
+            )
+        with graph_of(nest.flatten(inputs)).as_default(), name_scope(self._name_scope()):
+            inputs = map_leaves(self._as_input, inputs)
+            check_inputs(self.input_spec, inputs, self.name)
+            self._build_once(inputs)
+            outputs = self._run(inputs, args, dict(kwargs))
+            if self.activity_regularizer is not None:
+                self._regularize_activity(outputs)
+        self._calls.append(Call(self, inputs, args, kwargs, outputs))
+        if self._initial_weights is not None:
+            weights, self._initial_weights = self._initial_weights, None
+            self.set_weights(weights)
+        return self._record(self._calls[-1])
+
+    def _name_scope(self) -> str:
+        return self.name
+
+    def _as_input(self, value: Any) -> Any:
+        return convert_to_tensor(value) if isinstance(value, np.ndarray | int | float) else value
+
+    def _build_once(self, inputs: Any) -> None:
+        if self.built:
+            return
+        first = next(filter(has_dtype, nest.flatten(inputs)), None)
+        if self._dtype is None and first is not None:
+            self._dtype = first.dtype.base_dtype.name
+        self.build(shapes_of(inputs))
+        self.built = True
+
+    def _run(self, inputs: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        names = parameters_of(self.call)
+        by_position = dict(zip(names[1:], args))
+        training = by_position.get("training", kwargs.get("training"))
+        training = _training.get() if training is None else training
+        if training is None and isinstance(state.graph_state().phase, int):
+            training = bool(state.graph_state().phase)
+        if training is not None and "training" in names and "training" not in by_position:
+            kwargs["training"] = training
+        mask = by_position.get("mask", kwargs.get("mask"))
+        if mask is None and any(hasattr(x, "_keras_mask") for x in nest.flatten(inputs)):
+            mask = map_leaves(lambda x: getattr(x, "_keras_mask", None), inputs)
+            if "mask" in names and "mask" not in by_position:
+                kwargs["mask"] = mask
+        token, self._in_call = _training.set(training), True
+        try:
+            outputs = self.call(inputs, *args, **kwargs)
+        finally:
+            _training.reset(token)
+            self._in_call = False
+        if outputs is None:
+            raise ValueError(
+                "A layer's `call` method should return a Tensor or a list of Tensors, not None "
+                f"(layer: {self.name})."
+            )
+        for y, each in zip(nest.flatten(outputs), nest.flatten(self.compute_mask(inputs, mask))):
+            if each is not None and isinstance(y, Tensor):
+                vars(y)["_keras_mask"] = each
+        return outputs
+
+    def _record(self, call: Call) -> Any:
+        """Marks each output with the call that made it."""
+        if not any(hasattr(x, "_keras_call") for x in nest.flatten(call.inputs)):
+            passed = set()
+        else:
+            passed = {id(x) for x in nest.flatten(call.inputs)}
+
+        def marked(y: Any) -> Any:
+            if id(y) in passed and isinstance(y, Tensor):
+                mask, y = vars(y).get("_keras_mask"), ops.identity(y, f"{self.name}/Identity")
+                vars(y).update({} if mask is None else {"_keras_mask": mask})
+            if isinstance(y, Tensor):
+                vars(y)["_keras_call"] = call
+            return y
+
+        call.outputs = map_leaves(marked, call.outputs)
+        return call.outputs
+
+    def _regularize_activity(self, outputs: Any) -> None:
+        with name_scope("ActivityRegularizer"):
+            for y in nest.flatten(outputs):
+                loss = self.activity_regularizer(y)
+                self.add_loss(loss / ops.cast(ops.shape(y)[0], loss.dtype), inputs=True)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return mask if self.supports_masking else None
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        """Found by calling a copy of the layer in a scratch graph."""
+
+        def holders(shape: Any) -> Any:
+            if isinstance(shape, list | tuple) and any(
+                isinstance(each, list | tuple | TensorShape) for each in shape
+            ):
+                return [holders(each) for each in shape]
+            return ops.placeholder(self.dtype or state.floatx(), shape)
+
+        with Graph().as_default():
+            return shapes_of(self.from_config(self.get_config())(holders(input_shape)))
+
+    def add_weight(
+        self, name: Any = None, shape: Any = None, dtype: Any = None, initializer: Any = None,
+        regularizer: Any = None, trainable: Any = None, constraint: Any = None,
+        partitioner: Any = None, use_resource: Any = None,
+        synchronization: Any = VariableSynchronization.AUTO, aggregation: Any = None,
+        **kwargs: Any,
+    ) -> Any:  # fmt: skip
+        if unknown := kwargs.keys() - {"collections"}:
+            raise TypeError("Unknown keyword argument:", min(unknown))
+        if trainable is None:
+            trainable = synchronization != VariableSynchronization.ON_READ
+        variable, is_new = self._make_variable(
+            name,
+            TensorShape(() if shape is None else shape),
+            dtypes.as_dtype(dtype or self.dtype or state.floatx()).base_dtype,
+            initializers.get(initializer),
+            partitioner,
+            trainable=bool(trainable and self.trainable),
+            constraint=constraints.get(constraint),
+            use_resource=use_resource,
+            synchronization=synchronization,
+            aggregation=aggregation,
+            **kwargs,
+        )
+        if is_new and regularizer is not None:
+            for part in variable if isinstance(variable, PartitionedVariable) else [variable]:
+                with init_scope(), colocate_with(part), name_scope(f"{name}/Regularizer"):
+                    loss = regularizers.get(regularizer)(part)
+                self._keep_losses(loss, False)
+        kept = self._trainable_weights if trainable else self._non_trainable_weights
+        kept.extend(variable if isinstance(variable, PartitionedVariable) else [variable])
+        return variable
+
+    def add_variable(self, *args: Any, **kwargs: Any) -> Any:
+        return self.add_weight(*args, **kwargs)
+
+    def _make_variable(
+        self, name: Any, shape: TensorShape, dtype: dtypes.DType, initializer: Any, partitioner: Any,
+        **options: Any,
+    ) -> tuple[Any, bool]:  # fmt: skip
+        """The variable, and whether it did not exist before."""
+        if partitioner is not None:
+            raise ValueError("A Keras layer cannot partition its variables; a tf.layers one can.")
+        if initializer is None:
+            initializer = initializers.get("glorot_uniform" if dtype.is_floating else "zeros")
+        if isinstance(initializer, type):
+            initializer = initializer()
+        options["use_resource"] = options["use_resource"] is not False
+        variable = Variable(
+            lambda: initializer(shape.as_list(), dtype=dtype), name=name, dtype=dtype, **options
+        )
+        state.graph_state().unchecked_variables.append(variable)
+        return variable, True
+
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
+        self._keep_losses(losses, inputs is not None or self._in_call)
+
+    def _keep_losses(self, losses: Any, conditional: bool) -> None:
+        for loss in nest.flatten(losses):
+            if (loss := loss() if callable(loss) else loss) is not None:
+                self._own_losses.append((convert_to_tensor(loss), conditional))
+
+    def add_update(self, updates: Any, inputs: Any = None) -> None:
+        for update in updates if isinstance(updates, list | tuple) else [updates]:
+            update = update() if callable(update) else update
+            update = ops.assign(*update) if isinstance(update, tuple) else update
+            self._own_updates.append((update, inputs is not None or self._in_call))
+
+    def _members(self) -> list[Any]:
+        return [each for value in list(vars(self).values()) for each in _held(value)]
+
+    def _family(self, frozen_too: bool = True) -> list["KerasLayer"]:
+        """This layer, then those that it holds, depth first."""
+        found: dict[int, KerasLayer] = {}
+        pending = [self]
+        while pending:
+            layer = pending.pop()
+            if id(layer) not in found and (frozen_too or layer.trainable):
+                found[id(layer)] = layer
+                pending += reversed([x for x in layer._members() if isinstance(x, KerasLayer)])
+        return list(found.values())
+
+    def _own_weights(self) -> tuple[list[Any], list[Any]]:
+        added = {id(each) for each in self._trainable_weights + self._non_trainable_weights}
+        held = [x for x in self._members() if isinstance(x, Variable) and id(x) not in added]
+        return (
+            self._trainable_weights + [each for each in held if each.trainable],
+            self._non_trainable_weights + [each for each in held if not each.trainable],
+        )
+
+    @property
+    def trainable_weights(self) -> list[Any]:
+        return _unique(v for layer in self._family(False) for v in layer._own_weights()[0])
+
+    @property
+    def non_trainable_weights(self) -> list[Any]:
+        trained = set(map(id, self.trainable_weights))
+        every = (v for layer in self._family() for group in layer._own_weights() for v in group)
+        return _unique(v for v in every if id(v) not in trained)
+
+    @property
+    def weights(self) -> list[Any]:
+        return self.trainable_weights + self.non_trainable_weights
+
+    variables = property(lambda self: self.weights)
+    trainable_variables = property(lambda self: self.trainable_weights)
+    non_trainable_variables = property(lambda self: self.non_trainable_weights)
+    submodules = property(lambda self: tuple(self._family()[1:]))
+
+    def _loss_entries(self) -> list[tuple[Any, bool]]:
+        return [entry for layer in self._family() for entry in layer._own_losses]
+
+    def _update_entries(self) -> list[tuple[Any, bool]]:
+        active = [layer for layer in self._family() if layer.trainable or layer.stateful]
+        return [entry for layer in active for entry in layer._own_updates]
+
+    losses = property(lambda self: [loss for loss, _ in self._loss_entries()])
+    updates = property(lambda self: [update for update, _ in self._update_entries()])
+
+    def get_losses_for(self, inputs: Any) -> list[Any]:
+        return _reached_from(inputs, self._loss_entries())
+
+    def get_updates_for(self, inputs: Any) -> list[Any]:
+        return _reached_from(inputs, self._update_entries())
+
+    def count_params(self) -> int:
+        if not self.built:
+            raise ValueError(f"You tried to call `count_params` on {self.name}, which isn't built.")
+        return sum(each.shape.num_elements() for each in self.weights)
+
+    def get_weights(self) -> list[Any]:
+        return state.batch_get_value(self.weights)
+
+    def set_weights(self, weights: Any) -> None:
+        own = self.weights
+        if len(own) != len(weights):
+            raise ValueError(
+                f'You called `set_weights(weights)` on layer "{self.name}" with a weight list of '
+                f"length {len(weights)}, but the layer was expecting {len(own)} weights."
+            )
+        for variable, value in zip(own, weights):
+            if not variable.shape.is_compatible_with(np.shape(value)):
+                raise ValueError(
+                    f"Layer weight shape {variable.shape} not compatible with provided weight "
+                    f"shape {np.shape(value)}"
+                )
+        state.batch_set_value(zip(own, weights))
+
+    def get_config(self) -> dict[str, Any]:
+        config = {"name": self.name, "trainable": self.trainable, "dtype": self.dtype}
+        if self._batch_input_shape is not None:
+            config["batch_input_shape"] = self._batch_input_shape
+        return config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**config)
+
+    def _call_at(self, index: int) -> Call:
+        if not self._calls:
+            raise AttributeError(f"Layer {self.name} has never been called, so has no input.")
+        return self._calls[index]
+
+    def get_input_at(self, node_index: int) -> Any:
+        return self._call_at(node_index).inputs
+
+    def get_output_at(self, node_index: int) -> Any:
+        return self._call_at(node_index).outputs
+
+    def get_input_shape_at(self, node_index: int) -> Any:
+        return _as_tuples(self.get_input_at(node_index))
+
+    def get_output_shape_at(self, node_index: int) -> Any:
+        return _as_tuples(self.get_output_at(node_index))
+
+    input = property(lambda self: self.get_input_at(0))
+    output = property(lambda self: self.get_output_at(0))
+    input_shape = property(lambda self: self.get_input_shape_at(0))
+    output_shape = property(lambda self: self.get_output_shape_at(0))
+
+
+def downstream(tensors: Any) -> set[Operation]:
+    """The ops that make these tensors or depend on them."""
+    pending = [each.op for each in nest.flatten(tensors) if isinstance(each, Tensor)]
+    reached = set(pending)
+    while pending:
+        fresh = {op for y in pending.pop().outputs for op in y.consumers()} - reached
+        reached |= fresh
+        pending += fresh
+    return reached
+
+
+def _reached_from(inputs: Any, entries: list[tuple[Any, bool]]) -> list[Any]:
+    if inputs is None:
+        return [item for item, conditional in entries if not conditional]
+    reached = downstream(inputs)
+    return [x for x, conditional in entries if conditional and getattr(x, "op", x) in reached]

@@ -1,0 +1,116 @@
+"""`@configured`: a layer's constructor and `get_config`, made from its annotated settings."""
+
+import inspect
+import numbers
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from evergraph.graph import Dimension
+from evergraph.nn.keras import activations, constraints, initializers, lookup, regularizers, state
+
+Class = TypeVar("Class", bound=type)
+REQUIRED = inspect.Parameter.empty
+
+# A setting with one of these endings may be given by name, as in `activation="relu"`.
+_RESOLVERS: dict[str, Callable[[Any], Any]] = {
+    "activation": activations.get,
+    "constraint": constraints.get,
+    "initializer": initializers.get,
+    "regularizer": regularizers.get,
+}
+_BASE_SETTINGS = ("activity_regularizer", "name", "trainable")
+
+
+def signature_of(settings: dict[str, Any], *more: inspect.Parameter) -> inspect.Signature:
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    named = [inspect.Parameter(name, kind, default=value) for name, value in settings.items()]
+    return inspect.Signature([*named, *more])
+
+
+def bound(signature: inspect.Signature, name: str, args: Any, kwargs: Any) -> dict[str, Any]:
+    try:
+        arguments = signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{name}() {error}") from None
+    arguments.apply_defaults()
+    return arguments.arguments
+
+
+def configured(cls: Class) -> Class:
+    """The settings are the class's annotations, in order.
+
+    The constructor stores each as an attribute, then calls `configure` if there is one.
+    """
+    names = inspect.get_annotations(cls)
+    return configure_with(cls, {name: vars(cls).get(name, REQUIRED) for name in names})
+
+
+def configure_with(cls: Any, settings: dict[str, Any]) -> Any:
+    rest = inspect.Parameter("kwargs", inspect.Parameter.VAR_KEYWORD)
+    signature = signature_of({"self": REQUIRED} | settings, rest)
+    for name in settings.keys() & vars(cls).keys() & set(_BASE_SETTINGS):
+        delattr(cls, name)
+
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        given = bound(signature, cls.__name__, (self, *args), kwargs)
+        options = given["kwargs"] | {name: given[name] for name in _BASE_SETTINGS if name in given}
+        later = type(self).__mro__[type(self).__mro__.index(cls) :]
+        base = next(k for k in later if "__init__" in vars(k) and "settings" not in vars(k))
+        base.__init__(self, **options)
+        for name in settings.keys() - set(_BASE_SETTINGS):
+            resolve = _RESOLVERS.get(name.rpartition("_")[2])
+            setattr(self, name, resolve(given[name]) if resolve else given[name])
+        if hasattr(self, "configure"):
+            self.configure()
+
+    def get_config(self: Any) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in settings}
+        return super(cls, self).get_config() | {
+            name: _described(value) if name.rpartition("_")[2] in _RESOLVERS else value
+            for name, value in values.items()
+        }
+
+    __init__.__signature__ = signature  # type: ignore[attr-defined]
+    cls.settings, cls.__init__, cls.get_config = settings, __init__, get_config
+    return cls
+
+
+def _described(value: Any) -> Any:
+    """Keras's own things go by name or config. A user's function stays as it is."""
+    is_ours = getattr(value, "__module__", "").startswith("evergraph.")
+    name = getattr(value, "__name__", None)
+    if is_ours and name and activations.is_known(value):
+        return name
+    return (
+        lookup.serialize(value) if is_ours and not name and hasattr(value, "get_config") else value
+    )
+
+
+def sizes(value: Any, count: int, name: str) -> tuple[int, ...]:
+    """`count` integers, from that many or from one."""
+    try:
+        items = [value] * count if isinstance(value, numbers.Integral | Dimension) else list(value)
+        if len(items) == count:
+            return tuple(int(each) for each in items)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        f"The `{name}` argument must be a tuple of {count} integers. Received: {value}"
+    )
+
+
+def choice(value: Any, name: str, *choices: str) -> str:
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise ValueError(f"The `{name}` argument must be one of {choices}. Received: {value}")
+    return value.lower()
+
+
+def channel_order(data_format: str | None) -> str:
+    given = data_format or state.image_data_format()
+    return choice(given, "data_format", "channels_first", "channels_last")
+
+
+def op_format(data_format: str, rank: int) -> str:
+    """The ops' name for a layer's data format, such as NHWC."""
+    inner = "DHW"[-rank:]
+    return f"NC{inner}" if data_format == "channels_first" else f"N{inner}C"
