@@ -29,3 +29,4 @@ from evergraph.base.dtypes import (
     uint64,
     variant,
 )
+from evergraph.ops import cast, complex, saturate_cast
