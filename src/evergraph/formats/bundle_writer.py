@@ -118,7 +118,7 @@ def _add(entries: Entries, item: ToSave, data: _DataFile) -> None:
 
 def _insert(entries: Entries, key: bytes, entry: Any) -> None:
     """Adds an entry. The entries of one partitioned tensor pool their lists of slices."""
-    known = entries.setdefault(key, entry)
+    known: Any = entries.setdefault(key, entry)
     if known is entry:
         return
     if not (known.slices and entry.slices):

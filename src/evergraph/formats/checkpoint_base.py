@@ -233,10 +233,12 @@ class CheckpointReader:
                 return self._read_part(name, parts[0])
             result = np.empty(wanted.shape_in(saved.shape), saved.dtype.as_numpy_dtype)
             for part in parts:
-                source, target = [], []
+                # With `...`, even a scalar is indexed as an array.
+                source: list[Any] = [...]
+                target: list[Any] = [...]
                 for (start, stop), (low, high) in zip(part.bounds(saved.shape), goal):
                     first, last = max(start, low), min(stop, high)
                     source.append(slice(first - start, last - start))
                     target.append(slice(first - low, last - low))
-                result[(*target, ...)] = self._read_part(name, part)[(*source, ...)]
+                result[tuple(target)] = self._read_part(name, part)[tuple(source)]
             return result

@@ -74,8 +74,8 @@ def checkpoint_hint(path: str) -> str:
         return " It is a folder: give a prefix, as tf.train.latest_checkpoint returns." + (
             _neighbours(path)
         )
-    if (prefix := prefix_of(path)) and os.path.exists(path):
-        return f" It is only one file of a checkpoint: give the prefix, {prefix!r}." + hint(path)
+    if (stem := prefix_of(path)) and os.path.exists(path):
+        return f" It is only one file of a checkpoint: give the prefix, {stem!r}." + hint(path)
     if os.path.exists(path):
         if os.path.basename(path) == "checkpoint" and not hint(path):
             return " It only lists checkpoints: use tf.train.latest_checkpoint on its folder."

@@ -1,12 +1,14 @@
 """Looks into checkpoints, and initializes variables from them with no Saver."""
 
+import math
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from evergraph import ops
-from evergraph.base import logging
+from evergraph.base import errors, logging
 from evergraph.base.messages import did_you_mean
 from evergraph.formats import files, recognise
 from evergraph.formats.checkpoint_base import CheckpointReader
@@ -40,6 +42,35 @@ def load_variable(ckpt_dir_or_file: Any, name: str) -> Any:
 def list_variables(ckpt_dir_or_file: Any) -> list[tuple[str, list[int]]]:
     with load_checkpoint(ckpt_dir_or_file) as reader:
         return sorted(reader.get_variable_to_shape_map().items())
+
+
+def print_tensors_in_checkpoint_file(
+    file_name: Any,
+    tensor_name: str | None = None,
+    all_tensors: bool = False,
+    all_tensor_names: bool = False,
+    count_exclude_pattern: str = "",
+) -> None:
+    """Prints one tensor, all of them, or their names. An error is printed too, not raised."""
+    try:
+        with open_checkpoint(file_name) as reader:
+            shapes = reader.get_variable_to_shape_map()
+            if all_tensors or all_tensor_names:
+                for name in sorted(shapes):
+                    print("tensor_name: ", name)
+                    if all_tensors:
+                        print(reader.get_tensor(name))
+            elif tensor_name:
+                print("tensor_name: ", tensor_name)
+                print(reader.get_tensor(tensor_name))
+            else:
+                print(reader.debug_string().decode(errors="replace"))
+    except errors.OpError as error:
+        print(error)
+        return
+    if count_exclude_pattern:
+        shapes = {k: v for k, v in shapes.items() if not re.search(count_exclude_pattern, k)}
+    print(f"# Total number of params: {sum(map(math.prod, shapes.values()))}")
 
 
 def wait_for_new_checkpoint(
