@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from native_memory import Memory
 
 from evergraph.runtime.native import convolutions, depthwise
+from evergraph.runtime.native.calls import thread_count
 
 
 def check(rng, image, filter, strides, dilations, pads, module=convolutions, tolerance=3e-6):
@@ -40,9 +41,10 @@ def random_geometry(rng):
     return (x.tolist() for x in (sizes, window, strides, dilations, pads))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.usefixtures("any_thread_count")
 def test_convolutions_of_any_geometry(seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, thread_count()])
     for _ in range(25):
         sizes, window, *geometry = random_geometry(rng)
         channels, filters = rng.choice([1, 3, 8, 16, 21, 40], 2).tolist()
@@ -50,9 +52,10 @@ def test_convolutions_of_any_geometry(seed):
         check(rng, image, (*window, channels, filters), *geometry, tolerance=5e-5)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(1))
+@pytest.mark.usefixtures("any_thread_count")
 def test_depthwise_convolutions_of_any_geometry(seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, thread_count()])
     for _ in range(25):
         sizes, window, *geometry = random_geometry(rng)
         channels, multiplier = int(rng.choice([1, 3, 16, 75])), int(rng.choice([1, 1, 2, 3]))
@@ -74,6 +77,7 @@ def test_depthwise_convolutions_of_any_geometry(seed):
         ((9, 1, 200, 64), (1, 5, 64, 64), (1, 1), ((0, 0), (4, 0))),
     ],
 )
+@pytest.mark.usefixtures("any_thread_count")
 def test_winograd(image, filter, strides, pads):
     names = check(np.random.default_rng(0), image, filter, strides, (1, 1), pads, tolerance=5e-5)
     assert names.count("winograd") == 2 and "winograd filter gradient" in names

@@ -5,15 +5,17 @@ import torch.nn.functional as F
 from native_memory import Memory
 
 from evergraph.runtime.native import pooling
+from evergraph.runtime.native.calls import thread_count
 
 
 def padded(x, pads, value):
     return F.pad(x.permute(0, 3, 1, 2), [*pads[1], *pads[0]], value=value)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.usefixtures("any_thread_count")
 def test_pooling_and_its_gradients(seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, thread_count()])
     for _ in range(20):
         window, strides = rng.integers(1, 5, (2, 2)).tolist()
         pads = [rng.integers(0, size, 2).tolist() for size in window]

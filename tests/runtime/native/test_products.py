@@ -3,13 +3,15 @@ import pytest
 from native_memory import Memory
 
 from evergraph.runtime.native import products
+from evergraph.runtime.native.calls import thread_count
 
 SIZES = [0, 1, 1, 2, 3, 5, 7, 8, 10, 16, 17, 20, 33, 64, 100, 130, 400, 700, 1100]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.usefixtures("any_thread_count")
 def test_products_of_any_shape_and_layout(seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, thread_count()])
     for _ in range(40):
         m, k, n = (int(size) for size in rng.choice(SIZES, 3))
         rank = rng.choice([0, 0, 1, 2, 5]) if m * k + k * n + m * n < 20000 else 0

@@ -1,3 +1,5 @@
+import os
+import signal
 import threading
 
 import numpy as np
@@ -84,6 +86,21 @@ def test_an_empty_tape_runs_and_a_buffer_needs_a_place():
     Tape([], {}).run()
     with pytest.raises(ValueError, match="neither fixed"):
         Tape([reverse(scratch(1), scratch(1), 1.0)], {})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_runs_without_its_parents_threads():
+    source, target, y = constant(np.ones(64, np.float32)), scratch(64), np.zeros(64, np.float32)
+    tape = Tape([reverse(source, target, 2.0)], {target.buffer: y.ctypes.data})
+    tape.run()
+    child = os.fork()
+    if not child:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(20)
+        y[:] = 0
+        tape.run()
+        os._exit(int(y.sum()))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 128
 
 
 def test_equal_sources_are_one_kernel():

@@ -134,8 +134,8 @@ def _patches(p: _Problem) -> tuple[list[Call], View]:
     stop = [start + (n - 1) * step + (taps - 1) * gap + 1 for start, n, step, taps, gap in axes]
     calls, x = _padded(p.x, first, stop) if p.y.size else ([], p.x)
     image, row, pixel, _ = x.strides
-    strides = (image, row * p.strides[0], pixel * p.strides[1])
-    strides += (row * p.dilations[0], pixel * p.dilations[1], 1)
+    between_outputs = (image, row * p.strides[0], pixel * p.strides[1])
+    strides = (*between_outputs, row * p.dilations[0], pixel * p.dilations[1], 1)
     offset = x.offset + first[0] * row + first[1] * pixel
     return calls, View(x.buffer, offset, p.y.shape[:3] + p.w.shape[:3], strides, x.dtype)
 
@@ -144,7 +144,7 @@ class _Phase(NamedTuple):
     """Along one axis, the input positions that leave one remainder by the stride."""
 
     first: int
-    count: int
+    positions: int
     first_tap: int
     taps: int
     tap_step: int
@@ -173,7 +173,7 @@ def _gather_phases(p: _Problem) -> list[Call]:
         min((h.first_output - (h.taps - 1) * h.output_step for h in axis), default=0)
         for axis in live
     ]
-    stop = [max((h.first_output + h.count for h in axis), default=0) for axis in live]
+    stop = [max((h.first_output + h.positions for h in axis), default=0) for axis in live]
     calls, dy = _padded(p.y, first, stop)
     batch, (channels, filters) = p.x.shape[0], p.w.shape[2:]
     image, row, pixel, _ = dy.strides
@@ -183,11 +183,11 @@ def _gather_phases(p: _Problem) -> list[Call]:
             strides=(p.w.strides[0] * down.tap_step, p.w.strides[1] * across.tap_step, 1, filters),
         )
         patches = _window(dy, (down.first_output, across.first_output), 1)._replace(
-            shape=(batch, down.count, across.count, down.taps, across.taps, filters),
+            shape=(batch, down.positions, across.positions, down.taps, across.taps, filters),
             strides=(image, row, pixel, -row * down.output_step, -pixel * across.output_step, 1),
         )
         dx = _window(p.x, (down.first, across.first), 1)._replace(
-            shape=(batch, down.count, across.count, channels),
+            shape=(batch, down.positions, across.positions, channels),
             strides=(p.x.strides[0], p.x.strides[1] * p.strides[0], channels * p.strides[1], 1),
         )
         packing_calls, packed = packing.pack_taps(taps)

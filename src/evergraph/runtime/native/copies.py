@@ -43,7 +43,7 @@ def zero_floats(f: Function, target: Value, count: Value) -> None:
 class _Parts(NamedTuple):
     parts: View
     out: View
-    count: int
+    terms: int
     size: int
     accumulate: bool
 
@@ -63,7 +63,7 @@ def _sum_parts() -> Function:
         total = f.variable(0.0, VECTOR)
         with f.when(p.accumulate):
             total.set(f.load(p.out + i, mask=mask))
-        with f.loop(0, p.count) as part:
+        with f.loop(0, p.terms) as part:
             total.add(f.load(p.parts + part * p.size + i, mask=mask))
         f.store(p.out + i, total.get(), mask)
     return f

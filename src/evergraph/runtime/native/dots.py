@@ -56,7 +56,7 @@ def multiply(
     chunk = -(-TASK_ELEMENTS // (depth * _GROUP)) * _GROUP
     views = long[0], thin[0], out, bias or a
     options = bias is not None, relu, accumulate, depth, chunk, long[1], thin[1], out_batch
-    args = _Args(*views, *options, *long_side, *thin_side)
+    args = _Args._make((*views, *options, *long_side, *thin_side))
     reads = [view.buffer for view in (a, b, bias or a, out if accumulate else a)]
     threads = int(out.size * depth < 2 * TASK_ELEMENTS)
     return [Call(_dots(), args, batch * -(-long_side[0] // chunk), reads, [out.buffer], threads)]

@@ -49,7 +49,11 @@ HOST_LANES = _UNITS[_host_unit()][0]
 # LLVM splits or widens vectors to fit, so tests can run another CPU's tiles on this one.
 LANES, REGISTERS = _UNITS.get(os.environ.get("EVERGRAPH_VECTOR_UNIT", ""), _UNITS[_host_unit()])
 
-_lock = threading.RLock()
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM halfway through a job.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 _kernels: dict[tuple[str, bool], Kernel] = {}
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -58,8 +62,8 @@ class Kernel:
     """IR text that defines `void @kernel(ptr %args, i64 %task, i64 %thread)`.
 
     Equal sources give the same object, which is compiled when its address is first needed.
-    `optimize=False` is for IR that is already vector code: it skips most passes and compiles
-    in about half the time. A Kernel that only other kernels call may have any signature.
+    `optimize=False` is for IR that is already vector code: it skips the optimiser's passes.
+    A Kernel that only other kernels call may have any signature.
     """
 
     __slots__ = ("_address", "name", "optimize", "source")

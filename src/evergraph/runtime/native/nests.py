@@ -66,6 +66,6 @@ def list_offsets() -> Function:
         with f.when(middle.get().equals(axes.middle_size)):
             middle.set(0)
             outer.add(1)
-    for i in range(MOST_ROWS):
-        f.store(f.word_address(table, count + i), offset.get())
+    for extra in range(MOST_ROWS):
+        f.store(f.word_address(table, count + extra), offset.get())
     return f

@@ -54,7 +54,9 @@ def pack_taps(taps: View, width: int = 0) -> tuple[list[Call], Packed]:
         return [], packed
     chunk = -(-_TASK_ELEMENTS // (columns * LANES)) * LANES
     copy = packer(*taps.strides[2:])
-    args = _Grid(copy, taps, panels, *taps.strides, wide, rows, columns, width, depth, chunk)
+    args = _Grid._make(
+        (copy, taps, panels, *taps.strides, wide, rows, columns, width, depth, chunk)
+    )
     threads = int(taps.size < 2 * _TASK_ELEMENTS)
     tasks = high * wide * -(-rows // chunk)
     return [Call(_pack_grid(), args, tasks, [taps.buffer], [panels.buffer], threads)], packed

@@ -26,6 +26,7 @@ _ABANDONED = 1 << 62
 _BUSY = 1  # The word of `counters` that holds how long the calling thread worked.
 MOST_CREDIT, _LONGEST_REST = 30_000_000, 250_000_000  # Nanoseconds.
 _REST_PER_LOSS = 16
+DISBANDED = 2  # The word of `account` that keeps the team from ever meeting again.
 
 
 class Header(NamedTuple):
@@ -70,6 +71,7 @@ def entry() -> Function:
     with f.when(header.threads > 1):
         start.set(_now(f, header))
     resting = (f.load(resume, INT) - start.get()).is_index(_LONGEST_REST)
+    resting |= f.word(header.account, DISBANDED).differs(0)
     for alone in f.either(header.threads.equals(1) | resting):
         if alone:
             f.call(header.worker, f.parameters[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -17,7 +18,9 @@ from evergraph.runtime.native.jit import Kernel, compile_all, find_symbol
 _WORD = (1 << 64) - 1
 _INT64 = np.dtype(np.int64)
 _TEAM_SYMBOLS = ("GOMP_parallel", "omp_get_thread_num", "sched_yield", "timespec_get")
-_account = (ctypes.c_int64 * 2)(runner.MOST_CREDIT, 0)
+_account = (ctypes.c_int64 * 3)(runner.MOST_CREDIT, 0, False)
+if hasattr(os, "register_at_fork"):  # OpenMP would wait for ever for the parent's threads.
+    os.register_at_fork(after_in_child=lambda: _account.__setitem__(runner.DISBANDED, True))
 
 
 class Tape:

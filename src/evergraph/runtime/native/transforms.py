@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from evergraph.runtime.native import toom_cook
 from evergraph.runtime.native.calls import Call, View
-from evergraph.runtime.native.ir import INT, POINTER, VECTOR, Function, Value, generator
+from evergraph.runtime.native.ir import BOOL, INT, POINTER, VECTOR, Function, Value, generator
 from evergraph.runtime.native.jit import LANES, Kernel
 from evergraph.runtime.native.toom_cook import Matrix
 
@@ -63,6 +63,7 @@ def transform(down: Matrix, across: Matrix, to_points: bool) -> Function:
     halfway = f.allocate(after[0] * before[1], VECTOR)
     outside = p.outside + thread * p.outside_stride
     phases = p.phases_down * p.phases_across
+    listed_inside, listed_corner = f.variable(0, BOOL), f.variable(0)
 
     with f.loop(0, count * phases) as index:
         row, phase = _divide(f, index, phases)
@@ -71,11 +72,21 @@ def transform(down: Matrix, across: Matrix, to_points: bool) -> Function:
         phase_y, phase_x = _divide(f, phase, p.phases_across)
         y = p.top + tile_y * p.tile_down + phase_y
         x = p.left + tile_x * p.tile_across + phase_x
-        _list_pixels(f, p, pixels, cells, p.images + image * p.image_stride, y, x, outside)
+        corner = image * p.image_stride + (y * p.width + x) * p.pixel_stride
+        bottom = y + p.cell_down * (cells[0] - 1)
+        right = x + p.cell_skew * (cells[0] - 1) + p.cell_across * (cells[1] - 1)
+        inside = y.is_index(p.height) & bottom.is_index(p.height)
+        inside &= x.is_index(p.width) & right.is_index(p.width)
+        # Tiles that touch no edge share one list of pixels, shifted.
+        with f.when((inside & listed_inside.get()).equals(0)):
+            _list_pixels(f, p, pixels, cells, p.images + corner, y, x, outside)
+            listed_inside.set(inside)
+            listed_corner.set(corner)
         matrix_row = matrices + (row + phase * p.phase_rows) * p.panel_width
         with f.loop(0, p.channels, LANES) as channel:
             panel, column = _divide(f, phase * p.phase_columns + channel, p.panel_width)
             place = matrix_row + (panel * p.panel_stride + column)
+            shift = corner - listed_corner.get() + channel
             bias = f.variable(0.0, VECTOR)
             if not to_points:
                 with f.when(p.has_bias):
@@ -83,29 +94,29 @@ def transform(down: Matrix, across: Matrix, to_points: bool) -> Function:
             floor = f.select(p.relu, f.cast(0.0, VECTOR), float("-inf"))
 
             point = f.variable(place)
-            with f.loop(0, before[1]) as j:
+            with f.loop(0, before[1]) as across_index:
                 if to_points:
-                    table = f.word_address(pixels, j)
+                    table = f.word_address(pixels, across_index)
                     sources = [
-                        f.word(table, i * cells[1], POINTER) + channel for i in range(cells[0])
+                        f.word(table, i * cells[1], POINTER) + shift for i in range(cells[0])
                     ]
                 else:
                     sources = _steps(
-                        place + j * p.point_stride, p.point_stride * points[1], points[0]
+                        place + across_index * p.point_stride, p.point_stride * points[1], points[0]
                     )
-                column_start = halfway + j * LANES
+                column_start = halfway + across_index * LANES
                 for i, value in enumerate(toom_cook.multiply(down, [f.load(s) for s in sources])):
                     f.store(column_start + i * before[1] * LANES, value)
-            with f.loop(0, after[0]) as i:
-                row_start = halfway + i * (before[1] * LANES)
+            with f.loop(0, after[0]) as down_index:
+                row_start = halfway + down_index * (before[1] * LANES)
                 loaded = [f.load(row_start + j * LANES) for j in range(before[1])]
-                table = f.word_address(pixels, i * cells[1])
+                table = f.word_address(pixels, down_index * cells[1])
                 for j, value in enumerate(toom_cook.multiply(across, loaded)):
                     if to_points:
                         f.store(point.get(), value)
                         point.add(p.point_stride)
                     else:
-                        target = f.word(table, j, POINTER) + channel
+                        target = f.word(table, j, POINTER) + shift
                         f.store(target, f.maximum(floor, value + bias.get()))
     return f
 
@@ -115,7 +126,7 @@ def _list_pixels(
     p: Any,
     table: Value,
     cells: tuple[int, int],
-    image: Value,
+    corner: Value,
     y: Value,
     x: Value,
     outside: Value,
@@ -123,7 +134,7 @@ def _list_pixels(
     with f.loop(0, cells[0]) as i:
         row, start = y + i * p.cell_down, x + i * p.cell_skew
         width = f.select(row.is_index(p.height), p.width, 0)
-        first = image + (row * p.width + start) * p.pixel_stride
+        first = corner + i * ((p.cell_down * p.width + p.cell_skew) * p.pixel_stride)
         addresses = _steps(first, p.cell_across * p.pixel_stride, cells[1])
         entries = f.word_address(table, i * cells[1])
         for j, column in enumerate(_steps(start, p.cell_across, cells[1])):
@@ -146,7 +157,7 @@ def _divide(f: Function, number: Value, divisor: Value) -> tuple[Value, Value]:
 class _Range(NamedTuple):
     matrices: View
     first: int
-    count: int
+    tiles: int
     chunk: int
 
 
@@ -172,5 +183,5 @@ def _transform_chunk() -> Function:
     words = f.word_address(args, len(_Range._fields))
     tiling, row = f.arguments(Tiling, words), task * p.chunk
     rows = p.matrices + row * tiling.panel_width
-    f.call(tiling.transform, words, rows, p.first + row, f.minimum(p.chunk, p.count - row), thread)
+    f.call(tiling.transform, words, rows, p.first + row, f.minimum(p.chunk, p.tiles - row), thread)
     return f

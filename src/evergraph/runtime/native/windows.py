@@ -92,7 +92,7 @@ def _call(
     sizes = (*x.shape[1:], *y.shape[1:3], *g.window, *g.strides, *g.dilations, *g.pads)
     reads = [view.buffer for view in (x, y, other) if view is not out]
     threads = int(x.size + y.size < 2 * TASK_ELEMENTS)
-    args = _Args(x, y, other, *sizes, pieces, size)
+    args = _Args._make((x, y, other, *sizes, pieces, size))
     return Call(kernel, args, x.shape[0] * pieces, reads, [out.buffer], threads)
 
 
@@ -106,7 +106,8 @@ class Walk:
         self.args = p = f.arguments(_Args)
         self.image, start = f.parameters[1] // p.pieces, f.parameters[1] % p.pieces * p.piece_size
         stop = f.minimum(start + p.piece_size, p.channels if scatters else p.output_height)
-        self.first_channel, self.channel_stop = (start, stop) if scatters else (0, p.channels)
+        self.first_channel: Any = start if scatters else 0
+        self.channel_stop: Value = stop if scatters else p.channels
         self._rows = (0, p.output_height) if scatters else (start, stop)
         if scatters and clears:
             self.clear(p.x, p.height * p.width)
