@@ -11,6 +11,8 @@ from evergraph.base.messages import did_you_mean
 
 COMMANDS = {
     "run": "run a TensorFlow 1 program, unedited",
+    "launch": "start a cluster of parameter servers and workers on this machine",
+    "check": "list what in a project would not run, without running it",
     "inspect": "show what a checkpoint, graph, SavedModel, record or event file holds",
     "export": "write a model's weights as safetensors or npz",
 }

@@ -135,11 +135,12 @@ class _Reader:
             self.facts.reads_flags_dictionary = Clue("FLAGS.__flags", node.lineno)
         if not guarded and node.attr in ("_parse_flags", "__parsed"):
             self._release(spellings.ARGPARSE_FLAGS, f"FLAGS.{node.attr}", node.lineno)
-        if path is None:
+        if path is None or not self._aliases.is_known(node):
             return True
         if isinstance(node.ctx, ast.Store):
             self.facts.assigned.add(path)
             return True
+        guarded = guarded or chain[0] in self._aliases.reused
         self.facts.names.append(Use(path, node.lineno, guarded))
         if not guarded:
             self._release(spellings.of_name(path), path, node.lineno)

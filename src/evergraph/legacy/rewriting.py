@@ -1,6 +1,7 @@
 """Helpers for reading and rewriting the syntax tree of a user's module."""
 
 import ast
+import collections
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -96,11 +97,17 @@ class Aliases:
                 case ast.Assign(targets=[ast.Name(id=name)], value=ast.Attribute() as value):
                     assignments.append((name, value))
         self._has_star = has_star
+        # Imported names that some scope uses for something else.
+        variables = (node for node in ast.walk(tree) if isinstance(node, ast.Name | ast.arg))
+        bindings = collections.Counter(map(bound_name, variables))
         for name, source in assignments:
-            if name not in self.paths and (path := self.path_of(source)) and self._is_known(source):
+            if name not in self.paths and (path := self.path_of(source)) and self.is_known(source):
                 self.paths[name] = path
+        bindings.subtract(name for name, source in assignments if self.is_known(source))
+        self.reused = {name for name in self.paths if bindings[name] > 0}
 
-    def _is_known(self, node: ast.AST) -> bool:
+    def is_known(self, node: ast.AST) -> bool:
+        """Whether the chain surely starts at an import, and is not a guess from a star."""
         top = (dotted(node) or "").partition(".")[0]
         return top in self.paths or top in _USUAL_ALIASES
 

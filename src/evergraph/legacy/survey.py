@@ -1,6 +1,5 @@
 """What a program's files say together: its Python, its release, the dropped names that it uses."""
 
-import contextlib
 import glob
 import os
 from collections.abc import Iterable, Iterator
@@ -23,8 +22,9 @@ class Evidence(NamedTuple):
 class Survey:
     def __init__(self, files: dict[str, Facts]) -> None:
         self.files = files
+        self.unreadable: dict[str, Exception] = {}  # Importing one will raise this again.
 
-    def _evidence(self, kind: str) -> Evidence | None:
+    def evidence(self, kind: str) -> Evidence | None:
         clues = ((name, getattr(each, kind)) for name, each in self.files.items())
         return next((Evidence(name, clue) for name, clue in clues if clue), None)
 
@@ -34,13 +34,13 @@ class Survey:
         A half-ported program has leftovers such as `xrange` on lines that never run. It is taken
         as Python 3, since Python 2's division would silently change its results.
         """
-        if self._evidence("python3_syntax"):
+        if self.evidence("python3_syntax"):
             return None
-        if syntax := self._evidence("python2_syntax"):
+        if syntax := self.evidence("python2_syntax"):
             return syntax
         if any(each.prints_like_python3 for each in self.files.values()):
             return None
-        return self._evidence("python2_name")
+        return self.evidence("python2_name")
 
     def release_bounds(self) -> tuple[spellings.Span, Evidence | None]:
         """The first and last release with every spelling used, and the spelling that sets the last.
@@ -54,7 +54,7 @@ class Survey:
                 if latest < last:
                     last, reason = latest, Evidence(filename, clue)
         flags_last = spellings.ARGPARSE_FLAGS[1]
-        if first <= flags_last < last and (weak := self._evidence("reads_flags_dictionary")):
+        if first <= flags_last < last and (weak := self.evidence("reads_flags_dictionary")):
             last, reason = flags_last, weak
         return (first, last), reason
 
@@ -81,7 +81,7 @@ _STILL_THERE = ("numpy.bool", "numpy.long", "numpy.random.random_integers")  # N
 
 def of_program(entries: Iterable[str], roots: list[str], known: Iterable[str] = ()) -> Survey:
     """Surveys `entries` and the user's files that they import, leaving out those `known`."""
-    files: dict[str, Facts] = {}
+    result = Survey({})
     seen = set(known)
     pending = list(entries)
     while pending:
@@ -89,15 +89,18 @@ def of_program(entries: Iterable[str], roots: list[str], known: Iterable[str] = 
         if filename in seen:
             continue
         seen.add(filename)
-        with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
-            files[filename] = found = facts.of_file(filename)  # Importing it will say why not.
+        try:
+            result.files[filename] = found = facts.of_file(filename)
+        except (OSError, SyntaxError, ValueError, RecursionError) as error:
+            result.unreadable[filename] = error
+        else:
             folders = [os.path.dirname(filename), *roots]
             if any(use.path.startswith("sys.path.") for use in found.names):
                 roots += [each for each in _nearby_folders(filename) if each not in roots]
             for use in found.imports:
                 if not use.guarded:
                     pending += files_imported(use.path, filename, folders + roots)
-    return Survey(files)
+    return result
 
 
 def _nearby_folders(filename: str) -> list[str]:

@@ -7,6 +7,8 @@
 - A name that only 0.12 had is exported by a file `_old*.py` beside its namespace's `__init__.py`
   (`_old_math.py`, `train/_old.py`). Nothing imports these files: they are consulted when a name is
   not otherwise found, unless a later release is pinned.
+- A path of TensorFlow's source tree, such as `tensorflow.python.ops.math_ops`, has no file: it is
+  a row of `_internal_paths.py`, which names the namespaces that serve it.
 - Whatever a file here imports without a leading underscore is public.
 
 `_namespace.py` gives every module here this behaviour, along with a truthful `dir` and an error

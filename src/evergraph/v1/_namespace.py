@@ -1,16 +1,18 @@
 """What makes each module of v1 a namespace: lazy submodules, 0.12's names, helpful errors."""
 
+import contextlib
 import functools
 import importlib
 import pkgutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from evergraph.base import releases
 from evergraph.base.messages import did_you_mean
+from evergraph.v1 import _sources
 
 ROOT = "evergraph.v1"
 
@@ -18,13 +20,16 @@ ROOT = "evergraph.v1"
 class Namespace(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            return [each for each in dir(self) if not each.startswith("_")]
+            internal = _sources.children(_path(self)) - vars(self).keys()
+            return [each for each in dir(self) if each[0] != "_" and each not in internal]
         if name.startswith("__"):
             raise AttributeError(f"module {_shown(self)!r} has no attribute {name!r}")
-        if name in _submodules(self):
+        if _has_submodule(self, name):
             return importlib.import_module(f"{self.__name__}.{name}")
         if releases.OLD_SPELLINGS.accepted and name in (old := _old_names(self)):
             return old[name]
+        with contextlib.suppress(KeyError):
+            return _sources.look_up(_path(self), name, find_module)
         # With `name` given, Python does not add a second suggestion of its own.
         raise AttributeError(
             f"module {_shown(self)!r} has no attribute {name!r}. {_why_missing(self, name)}",
@@ -41,7 +46,11 @@ class Namespace(ModuleType):
 
     def __dir__(self) -> list[str]:
         old = _old_names(self) if releases.OLD_SPELLINGS.accepted else ()
-        return sorted({*vars(self), *_submodules(self), *old})
+        names = {*vars(self), *_submodules(self), *old}
+        names.update(n for n in _sources.children(_path(self)) if _has_submodule(self, n))
+        for module, listed in _sources.offers(_path(self), find_module):
+            names.update(listed or (name for name in dir(module) if not name.startswith("_")))
+        return sorted(names)
 
 
 class _Root(Namespace):
@@ -57,13 +66,19 @@ class _Root(Namespace):
 
 
 class _LastFinder:
-    """Explains a failed `from tensorflow.x import y`, which Python asks for under v1's own name."""
+    """Makes the modules that are only a row of `_internal_paths.py`, and explains what is absent.
+
+    Python asks for the `y` of `from tensorflow.x import y` under v1's own name.
+    """
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name.startswith(f"{ROOT}."):
-            refuse_import(name.removeprefix(f"{ROOT}."))
+            inner = name.removeprefix(f"{ROOT}.")
+            if _sources.exists(inner, find_module):
+                return ModuleSpec(name, None, is_package=True)
+            refuse_import(inner)
         return None
 
 
@@ -76,7 +91,7 @@ def find_module(path: str) -> ModuleType | None:
     """The module at a path such as "contrib.slim", or "" for the top."""
     found = sys.modules[ROOT]
     for part in filter(None, path.split(".")):
-        if part in _submodules(found):
+        if part not in vars(found) and _has_submodule(found, part):
             found = importlib.import_module(f"{found.__name__}.{part}")
         elif not isinstance(found := getattr(found, part, None), ModuleType):  # type: ignore[arg-type]
             return None
@@ -115,12 +130,26 @@ def _files(folders: tuple[str, ...]) -> list[str]:
     return [module.name for module in pkgutil.iter_modules(folders)]
 
 
-def _files_of(namespace: ModuleType) -> Iterator[str]:
-    return iter(_files(tuple(vars(namespace).get("__path__", ()))))
+def _files_of(namespace: ModuleType) -> list[str]:
+    return _files(tuple(vars(namespace).get("__path__", ())))
 
 
 def _submodules(namespace: ModuleType) -> list[str]:
     return [name for name in _files_of(namespace) if not name.startswith("_")]
+
+
+def _has_submodule(namespace: ModuleType, name: str) -> bool:
+    if not isinstance(namespace, Namespace):
+        return False
+    path = _path(namespace)
+    return name in _submodules(namespace) or (
+        name in _sources.children(path)
+        and _sources.exists(f"{path}.{name}".lstrip("."), find_module)
+    )
+
+
+def _path(namespace: ModuleType) -> str:
+    return namespace.__name__.removeprefix(ROOT).removeprefix(".")
 
 
 def _old_names(namespace: ModuleType) -> dict[str, Any]:

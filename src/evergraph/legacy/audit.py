@@ -1,0 +1,159 @@
+"""Finds all that would stop a project from running, by reading it. None of its code is run."""
+
+import functools
+import importlib
+import importlib.util
+import os
+import pkgutil
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from evergraph.legacy import facts, survey
+from evergraph.legacy.dropped import lookup, table
+
+# Their names are checked too. Any other package only has to be installed.
+_LIBRARIES = {"PIL", "matplotlib", "numpy", "scipy", "sklearn"}
+_LIBRARIES |= {"collections", "inspect", "itertools", "string", "types", "urllib"}
+_DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "cv2": "opencv-python",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+_SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: str
+    line: int
+    kind: str  # "unsupported", "missing-package" or "unreadable".
+    name: str
+    message: str
+
+
+class Audit:
+    """A folder is read whole; a file, with the user's files that it imports."""
+
+    def __init__(self, path: str) -> None:
+        path = os.path.abspath(path)
+        self._folder = path if os.path.isdir(path) else os.path.dirname(path)
+        nearby = list(_python_files(self._folder))
+        self._own = _module_names(nearby, self._folder)
+        entries = nearby if os.path.isdir(path) else [path]
+        self.survey = survey.of_program(entries, [self._folder])
+        self._own |= {os.path.basename(name).removesuffix(".py") for name in self.survey.files}
+        self._assigned = {name for each in self.survey.files.values() for name in each.assigned}
+        problems = {self._unreadable(name) for name in self.survey.unreadable}
+        for filename, found in self.survey.files.items():
+            problems.update(self._problems_of(filename, found))
+        self.problems = sorted(problems)
+
+    def _unreadable(self, filename: str) -> Problem:
+        error = self.survey.unreadable[filename]
+        line, why = getattr(error, "lineno", None) or 1, getattr(error, "msg", None) or str(error)
+        return Problem(
+            filename, line, "unreadable", os.path.basename(filename), f"cannot be read: {why}"
+        )
+
+    def _problems_of(self, filename: str, found: facts.Facts) -> Iterator[Problem]:
+        reported: set[str] = set()  # What lies under a failed import is not reported again.
+        for use in (*found.imports, *found.names):
+            path = use.path.replace(":", ".").removesuffix(".*")
+            top = path.partition(".")[0]
+            if use.guarded or not top or (top in self._own and top != "tensorflow"):
+                continue
+            is_import = use in found.imports
+            if top != "tensorflow" and not _is_installed(top):
+                if is_import:
+                    advice = (
+                        f" (pip install {_DISTRIBUTIONS[top]})" if top in _DISTRIBUTIONS else ""
+                    )
+                    message = f"package {top} is not installed{advice}"
+                    yield Problem(filename, use.line, "missing-package", top, message)
+            elif missing := self._missing_part(path):
+                name, message = missing
+                if name not in self._assigned and (is_import or name not in reported):
+                    yield Problem(filename, use.line, "unsupported", name, message)
+                if is_import:
+                    reported.add(name)
+
+    def _missing_part(self, path: str) -> tuple[str, str] | None:
+        top, *parts = path.split(".")
+        if top == "tensorflow":
+            is_tutorial = parts[:1] in (["models"], ["examples"])
+            if is_tutorial and self._own.intersection(parts[2:]):
+                return None
+            return _missing_from_tensorflow(path)
+        return _missing_from_library(path) if top in _LIBRARIES else None
+
+
+@functools.cache
+def _missing_from_tensorflow(path: str) -> tuple[str, str] | None:
+    from evergraph.v1 import _namespace
+
+    found: Any = _namespace.find_module("")
+    reached = "tensorflow"
+    for part in path.split(".")[1:]:
+        if not isinstance(found, ModuleType | type):
+            return None
+        reached += f".{part}"
+        try:
+            found = getattr(found, part)
+        except AttributeError as error:
+            _, asks, suggestion = str(error).partition(" Did you mean")
+            shown = reached.replace("tensorflow", "tf", 1)
+            return reached, f"{shown} is not implemented.{asks}{suggestion}"
+    return None
+
+
+@functools.cache
+def _missing_from_library(path: str) -> tuple[str, str] | None:
+    reached, *parts = path.split(".")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = importlib.import_module(reached)
+        for part in parts:
+            reached += f".{part}"
+            if not isinstance(found, ModuleType) or reached in table.ALL_NAMES:
+                return None
+            try:
+                is_attribute = reached not in table.MODULES and hasattr(found, part)
+                found = getattr(found, part) if is_attribute else lookup.module(reached)
+            except ImportError:
+                return reached, f"{reached} is not in the installed {path.partition('.')[0]}"
+    return None
+
+
+@functools.cache
+def _is_installed(name: str) -> bool:
+    if name in table.ALL_MODULES or name in sys.stdlib_module_names or name in sys.modules:
+        return True
+    return importlib.util.find_spec(name) is not None
+
+
+def _python_files(top: str) -> Iterator[str]:
+    for folder, subfolders, files in os.walk(top):
+        is_environment = folder != top and ("pyvenv.cfg" in files or "conda-meta" in subfolders)
+        if is_environment:
+            subfolders.clear()
+            continue
+        subfolders[:] = sorted(n for n in subfolders if n[0] != "." and n not in _SKIPPED_FOLDERS)
+        yield from (
+            os.path.join(folder, n) for n in sorted(files) if n.endswith(".py") and n[0] != "."
+        )
+
+
+def _module_names(files: list[str], folder: str) -> set[str]:
+    """Every name that the project could import itself by, given the right `sys.path`."""
+    parent = os.path.dirname(folder)
+    names = {part for file in files for part in os.path.relpath(file, parent)[:-3].split(os.sep)}
+    is_package = os.path.isfile(os.path.join(folder, "__init__.py"))
+    for each in (folder, parent) if is_package else (folder,):
+        names |= {module.name for module in pkgutil.iter_modules([each])}
+    return names

@@ -1,0 +1,243 @@
+"""The modules of TensorFlow's source tree that programs import, and what serves each.
+
+A row is a module's path under `tensorflow`, with its sources in order of preference:
+
+- "nn", or "" for the top: every name of that public namespace;
+- "evergraph.base.nest": every public name of that module;
+- "evergraph.ops.control:a,b=c": just those names (`b` being `c` there), from the module or from
+  any module of the package.
+
+Nothing is looked up until it is used. A module none of whose sources exists is absent.
+"""
+
+Sources = tuple[str, ...]
+
+
+def _rows(package: str, modules: str, *sources: str) -> dict[str, Sources]:
+    return {f"{package}.{module}": sources for module in modules.split()}
+
+
+def _contrib(package: str, modules: str, *sources: str) -> dict[str, Sources]:
+    """Under contrib.X.python, each package on the way to a module has its names too."""
+    paths = [f"python.{module}".split(".") for module in modules.split()]
+    every = {".".join(path[:length]) for path in paths for length in range(1, len(path) + 1)}
+    return _rows(f"contrib.{package}", " ".join(sorted(every)), f"contrib.{package}", *sources)
+
+
+_PROTOS = "evergraph.formats.protos"
+_CELLS = (
+    "nn.rnn_cell",
+    "contrib.rnn",
+    "evergraph.nn:LayerRNNCell,_RNNCell=RNNCell,_linear,_linear=linear,linear,_Linear,"
+    "_zero_state_tensors,_zero_state_tensors=zero_state_tensors,assert_like_rnncell",
+)
+_CONTROL = "evergraph.ops:with_dependencies,switch,merge,smart_cond,smart_constant_value"
+_STATIC = (
+    "evergraph.ops.static:constant_value,constant_value_as_shape",
+    "evergraph.graph:constant_value,constant_value_as_shape",
+)
+
+TABLE: dict[str, Sources] = {
+    **_rows(
+        "core.framework",
+        """attr_value_pb2 device_attributes_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2
+        step_stats_pb2 summary_pb2 tensor_pb2 tensor_shape_pb2 types_pb2 variable_pb2
+        versions_pb2""",
+        _PROTOS,
+    ),
+    **_rows(
+        "core.protobuf",
+        """cluster_pb2 config_pb2 meta_graph_pb2 queue_runner_pb2 rewriter_config_pb2
+        saved_model_pb2 saver_pb2 tensorflow_server_pb2""",
+        _PROTOS,
+    ),
+    **_rows("core", "example.example_pb2 example.feature_pb2 util.event_pb2", _PROTOS),
+    "python": ("",),
+    "python.pywrap_tensorflow": ("train:NewCheckpointReader",),
+    "python.client.device_lib": ("evergraph.runtime:list_local_devices",),
+    "python.client.session": (":Session,InteractiveSession",),
+    "python.client.timeline": ("evergraph.runtime:Timeline",),
+    **_rows("python", "data data.ops.dataset_ops data.ops.iterator_ops data.ops.readers", "data"),
+    "python.data.util.nest": ("evergraph.base.nest", "nest"),
+    "python.eager.context": (":executing_eagerly",),
+    **_rows("python.estimator", "estimator model_fn run_config training", "estimator"),
+    **_rows("python.estimator.export", "export export_output", "estimator.export"),
+    **_rows("python.feature_column", "feature_column", "feature_column"),
+    **_rows("python.framework", "constant_op importer sparse_tensor versions", ""),
+    "python.framework.ops": (
+        "",
+        ":internal_convert_to_tensor=convert_to_tensor",
+        "evergraph.graph:convert_n_to_tensor,get_gradient_function,get_name_scope,uid",
+    ),
+    "python.framework.device": (":DeviceSpec", "evergraph.graph:canonical_name,merge_device"),
+    "python.framework.dtypes": ("dtypes",),
+    **_rows("python.framework", "errors errors_impl", "errors"),
+    **_rows("python.framework", "graph_util graph_util_impl", "graph_util"),
+    "python.framework.graph_io": ("train:write_graph",),
+    "python.framework.random_seed": (":get_seed,set_random_seed",),
+    "python.framework.smart_cond": (_CONTROL, "contrib.framework:smart_cond,smart_constant_value"),
+    "python.framework.tensor_shape": (
+        ":Dimension,TensorShape,dimension_value,dimension_at_index",
+        "evergraph.graph.shapes:as_dimension,as_shape,matrix,scalar,unknown_shape,vector",
+    ),
+    "python.framework.tensor_util": (
+        ":make_tensor_proto,MakeNdarray=make_ndarray,is_tensor,constant_value=get_static_value",
+        *_STATIC,
+    ),
+    "python.framework.test_util": ("test:TensorFlowTestCase=TestCase",),
+    "python.keras": ("keras",),
+    **{
+        f"python.keras.{name}": (f"keras.{name}",)
+        for name in ("activations", "backend", "initializers", "layers", "regularizers", "utils")
+    },
+    **_rows("python.layers", "base convolutional core layers normalization pooling", "layers"),
+    "python.layers.utils": ("contrib.layers.utils", _CONTROL, *_STATIC),
+    "python.lib.io.file_io": (
+        "evergraph.base.gfile:FileIO=GFile,atomic_write_string_to_file,copy=Copy,create_dir=MkDir,"
+        "delete_file=Remove,delete_recursively=DeleteRecursively,file_exists=Exists,"
+        "get_matching_files=Glob,is_directory=IsDirectory,list_directory=ListDirectory,"
+        "read_file_to_string,recursive_create_dir=MakeDirs,rename=Rename,stat=Stat,walk=Walk,"
+        "write_string_to_file",
+    ),
+    **_rows("python.lib.io", "python_io tf_record", "python_io"),
+    **_rows(
+        "python.ops",
+        """array_ops check_ops clip_ops data_flow_ops functional_ops gen_array_ops
+        gen_data_flow_ops gen_state_ops gradients gradients_impl histogram_ops io_ops logging_ops
+        numerics parsing_ops partitioned_variables random_ops script_ops sparse_ops standard_ops
+        state_ops string_ops template tensor_array_ops variables""",
+        "",
+    ),
+    **_rows("python.ops", "gen_math_ops math_ops special_math_ops", "", "math"),
+    "python.ops.linalg_ops": ("", "linalg"),
+    "python.ops.control_flow_ops": ("", _CONTROL),
+    "python.ops.init_ops": (
+        "",
+        ":Constant=constant_initializer,Ones=ones_initializer,Orthogonal=orthogonal_initializer,"
+        "RandomNormal=random_normal_initializer,RandomUniform=random_uniform_initializer,"
+        "TruncatedNormal=truncated_normal_initializer,VarianceScaling=variance_scaling_initializer,"
+        "Zeros=zeros_initializer",
+        "evergraph.variables.initializers:Initializer",
+    ),
+    "python.ops.resource_variable_ops": (":ResourceVariable=Variable",),
+    "python.ops.variable_scope": ("",),
+    **_rows(
+        "python.ops",
+        "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl nn_ops",
+        "nn",
+    ),
+    "python.ops.gen_nn_ops": (
+        "nn",
+        "evergraph.ops.neural:"
+        + ",".join(
+            f"{name},_{name}={name}"
+            for name in ("avg_pool_grad", "elu_grad", "max_pool_grad", "relu6_grad", "relu_grad")
+        ),
+    ),
+    "python.ops.rnn": ("nn", "contrib.rnn"),
+    **_rows("python.ops", "rnn_cell rnn_cell_impl", *_CELLS),
+    "python.ops.seq2seq": ("contrib.legacy_seq2seq",),
+    **_rows("python.ops", "gen_image_ops image_ops image_ops_impl", "image"),
+    "python.ops.lookup_ops": ("contrib.lookup", ":tables_initializer,initialize_all_tables"),
+    **_rows("python.ops", "losses losses.losses losses.losses_impl losses.util", "losses"),
+    **_rows("python.ops", "metrics metrics_impl", "metrics"),
+    **_rows(
+        "python.ops",
+        """distributions distributions.bernoulli distributions.categorical
+        distributions.distribution distributions.normal""",
+        "distributions",
+    ),
+    **{f"python.platform.{n}": (n,) for n in ("app", "flags", "gfile", "resource_loader", "test")},
+    "python.platform.googletest": ("test",),
+    **_rows("python.platform", "logging tf_logging", "logging", ":get_logger"),
+    "python.saved_model": ("saved_model",),
+    **{
+        f"python.saved_model.{module}": (f"saved_model.{module.removesuffix('_impl')}",)
+        for name in ("builder", "loader", "signature_def_utils", "utils")
+        for module in (name, f"{name}_impl")
+    },
+    **_rows("python.summary", "summary writer.writer writer.writer_cache", "summary"),
+    "python.summary.summary_iterator": ("train:summary_iterator",),
+    **_rows(
+        "python.training",
+        """adadelta adagrad adam basic_session_run_hooks checkpoint_management checkpoint_utils
+        coordinator device_setter ftrl gradient_descent input learning_rate_decay momentum
+        monitored_session optimizer rmsprop server_lib session_manager session_run_hook supervisor
+        sync_replicas_optimizer training training_util""",
+        "train",
+    ),
+    **_rows("python.training", "queue_runner queue_runner_impl", "train"),
+    "python.training.checkpoint_state_pb2": (_PROTOS,),
+    "python.training.moving_averages": (
+        "train:ExponentialMovingAverage",
+        "evergraph.train.moving_averages:assign_moving_average,weighted_moving_average",
+    ),
+    "python.training.saver": ("train", "evergraph.train:BaseSaverBuilder"),
+    "python.training.slot_creator": (
+        "evergraph.train.slot_creator:create_slot,create_slot_with_initializer,create_zeros_slot",
+    ),
+    "python.training.summary_io": (
+        "summary:SummaryWriter=FileWriter,SummaryWriterCache=FileWriterCache",
+    ),
+    "python.training.training_ops": ("evergraph.ops.state.updates",),
+    "python.util.compat": ("compat",),
+    "python.util.deprecation": ("evergraph.base.deprecation:silence,deprecated_argument_lookup",),
+    "python.util.nest": ("evergraph.base.nest", "nest"),
+    **_contrib("crf", "ops.crf"),
+    **_contrib("data", "ops.batching ops.dataset_ops ops.grouping ops.interleave_ops"),
+    **_contrib("framework", "framework.checkpoint_utils ops.ops ops.variables"),
+    **_contrib(
+        "layers",
+        "layers.initializers layers.layers layers.optimizers layers.regularizers layers.summaries",
+    ),
+    "contrib.layers.python.layers.utils": (
+        "contrib.layers.utils",
+        "evergraph.contrib.layers.utils",
+        _CONTROL,
+    ),
+    **_contrib("learn", "learn.datasets learn.preprocessing learn.preprocessing.text"),
+    "contrib.learn.python.learn.datasets": ("contrib.learn.datasets",),
+    "contrib.learn.python.learn.datasets.base": ("contrib.learn.datasets.base",),
+    "contrib.learn.python.learn.datasets.mnist": (
+        "contrib.learn.datasets.mnist",
+        "examples.tutorials.mnist.input_data",
+    ),
+    **_rows(
+        "contrib.learn.python.learn",
+        "preprocessing preprocessing.text",
+        "contrib.learn.preprocessing",
+    ),
+    **_contrib("legacy_seq2seq", "ops.seq2seq"),
+    **_contrib("losses", "losses.loss_ops"),
+    **_contrib("metrics", "ops.metric_ops"),
+    **_contrib("opt", "training.model_average_optimizer training.elastic_average_optimizer"),
+    **_contrib(
+        "rnn",
+        "ops.core_rnn ops.core_rnn_cell ops.core_rnn_cell_impl ops.lstm_ops ops.rnn ops.rnn_cell",
+        *_CELLS,
+    ),
+    **_contrib(
+        "seq2seq",
+        """ops.attention_wrapper ops.basic_decoder ops.beam_search_decoder ops.decoder ops.helper
+        ops.loss""",
+        "evergraph.contrib.seq2seq:_BaseAttentionMechanism,_bahdanau_score,_compute_attention",
+    ),
+    **_contrib("slim", "slim"),
+    **{
+        f"contrib.slim.python.slim.{name}": (f"contrib.slim.{name}",)
+        for name in ("evaluation", "learning", "model_analyzer", "nets", "queues")
+    },
+    **{
+        f"contrib.slim.python.slim.data.{name}": (f"contrib.slim.{name}",)
+        for name in (
+            *("dataset", "dataset_data_provider", "parallel_reader", "prefetch_queue"),
+            "tfexample_decoder",
+        )
+    },
+    **{
+        f"contrib.slim.python.slim.nets.{name}": (f"contrib.slim.nets.{name}",)
+        for name in ("alexnet", "inception", "resnet_utils", "resnet_v1", "resnet_v2", "vgg")
+    },
+    **_contrib("tpu", "tpu.tpu_config tpu.tpu_estimator tpu.tpu_optimizer"),
+    **_contrib("training", "training.evaluation training.hparam training.training"),
+}

@@ -1,0 +1,74 @@
+import json
+import sys
+
+import pytest
+from projects import Project
+
+from evergraph.cli.main import main
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def check(path, capsys, monkeypatch, *options):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    return main(["check", str(path), *options]), capsys.readouterr().out
+
+
+def test_every_problem_is_reported_at_once_and_nothing_is_run(project, capsys, monkeypatch):
+    project.write(
+        "train.py",
+        """
+        import cPickle, numpy as np, tensorflow as tf
+        import no_such_package, model
+        from tensorflow.python.ops import math_ops, no_such_ops
+        print "starting"
+        open("ran", "w")
+        tf.mul(np.float(1), np.no_such_function())
+        tf.get_variables_scope()
+        try:
+            import optional_package
+        except ImportError:
+            pass
+        """,
+    )
+    project.write("model.py", "import tensorflow as tf\nnn = tf.nn\nnn.relu\nnn.no_such_op(1)")
+    project.write("tools/broken.py", "x = 1\ndef f(:\n")
+    monkeypatch.chdir(project.folder)
+    status, output = check(".", capsys, monkeypatch, "--json")
+    report = json.loads(output)
+    assert status == 1 and not (project.folder / "ran").exists()
+    assert [(p["file"], p["line"], p["kind"], p["name"]) for p in report["problems"]] == [
+        ("model.py", 4, "unsupported", "tensorflow.nn.no_such_op"),
+        ("tools/broken.py", 2, "unreadable", "broken.py"),
+        ("train.py", 2, "missing-package", "no_such_package"),
+        ("train.py", 3, "unsupported", "tensorflow.python.ops.no_such_ops"),
+        ("train.py", 6, "unsupported", "numpy.no_such_function"),
+        ("train.py", 7, "unsupported", "tensorflow.get_variables_scope"),
+    ]
+    assert report["release"]["last"] == "0.12" and report["python"]["version"] == 2
+    assert report["adapted"] == ["numpy.float"]
+
+    _, text = check("train.py", capsys, monkeypatch)
+    assert "train.py:7: tf.get_variables_scope is not implemented. Did you mean" in text
+    assert text.endswith("5 problems in 2 files\n")
+
+
+def test_a_supported_program_passes(project, capsys, monkeypatch):
+    script = project.write(
+        "train.py",
+        """
+        import tensorflow as tf
+        from tensorflow import nn
+        tf.helper = print
+        tf.helper(tf.AUTO_REUSE, tf.GraphKeys.LOSSES, tf.app.flags.FLAGS.anything)
+        def build(nn):
+            return nn.anything
+        """,
+    )
+    assert check(script, capsys, monkeypatch) == (
+        0,
+        "TensorFlow: 1.4 to 1.15\nPython: 3\n0 problems in 1 file\n",
+    )

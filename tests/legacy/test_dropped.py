@@ -1,0 +1,117 @@
+import ast
+import builtins
+import importlib.util
+import textwrap
+
+import numpy as np
+import pytest
+from projects import Project
+
+from evergraph.legacy import facts, rewriting, support, survey, translation
+from evergraph.legacy.dropped import images, lookup, table
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def adapted(program):
+    tree = translation.translate(ast.parse(textwrap.dedent(program)), translation.Dialect.PYTHON3)
+    namespace = {"__builtins__": vars(builtins) | {rewriting.SUPPORT: support}}
+    exec(compile(tree, "program.py", "exec"), namespace)
+    return namespace
+
+
+def test_every_stand_in_exists():
+    references = table.ALL_NAMES | table.CHANGED | table.PYTHON2_CHANGED | table.METHODS
+    for path, reference in references.items():
+        if (
+            "." not in path
+            or path.partition(".")[0] in table.ALL_MODULES
+            or importlib.util.find_spec(path.partition(".")[0])
+        ):
+            assert lookup.stand_in(reference) is not None, path
+
+
+@pytest.mark.parametrize(
+    "expression, value",
+    [
+        ("np.zeros(1, np.int).dtype == int and np.float is float", True),
+        ("np.product([2, 3]) + np.asscalar(np.ones(1)) + np.math.factorial(3)", 13),
+        ("np.array([[1], [2, 3]]).tolist()", [[1], [2, 3]]),
+        ("np.asarray([np.ones((2, 1)), np.ones((2, 3))]).shape", (2,)),
+        ("np.array([1], copy=False).tolist()", [1]),
+        ("np.fromstring(np.uint8([1, 2]).tostring(), np.uint8).tolist()", [1, 2]),
+        ("np.vstack(np.ones(2) for _ in range(3)).shape", (3, 2)),
+        ("np.linspace(0, 1, 3.0).tolist()", [0, 0.5, 1]),
+        ("np.sum(n for n in range(4)) + np.arange(4).ptp()", 9),
+        ("float(np.ones((1, 1))), '%.1f %s' % (np.ones(1), 'a')", (1.0, "1.0 a")),
+        ("isinstance({}, collections.Mapping) and time.clock() > 0", True),
+        ("len(random.sample({1, 2, 3}, 2))", 2),
+        ("inspect.getargspec(lambda a, b=1, **c: 0)", (["a", "b"], None, "c", (1,))),
+    ],
+)
+def test_old_spellings(expression, value):
+    program = f"import collections, inspect, random, time, numpy as np\nresult = {expression}"
+    assert adapted(program)["result"] == value
+
+
+def test_old_imports_and_statements():
+    namespace = adapted("""
+        import numpy as np, scipy.misc, scipy.sparse
+        from numpy import *
+        from scipy.sparse.linalg.eigen.arpack import eigsh
+        from sklearn import cross_validation
+        from sklearn.cross_validation import KFold
+        from sklearn.manifold import TSNE
+        row = zeros(2)
+        row[1] = np.ones(1)
+        small = scipy.misc.imresize(np.zeros((4, 6, 3)), 0.5).shape
+        folds = [test.tolist() for _, test in KFold(4, n_folds=2)]
+        split, tsne = cross_validation.train_test_split, TSNE(n_iter=300)
+        dense = scipy.sparse.eye(2).tocsr().A
+    """)
+    assert namespace["row"].tolist() == [0, 1] and namespace["Inf"] == np.inf
+    assert namespace["small"] == (2, 3, 3) and namespace["folds"] == [[0, 1], [2, 3]]
+    assert 300 in namespace["tsne"].get_params().values()
+    assert namespace["dense"].tolist() == [[1, 0], [0, 1]] and "float" not in namespace
+
+
+def test_images_are_stretched_as_scipy_stretched_them(tmp_path):
+    images.imsave(tmp_path / "a.png", np.array([[-1.0, 0.0, 1.0]]))
+    assert images.imread(tmp_path / "a.png").tolist() == [[0, 128, 255]]
+    assert images.imread(tmp_path / "a.png", mode="RGB").shape == (1, 3, 3)
+    assert images.imread(tmp_path / "a.png", flatten=True).dtype == np.float32
+    pixels = np.full((10, 10, 3), 7, np.uint8)
+    assert (images.imresize(pixels, [4, 2]) == np.full((4, 2, 3), 7)).all()
+    assert images.imresize(pixels, 30, "nearest").shape == (3, 3, 3)
+
+
+def test_only_the_users_modules_get_them_and_one_line_says_so(project):
+    project.write("site-packages/library.py", "import numpy\nHAS = hasattr(numpy, 'float')")
+    program = "import library, numpy as np\nprint(np.float, library.HAS)"
+    result = project.run(program, PYTHONPATH="site-packages")
+    assert result.stdout == "<class 'float'> False\n"
+    assert len(result.stderr.splitlines()) == 1 and "numpy.float" in result.stderr
+    assert project.evergraph("run", "--no-adapt", "main.py", PYTHONPATH="site-packages").returncode
+
+
+@pytest.mark.parametrize(
+    "program, release",
+    [
+        ("tf.concat(1, [a, b])", (0, 12)),
+        ("tf.nn.softmax_cross_entropy_with_logits(a, b)", (0, 12)),
+        ("tf.concat([a, b], 1)", None),
+        ("tf.mul(a, b); tf.layers.dense(a, 1)", None),
+        ("try:\n    f = tf.scalar_summary\nexcept:\n    f = tf.summary.scalar", None),
+        ("f = tf.mul if 'mul' in dir(tf) else tf.multiply", None),
+        ("FLAGS._parse_flags()", (1, 4)),
+        ("print(FLAGS.__flags)", (1, 4)),
+        ("print(FLAGS.__flags['a'].value)", None),
+    ],
+)
+def test_the_release_is_told_from_spellings(program, release):
+    found = facts.of_text(f"import tensorflow as tf\n{program}", "x.py")
+    inferred = survey.Survey({"x.py": found}).old_release()
+    assert (inferred and inferred[0]) == release

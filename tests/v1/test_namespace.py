@@ -1,0 +1,55 @@
+import importlib
+
+import pytest
+
+import evergraph.v1 as tf
+from evergraph.base import releases
+
+
+def test_dir_and_hasattr_agree():
+    for namespace in (tf, tf.train, tf.python.ops, tf.python.ops.nn_ops):
+        assert all(hasattr(namespace, name) for name in dir(namespace))
+    assert {"nn", "mul", "VERSION"} <= set(dir(tf)) and not hasattr(tf, "absent")
+
+
+def test_a_missing_name_suggests_near_ones():
+    with pytest.raises(AttributeError, match=r"does not implement.*mean tf\.get_variable_scope"):
+        _ = tf.get_variables_scope
+    with pytest.raises(ImportError, match=r"Did you mean tf\.nn\.relu"):
+        from evergraph.v1.nn import rellu  # noqa: F401
+
+
+def test_a_pin_hides_old_names_and_sets_the_version():
+    assert tf.__version__ == "1.15.5"
+    releases.pin("1.0")
+    assert tf.__version__ == tf.VERSION == "1.0.0" and "mul" not in dir(tf)
+    with pytest.raises(AttributeError, match="Release 0.12 had it"):
+        _ = tf.mul
+
+
+def test_a_star_brings_names_and_submodules():
+    namespace = {}
+    exec("from evergraph.v1 import *", namespace)
+    assert namespace["nn"] is tf.nn and namespace["pack"] is tf.pack
+
+
+@pytest.mark.parametrize(
+    "path, name, public",
+    [
+        ("python.ops.array_ops", "reshape", tf.reshape),
+        ("python.framework.ops", "Graph", tf.Graph),
+        ("python.platform.gfile", "Glob", tf.gfile.Glob),
+        ("python.lib.io.file_io", "FileIO", tf.gfile.GFile),
+        ("python.util.nest", "flatten", tf.nest.flatten),
+        ("core.framework.graph_pb2", "GraphDef", tf.GraphDef),
+    ],
+)
+def test_internal_paths(path, name, public):
+    assert getattr(importlib.import_module(f"evergraph.v1.{path}"), name) is public
+
+
+def test_tensorflow_2_can_be_turned_off_but_not_on():
+    tf.compat.v1.disable_v2_behavior()
+    assert not tf.executing_eagerly()
+    with pytest.raises(NotImplementedError, match="eager execution"):
+        tf.enable_eager_execution()
