@@ -97,7 +97,7 @@ class BaseSaverBuilder:
             with on_cpu(groups[0][0]):
                 done = self.save_op(prefix, groups[0][1])
         else:
-            stem = prefix if is_v1 else ops.string_join([prefix, f"_temp_{uuid.uuid4().hex}/part"])
+            stem = prefix if is_v1 else ops.add(prefix, f"_temp_{uuid.uuid4().hex}/part")
             paths, saves = [], []
             for shard, (place, saveables) in enumerate(groups):
                 with on_cpu(place):
