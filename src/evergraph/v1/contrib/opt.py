@@ -1,0 +1,26 @@
+"""tf.contrib.opt"""
+
+from evergraph.contrib.opt.external import ExternalOptimizerInterface, ScipyOptimizerInterface
+from evergraph.contrib.opt.variants import (
+    AdaMaxOptimizer,
+    AdamGSOptimizer,
+    AddSignOptimizer,
+    LARSOptimizer,
+    LazyAdamGSOptimizer,
+    LazyAdamOptimizer,
+    NadamOptimizer,
+    PowerSignOptimizer,
+    RegAdagradOptimizer,
+)
+from evergraph.contrib.opt.weight_decay import (
+    AdamWOptimizer,
+    DecoupledWeightDecayExtension,
+    MomentumWOptimizer,
+    extend_with_decoupled_weight_decay,
+)
+from evergraph.contrib.opt.wrappers import (
+    MovingAverageOptimizer,
+    MultitaskOptimizerWrapper,
+    VariableClippingOptimizer,
+    clip_gradients_by_global_norm,
+)
