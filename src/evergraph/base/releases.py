@@ -61,6 +61,9 @@ SAVER_TAKES_REPEATS = Behaviour("a Saver's `var_list` can name a variable twice"
 MISSING_CHECKPOINT_IS_NOT_FOUND = Behaviour(
     "`Saver.restore` of an absent checkpoint is a NotFoundError, not a ValueError", last=(1, 8)
 )
+STANDARDIZED_INTEGERS_ARE_FLOATS = Behaviour(
+    "`image.per_image_standardization` of integers gives float32, not integers", last=(1, 14)
+)
 
 
 def parse(text: str) -> Release:
