@@ -1,0 +1,72 @@
+"""Small helpers for tensors and graphs."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from absl import logging
+
+from evergraph import ops
+from evergraph.graph import Graph, Tensor, convert_to_tensor, graph_of, is_tensor
+
+
+def reduce_sum_n(tensors: Any, name: str | None = None) -> Tensor:
+    if not tensors:
+        raise ValueError("No tensors provided.")
+    return ops.add_n([ops.reduce_sum(each) for each in tensors], name=name or "reduce_sum_n")
+
+
+def with_shape(expected_shape: Any, tensor: Any) -> Tensor:
+    """The tensor, checked against the shape now if that can be done, and else as it runs."""
+    tensor, known = convert_to_tensor(tensor), ops.constant_value(expected_shape)
+    if known is not None:
+        if not tensor.shape.is_compatible_with(known):
+            raise ValueError(
+                f"Invalid shape for tensor {tensor.name}, expected {known}, got {tensor.shape}."
+            )
+        if tensor.shape.is_fully_defined():
+            return tensor
+    message = f"Wrong shape for {tensor.name}"
+    check = ops.assert_equal(ops.shape(tensor), ops.cast(expected_shape, "int32"), message=message)
+    checked = ops.with_dependencies([check], tensor)
+    checked.set_shape(None if known is None else list(known))
+    return checked
+
+
+def with_same_shape(expected_tensor: Any, tensor: Any) -> Tensor:
+    return with_shape(ops.shape(expected_tensor), tensor)
+
+
+def assert_scalar_int(tensor: Any, name: str | None = None) -> Tensor:
+    tensor = convert_to_tensor(tensor)
+    if not tensor.dtype.is_integer:
+        raise ValueError(f"Expected integer type for {tensor.name}, received type: {tensor.dtype}.")
+    return ops.assert_scalar(tensor, name=name)
+
+
+def get_graph_from_inputs(op_input_list: Any, graph: Graph | None = None) -> Graph:
+    found = graph_of(op_input_list)
+    if graph is not None and found is not graph and any(map(is_tensor, op_input_list)):
+        raise ValueError("The inputs are not from the passed-in graph.")
+    return graph or found
+
+
+def get_placeholders(graph: Graph) -> list[Tensor]:
+    return [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
+
+
+def deprecated(date: Any, instructions: str, warn_once: bool = True) -> Callable[[Any], Any]:
+    def decorate(function: Callable[..., Any]) -> Any:
+        warned = False
+
+        @functools.wraps(function)
+        def warning_first(*args: Any, **kwargs: Any) -> Any:
+            nonlocal warned
+            if not (warned and warn_once):
+                logging.warning("%s is deprecated. %s", function.__name__, instructions)
+            warned = True
+            return function(*args, **kwargs)
+
+        return warning_first
+
+    return decorate
