@@ -16,3 +16,8 @@ from evergraph.ops.math.reductions import *
 from evergraph.ops.math.segments import *
 from evergraph.ops.math.sequences import *
 from evergraph.ops.math.special import *
+from evergraph.ops.math.decompositions import *
+from evergraph.ops.math.fourier import *
+from evergraph.ops.math.norms import *
+from evergraph.ops.math.signals import *
+from evergraph.ops.math.solving import *
