@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from native_memory import Memory
 
-from evergraph.runtime.native import convolutions, depthwise
+from evergraph.runtime.native import convolutions, depthwise, winograd
 from evergraph.runtime.native.calls import thread_count
 
 
@@ -113,3 +113,14 @@ def test_a_wrong_output_shape_is_refused():
     x, w, y = memory.empty(1, 5, 5, 2), memory.empty(3, 3, 2, 4), memory.empty(1, 5, 5, 4)
     with pytest.raises(ValueError, match=r"gives \[3, 3\]"):
         convolutions.conv2d(x, w, y, (1, 1), (1, 1), ((0, 0), (0, 0)))
+
+
+def test_winograd_at_the_edges_of_small_images(monkeypatch):
+    monkeypatch.setattr(winograd, "_pays", lambda *_: True)
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        window, strides = [[5, 4], [2, 1], [3, 1], [1, 17]][rng.integers(4)], rng.choice([1, 2], 2)
+        pads = rng.integers(0, 7, (2, 2))
+        sizes = np.maximum(window - pads.sum(1), 1) + rng.integers(0, 20, 2)
+        image, filter = (2, *sizes.tolist(), 16), (*window, 16, 48)
+        check(rng, image, filter, strides.tolist(), (1, 1), pads.tolist(), tolerance=5e-5)
