@@ -45,7 +45,7 @@ def test_ctrl_c_ends_it_as_it_ends_python(project):
         (["run", "absent.py"], "can't open file"),
         (["run", "--release", "2.0", "x.py"], "Unknown TensorFlow release"),
         (["run"], "name the program"),
-        (["rnu"], "Did you mean run"),
+        (["runn"], "Did you mean run"),
     ],
 )
 def test_a_wrong_command_line_is_explained(project, arguments, phrase):

@@ -23,6 +23,7 @@ _settings: dict[str, str] = {}
 def pass_on(folder: str) -> None:
     if not _settings:
         _complete_every_environment()
+        _keep_startup_folder_in_own_environment()
     os.environ.update({MARKER: folder, _INTERPRETER: sys.prefix})
     _settings.update(item for item in os.environ.items() if item[0].startswith("EVERGRAPH_"))
     os.environ["PYTHONPATH"] = _with_startup_folder(os.environ.get("PYTHONPATH"))
@@ -54,17 +55,25 @@ def _completed(environment: Mapping[Any, Any]) -> dict[str, str]:
     return completed | {"PYTHONPATH": _with_startup_folder(given.get("PYTHONPATH"))}
 
 
+def _keep_startup_folder_in_own_environment() -> None:
+    """Covers programs that set `os.environ["PYTHONPATH"]`, which still reads as they set it."""
+    put = os.putenv
+
+    def putenv(name: Any, value: Any, /) -> None:
+        is_python_path = os.fsdecode(name) == "PYTHONPATH"
+        put(name, _with_startup_folder(os.fsdecode(value)) if is_python_path else value)
+
+    os.putenv = putenv
+
+
 def _complete_every_environment() -> None:
     """Covers programs that build a child's environment themselves."""
     start = subprocess.Popen.__init__
-    position_of_env = 10
 
     @functools.wraps(start)
     def start_with_evergraph(self: Any, *args: Any, **kwargs: Any) -> None:
-        if len(args) <= position_of_env:
-            given = kwargs.get("env")
-            if given is not None or _STARTUP_FOLDER not in os.environ.get("PYTHONPATH", ""):
-                kwargs["env"] = _completed(os.environ if given is None else given)
+        if kwargs.get("env") is not None:
+            kwargs["env"] = _completed(kwargs["env"])
         start(self, *args, **kwargs)
 
     subprocess.Popen.__init__ = start_with_evergraph  # type: ignore[method-assign]
