@@ -13,7 +13,6 @@ def disable_v2_behavior() -> None:
 
 disable_control_flow_v2 = disable_v2_behavior
 disable_eager_execution = disable_v2_behavior
-disable_resource_variables = disable_v2_behavior
 disable_tensor_equality = disable_v2_behavior
 disable_v2_tensorshape = disable_v2_behavior
 

@@ -31,6 +31,11 @@ class Behaviour:
         return _pinned is None or self.holds_in(_pinned)
 
     @property
+    def enforced(self) -> bool:
+        """For a quirk that no program needs: true only if the pinned release had it."""
+        return _pinned is not None and self.holds_in(_pinned)
+
+    @property
     def meant(self) -> bool:
         """For a spelling with two legal meanings: whether the program's release had this one."""
         return self.holds_in(_pinned or _inferred or NEWEST)
@@ -41,6 +46,18 @@ SLOTS_UNDER_REUSE = Behaviour(
 )
 SLOTS_ARE_PLAIN_VARIABLES = Behaviour(
     "a slot's name follows the name scope, not the variable scope", last=(0, 12)
+)
+AVERAGE_APPLIED_TWICE = Behaviour(
+    "`ExponentialMovingAverage.apply` can be given a variable again", first=(1, 9)
+)
+TENSOR_AVERAGES_DEBIASED = Behaviour(
+    "a tensor's moving average is always corrected for starting at zero", last=(0, 12)
+)
+UNIT_SCALING_BY_DEFAULT = Behaviour(
+    "`get_variable`'s default initializer is uniform unit scaling, not Glorot", last=(0, 12)
+)
+ASSIGN_TO_TENSOR_IS_TYPE_ERROR = Behaviour(
+    "`tf.assign` to a plain tensor is a TypeError, not an AttributeError", last=(1, 0)
 )
 REUSE_FALSE_TURNS_REUSE_OFF = Behaviour(
     "`variable_scope(get_variable_scope(), reuse=False)` turns reuse off", last=(1, 0)

@@ -25,6 +25,11 @@ def make_parser() -> argparse.ArgumentParser:
         type=release,
         help="behave as this release (0.12, or 1.0 to 1.15), its errors included",
     )
+    parser.add_argument(
+        "--variables",
+        action="store_true",
+        help="print the tree of variables, with their devices and the lines that made and reused them",
+    )
     adapting = parser.add_mutually_exclusive_group()
     adapting.add_argument(
         "--python",
@@ -44,6 +49,10 @@ def main(arguments: list[str]) -> int:
     if options.unbuffered:
         _stop_buffering()
     tracebacks.install()
+    if options.variables:
+        from evergraph.cli import variable_tree  # It imports torch, which `run` otherwise need not.
+
+        variable_tree.watch()
     run = main_program.run_script
     if options.module:
         run = main_program.run_module

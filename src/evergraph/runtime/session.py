@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 from evergraph.base import errors
 from evergraph.base.text import as_text
@@ -42,6 +42,9 @@ def _checked_config(config: Any) -> Any:
 
 
 class Session:
+    # Each is given the graph before a new form of run is planned.
+    observers: ClassVar[list[Callable[[Graph], None]]] = []
+
     def __init__(
         self, target: str | bytes = "", graph: Graph | None = None, config: Any = None
     ) -> None:
@@ -97,6 +100,8 @@ class Session:
             raise RuntimeError(
                 "The Session graph is empty.  Add operations to the graph before calling run()."
             )
+        for observe in self.observers:
+            observe(self._graph)
         with self._planning:
             if key not in self._requests:
                 if len(self._requests) >= _PLANS_KEPT:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from evergraph import ops
-from evergraph.base import dtypes
+from evergraph.base import dtypes, releases
 from evergraph.graph import (
     GraphKeys,
     Operation,
@@ -99,7 +99,7 @@ class ExponentialMovingAverage:
         return self._name
 
     def apply(self, var_list: Any = None) -> Operation:
-        """The op that updates the averages. A variable's starts at its value, a tensor's at zero."""
+        """The op that updates the averages. A variable's starts at its value, a tensor's at 0."""
         var_list = trainable_variables() if var_list is None else list(var_list)
         for var in var_list:
             if not var.dtype.base_dtype.is_floating:
@@ -107,6 +107,12 @@ class ExponentialMovingAverage:
             if var not in self._averages:
                 with init_scope():
                     self._averages[var] = self._create_average(var)
+            elif not releases.AVERAGE_APPLIED_TWICE.accepted:
+                raise ValueError(
+                    f"Moving average already computed for: {var.name}. Keep the op that the first "
+                    "apply() returned, and run that."
+                )
+        debias = self._zero_debias or releases.TENSOR_AVERAGES_DEBIASED.enforced
         with name_scope(self._name) as scope:
             decay = convert_to_tensor(self._decay, name="decay")
             if self._num_updates is not None:
@@ -117,7 +123,7 @@ class ExponentialMovingAverage:
                     self._averages[var],
                     var,
                     decay,
-                    zero_debias=self._zero_debias and not isinstance(var, Variable),
+                    zero_debias=debias and not isinstance(var, Variable),
                 )
                 for var in var_list
             ]

@@ -1,4 +1,4 @@
-"""Optimizer: turns gradients into updates. Subclasses say which slots they keep and how they step."""
+"""Optimizer: turns gradients into updates. A subclass gives its slots and its step."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

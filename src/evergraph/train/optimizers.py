@@ -55,7 +55,7 @@ class RuleOptimizer(Optimizer):
     def _step(self, op_type: str, var: Variable, **given: Any) -> Operation:
         definition = OP_DEFS[op_type]
         variables = [var, *(self.get_slot(var, name) for name in self._slot_names)]
-        given |= self._inputs(var)
+        given = self._inputs(var) | given
         others = [given[each.name] for each in definition.inputs[len(variables) :]]
         return definition.build(*variables, *others, use_locking=self._use_locking, **self._flags())
 
@@ -92,12 +92,12 @@ class GradientDescentOptimizer(RuleOptimizer):
         super().__init__(use_locking, name)
         self._learning_rate = learning_rate
 
-    def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
+    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
         steps = grad.values * self._inputs(var)["alpha"]
         return ops.scatter_sub(var, grad.indices, steps, self._use_locking)
 
-    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
-        return self._apply_sparse_duplicate_indices(grad, var)
+    def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
+        return self._apply_sparse(grad, var)
 
 
 class MomentumOptimizer(RuleOptimizer):

@@ -12,7 +12,7 @@ from evergraph.variables.state import variable_store
 
 
 def is_blocked_by_reuse(name: str) -> bool:
-    """Whether only a leaked `reuse_variables()`, which is forgiven, keeps `name` from being made."""
+    """Whether a leaked `reuse_variables()`, which is forgiven, keeps `name` from being made."""
     scope = get_variable_scope()
     is_missing = scope.full_name(name) not in variable_store().shared
     return scope.effective_reuse is True and is_missing and releases.SLOTS_UNDER_REUSE.accepted

@@ -105,7 +105,7 @@ TABLE: dict[str, Sources] = {
         """array_ops check_ops clip_ops data_flow_ops functional_ops gen_array_ops
         gen_data_flow_ops gen_state_ops gradients gradients_impl histogram_ops io_ops logging_ops
         numerics parsing_ops partitioned_variables random_ops script_ops sparse_ops standard_ops
-        state_ops string_ops template tensor_array_ops variables""",
+        state_ops string_ops template tensor_array_ops""",
         "",
     ),
     **_rows("python.ops", "gen_math_ops math_ops special_math_ops", "", "math"),
@@ -117,10 +117,21 @@ TABLE: dict[str, Sources] = {
         "RandomNormal=random_normal_initializer,RandomUniform=random_uniform_initializer,"
         "TruncatedNormal=truncated_normal_initializer,VarianceScaling=variance_scaling_initializer,"
         "Zeros=zeros_initializer",
-        "evergraph.variables.initializers:Initializer",
+        "evergraph.variables.initializers:Initializer,GlorotNormal,GlorotUniform,Identity,"
+        "identity_initializer,he_normal,he_uniform,lecun_normal,lecun_uniform,_compute_fans=fans",
     ),
-    "python.ops.resource_variable_ops": (":ResourceVariable=Variable",),
-    "python.ops.variable_scope": ("",),
+    "python.ops.resource_variable_ops": ("evergraph.variables.variable:ResourceVariable",),
+    "python.ops.variable_scope": (
+        "",
+        ":variable=Variable",
+        "evergraph.variables:_get_default_variable_store=variable_store,"
+        "_get_unique_variable_scope=unique_scope_name,_pure_variable_scope=pure_variable_scope",
+    ),
+    "python.ops.variables": (
+        "",
+        ":RefVariable=Variable,VariableV1=Variable",
+        "evergraph.variables.partitioned:PartitionedVariable",
+    ),
     **_rows(
         "python.ops",
         "candidate_sampling_ops ctc_ops embedding_ops nn nn_impl nn_ops",
@@ -161,12 +172,16 @@ TABLE: dict[str, Sources] = {
     **_rows(
         "python.training",
         """adadelta adagrad adam basic_session_run_hooks checkpoint_management checkpoint_utils
-        coordinator device_setter ftrl gradient_descent input learning_rate_decay momentum
+        coordinator ftrl gradient_descent input learning_rate_decay momentum
         monitored_session optimizer rmsprop server_lib session_manager session_run_hook supervisor
         sync_replicas_optimizer training training_util""",
         "train",
     ),
     **_rows("python.training", "queue_runner queue_runner_impl", "train"),
+    "python.training.device_setter": (
+        "train:replica_device_setter",
+        "evergraph.train.device_setter:STANDARD_PS_OPS,_RoundRobinStrategy=RoundRobinStrategy",
+    ),
     "python.training.checkpoint_state_pb2": (_PROTOS,),
     "python.training.moving_averages": (
         "train:ExponentialMovingAverage",
@@ -179,7 +194,7 @@ TABLE: dict[str, Sources] = {
     "python.training.summary_io": (
         "summary:SummaryWriter=FileWriter,SummaryWriterCache=FileWriterCache",
     ),
-    "python.training.training_ops": ("evergraph.ops.state.updates",),
+    "python.training.training_ops": ("evergraph.train.training_ops",),
     "python.util.compat": ("compat",),
     "python.util.deprecation": ("evergraph.base.deprecation:silence,deprecated_argument_lookup",),
     "python.util.nest": ("evergraph.base.nest", "nest"),

@@ -13,7 +13,6 @@ from evergraph.base.logging import get_logger
 from evergraph.base.modes import (
     disable_control_flow_v2,
     disable_eager_execution,
-    disable_resource_variables,
     disable_tensor_equality,
     disable_v2_behavior,
     disable_v2_tensorshape,

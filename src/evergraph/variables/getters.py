@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evergraph.base import callsite, dtypes, releases
+from evergraph.base.text import as_text
 from evergraph.graph import (
     GraphKeys,
     TensorShape,
@@ -44,9 +45,11 @@ def get_variable(
     synchronization: Any = VariableSynchronization.AUTO,
     aggregation: Any = VariableAggregation.NONE,
 ) -> Any:
-    if not isinstance(name, str):
-        raise TypeError(f"The first argument of get_variable is the name, a string, not {name!r}.")
     scope = get_variable_scope()
+    if name is None and not scope.name:
+        name = "Variable"
+    if not isinstance(name, str | bytes):
+        raise TypeError(f"The first argument of get_variable is the name, a string, not {name!r}.")
     inherited = {
         "dtype": dtype,
         "initializer": initializer,
@@ -59,7 +62,7 @@ def get_variable(
     }
     request = {key: getattr(scope, key) if x is None else x for key, x in inherited.items()}
     request |= {
-        "name": scope.full_name(name),
+        "name": scope.full_name(as_text(name)),
         "shape": shape,
         "dtype": dtypes.as_dtype(request["dtype"]).base_dtype,
         "reuse": scope.effective_reuse,
@@ -204,7 +207,7 @@ def _get_one(
     source, wanted = _initial_value_source(name, shape, dtype, initializer, partition_info)
     variable = store.shared[name] = Variable(source, name=name, dtype=wanted, **options)
     if regularizer is not None:
-        with colocate_with(variable), name_scope(f"{name.rstrip('/')}/Regularizer/"), init_scope():
+        with colocate_with(variable), name_scope(f"{name}/Regularizer/"), init_scope():
             loss = regularizer(variable)
         if loss is not None:
             add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
@@ -242,7 +245,7 @@ def _takes_no_arguments(function: Callable[..., Any]) -> bool:
 
 
 def _instance_of(initializer: type, name: str) -> Any:
-    if releases.pinned() and releases.UNCALLED_INITIALIZER_REFUSED.accepted:
+    if releases.UNCALLED_INITIALIZER_REFUSED.enforced:
         raise explanations.uncalled_initializer(name, initializer)
     # Calling Zeros with no shape is an error in 0.12, where it is the initializer itself.
     if initializer is initializers.Zeros and releases.OLD_SPELLINGS.accepted:
@@ -252,7 +255,8 @@ def _instance_of(initializer: type, name: str) -> Any:
 
 def _default_initializer(name: str, dtype: dtypes.DType) -> Any:
     if dtype.is_floating:
-        return initializers.GlorotUniform()
+        is_old = releases.UNIT_SCALING_BY_DEFAULT.meant
+        return initializers.UniformUnitScaling() if is_old else initializers.GlorotUniform()
     if dtype.is_complex:
         raise ValueError(f"An initializer for variable {name} of {dtype} is required")
     return initializers.Constant(b"" if dtype is dtypes.string else dtype.as_numpy_dtype(0))

@@ -134,8 +134,9 @@ def _whole_sizes(shape: Any, partition_info: Any) -> list[int]:
     return [int(size) for size in (shape if partition_info is None else partition_info.full_shape)]
 
 
-def fans(sizes: list[int]) -> tuple[int, int]:
+def fans(shape: Any) -> tuple[int, int]:
     """How many inputs feed a unit, and how many units an input feeds."""
+    sizes = [int(size) for size in shape]
     if len(sizes) < 2:
         return math.prod(sizes), math.prod(sizes)
     window = math.prod(sizes[:-2])

@@ -248,6 +248,12 @@ class Variable(Operators, metaclass=_ThroughCreators):
     def initial_value(self) -> Tensor:
         return self._initial_value
 
+    @property
+    def handle(self) -> Tensor:
+        if not self._is_resource:
+            raise AttributeError("Only a variable made with use_resource=True has a 'handle'.")
+        return self._variable
+
     trainable = property(lambda self: self._trainable)
     constraint = property(lambda self: self._constraint)
     synchronization = property(lambda self: self._synchronization)
@@ -360,6 +366,18 @@ class Variable(Operators, metaclass=_ThroughCreators):
 
     def __repr__(self) -> str:
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+
+
+class _ResourceKind(type):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Variable:
+        return Variable(*args, use_resource=True, **kwargs)
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, Variable) and not instance.dtype.is_ref
+
+
+class ResourceVariable(metaclass=_ResourceKind):
+    """Stands for the variables made with `use_resource=True`, which differ only in their dtype."""
 
 
 def _convert(variable: Variable, dtype: Any, name: str | None, as_ref: bool) -> Tensor:

@@ -185,7 +185,7 @@ class RegAdagradOptimizer(AdagradOptimizer):
 
 
 class LARSOptimizer(MomentumOptimizer):
-    """Momentum with each variable's rate scaled by its norm over its gradient's."""
+    """Momentum with each variable's rate scaled by its norm over its dense gradient's."""
 
     def __init__(
         self,
@@ -215,12 +215,6 @@ class LARSOptimizer(MomentumOptimizer):
         trust = ops.select((size > 0) & (slope > 0), trust, ops.ones_like(trust))
         return self._learning_rate * trust, grad + self._weight_decay * var
 
-    def _inputs(self, var: Variable) -> dict[str, Any]:
-        return super()._inputs(var) | {"lr": ops.ones([], var.dtype.base_dtype)}
-
     def _apply_dense(self, grad: Tensor, var: Variable) -> Any:
         rate, grad = self.compute_lr(grad, var)
-        return super()._apply_dense(grad * rate, var)
-
-    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
-        return self._apply_dense(convert_to_tensor(grad), var)
+        return self._step("ApplyMomentum", var, grad=grad * rate, lr=1.0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from evergraph.base import errors
+from evergraph.base import errors, releases
 from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorShape, attr
 from evergraph.ops.state.cell import Cell
 from evergraph.ops.values import Value
@@ -37,6 +37,17 @@ ASSIGN = OpDef(
 ASSIGN.no_gradient()
 
 
+def mutable(ref: Any) -> Any:
+    """`ref`, if it is something that can be assigned to."""
+    is_plain = isinstance(ref, Tensor) and not ref.dtype.is_ref
+    if is_plain and not releases.ASSIGN_TO_TENSOR_IS_TYPE_ERROR.meant:
+        raise AttributeError(
+            f"'Tensor' object has no attribute 'assign': {ref.name} is a computed value, and only "
+            "a variable can be assigned to. Note that `v += 1` rebinds v to such a value."
+        )
+    return ref
+
+
 def assign(
     ref: Any,
     value: Any,
@@ -44,6 +55,7 @@ def assign(
     use_locking: Any = None,
     name: str | None = None,
 ) -> Tensor:
+    ref = mutable(ref)
     return ASSIGN(ref, value, validate_shape=validate_shape, use_locking=use_locking, name=name)
 
 
@@ -94,8 +106,8 @@ ASSIGN_SUB = _define_accumulation("AssignSub", Value.sub_)
 
 
 def assign_add(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
-    return ASSIGN_ADD(ref, value, use_locking=use_locking, name=name)
+    return ASSIGN_ADD(mutable(ref), value, use_locking=use_locking, name=name)
 
 
 def assign_sub(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
-    return ASSIGN_SUB(ref, value, use_locking=use_locking, name=name)
+    return ASSIGN_SUB(mutable(ref), value, use_locking=use_locking, name=name)
