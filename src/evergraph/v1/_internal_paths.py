@@ -182,6 +182,9 @@ TABLE: dict[str, Sources] = {
         "train:replica_device_setter",
         "evergraph.train.device_setter:STANDARD_PS_OPS,_RoundRobinStrategy=RoundRobinStrategy",
     ),
+    "python.tools.inspect_checkpoint": (
+        "evergraph.train.checkpoint_utils:print_tensors_in_checkpoint_file",
+    ),
     "python.training.checkpoint_state_pb2": (_PROTOS,),
     "python.training.moving_averages": (
         "train:ExponentialMovingAverage",

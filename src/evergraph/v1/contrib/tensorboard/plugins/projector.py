@@ -1,0 +1,5 @@
+"""`tf.contrib.tensorboard.plugins.projector`."""
+
+from evergraph.formats import protos as projector_config_pb2
+from evergraph.formats.protos import EmbeddingInfo, ProjectorConfig, SpriteMetadata
+from evergraph.train.summary_writer import visualize_embeddings
