@@ -1,0 +1,151 @@
+"""Calls to the functions of a GraphDef's library. Each call builds the function's body in place."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evergraph import ops
+from evergraph.base import dtypes
+from evergraph.graph import Block, Operation, Tensor, attr, get_default_graph, unknown_shape
+from evergraph.graph.registry import OP_DEFS
+from evergraph.graphdef.frames import MOST_NESTING
+from evergraph.graphdef.nodes import Edge, Node, declared_attrs
+from evergraph.ops.control import structure
+
+_CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
+_BRANCHES = {"If", "StatelessIf"}
+_LOOPS = {"While", "StatelessWhile"}
+_OUTPUT_NAMES = {"Switch": ["output_false", "output_true"], "Merge": ["output", "value_index"]}
+
+
+def is_call(node: Node, functions: Mapping[str, Any]) -> bool:
+    return node.op in _CALLS or node.op in _BRANCHES or node.op in _LOOPS or node.op in functions
+
+
+def op_types_used(nodes: Sequence[Any], functions: Mapping[str, Any]) -> dict[str, str]:
+    """Each op type of the nodes and of the functions that they call, with a node that has it."""
+    used: dict[str, str] = {}
+    pending, called = list(nodes)[::-1], set()
+    while pending:
+        node = pending.pop()
+        if not is_call(node, functions):
+            used.setdefault(node.op, node.name)
+            continue
+        for name in {node.op, *(node.attr[key].func.name for key in node.attr)} - called:
+            called.add(name)
+            pending += functions[name].node_def if name in functions else ()
+    return used
+
+
+def _edge(text: str, nodes: Mapping[str, Node], functions: Mapping[str, Any]) -> Edge:
+    """A function names a tensor by its node, the output's name, and a place in that output."""
+    name, output, place = [*text.split(":"), "", ""][:3]
+    if not output or name not in nodes:
+        return name, 0
+    node, sizes = nodes[name], {}
+    if node.op in functions:
+        sizes = {each.name: 1 for each in functions[node.op].signature.output_arg}
+    elif node.op in _OUTPUT_NAMES:
+        sizes = dict.fromkeys(_OUTPUT_NAMES[node.op], 1)
+    elif node.op in OP_DEFS and len((definition := OP_DEFS[node.op]).outputs) > 1:
+        attrs = declared_attrs(node, definition)
+        definition.fill_defaults(attrs)
+        sizes = {each.name: len(each.types(attrs)) for each in definition.outputs}
+    if sizes and output not in sizes:
+        raise ValueError(f"Node '{name}' ({node.op}) has no output named '{output}'.")
+    before = list(sizes.values())[: list(sizes).index(output)] if sizes else ()
+    return name, sum(before) + int(place or 0)
+
+
+def _call(source: Any, function_name: str, inputs: Sequence[Tensor], scope: str) -> list[Tensor]:
+    """The function's results, each of which waits for its control outputs."""
+    if function_name not in source.functions:
+        raise ValueError(f"Function '{function_name}' is not in the graph's library.")
+    function = source.functions[function_name]
+    signature = function.signature
+    if len(inputs) != len(signature.input_arg):
+        raise ValueError(f"Function '{function_name}' takes {len(signature.input_arg)} inputs.")
+    if source.call_depth >= MOST_NESTING // 4:
+        raise ValueError(f"Function '{function_name}' calls itself, or calls nest too deeply.")
+    nodes = {p.name: Node(p.name, p.op, [], [], p.device, p.attr) for p in function.node_def}
+    mapped: dict[Edge, Any] = {(a.name, 0): x for a, x in zip(signature.input_arg, inputs)}
+    for proto in function.node_def:
+        node = nodes[proto.name]
+        node.inputs = [_edge(t, nodes, source.functions) for t in proto.input if t[:1] != "^"]
+        node.controls = [t[1:] for t in proto.input if t[:1] == "^" and t[1:] in nodes]
+    returned = [_edge(function.ret[a.name], nodes, source.functions) for a in signature.output_arg]
+    used = {edge for node in nodes.values() for edge in node.inputs}
+    wanted = [f"{name}:{index}" for name, index in returned if (name, index) not in mapped]
+    wanted += sorted(function.control_ret.values())
+    source.call_depth += 1
+    try:
+        given = {edge: tensor for edge, tensor in mapped.items() if edge in used}
+        found = source.import_nodes(list(nodes.values()), f"{scope}/", given, wanted)
+    finally:
+        source.call_depth -= 1
+    elements = dict(zip(wanted, found))
+    results = []
+    with get_default_graph().control_dependencies([x for x in found if isinstance(x, Operation)]):
+        for argument, edge in zip(signature.output_arg, returned):
+            result = mapped[edge] if edge in mapped else elements[f"{edge[0]}:{edge[1]}"]
+            is_handle = argument.type == dtypes.resource.as_datatype_enum
+            results.append(_variable_of(result) if is_handle else ops.identity(result))
+        results.append(ops.identity(True, "finished"))
+    return results
+
+
+def _variable_of(handle: Tensor) -> Tensor:
+    while handle.op.type == "Identity":
+        handle = handle.op.inputs[0]
+    return handle
+
+
+def _function_name(node: Node, key: str) -> str:
+    return node.attr[key].func.name if key in node.attr else ""
+
+
+def _truth(tensor: Tensor) -> Tensor:
+    return ops.reshape(ops.cast(tensor, dtypes.bool), [])
+
+
+def _add_if(source: Any, node: Node, inputs: list[Tensor], name: str) -> list[Tensor]:
+    graph = get_default_graph()
+    blocks = [Block(graph.state.block, is_loop=False) for _ in range(2)]
+    for block, key in zip(blocks, ("then_branch", "else_branch")):
+        with structure.inside(graph, block):
+            block.results = _call(source, _function_name(node, key), inputs[1:], f"{name}/{key}")
+    return structure.make_if(_truth(inputs[0]), *blocks).outputs
+
+
+def _add_while(source: Any, node: Node, inputs: list[Tensor], name: str) -> list[Tensor]:
+    """A variable's handle goes round a loop unchanged, so here the loop just captures it."""
+    graph = get_default_graph()
+    places = [index for index, tensor in enumerate(inputs) if not tensor.dtype.is_ref]
+    shapes = node.get("output_shapes", attr.SHAPES([])) or [unknown_shape()] * len(inputs)
+    test, body = (Block(graph.state.block, is_loop=True) for _ in range(2))
+    for block, key in ((test, "cond"), (body, "body")):
+        with structure.inside(graph, block):
+            arguments = list(inputs)
+            for i in places:
+                arguments[i] = structure.add_parameter(graph, block, inputs[i].dtype, shapes[i])
+            structure.add_parameter(graph, block, dtypes.bool, unknown_shape(0))
+            results = _call(source, _function_name(node, key), arguments, f"{name}/{key}")
+            block.results = [_truth(results[0])] if block is test else [results[i] for i in [*places, -1]]
+    loop = structure.make_while([*(inputs[i] for i in places), ops.constant(True)], test, body)
+    finals = dict(zip(places, loop.outputs))
+    return [finals.get(index, tensor) for index, tensor in enumerate(inputs)] + loop.outputs[-1:]
+
+
+def add_call(
+    source: Any, node: Node, inputs: list[Tensor], name: str
+) -> tuple[Operation, list[Tensor]]:
+    """The op that stands for the call, and its results."""
+    if node.op in _BRANCHES:
+        *results, finished = _add_if(source, node, inputs, name)
+    elif node.op in _LOOPS:
+        *results, finished = _add_while(source, node, inputs, name)
+    else:
+        function_name = _function_name(node, "f") if node.op in _CALLS else node.op
+        *results, finished = _call(source, function_name, inputs, name)
+    with get_default_graph().control_dependencies([ops.identity(finished)]):
+        op = ops.identity_n(results, name + "/")[0].op if results else ops.no_op(name + "/")
+    return op, [x if x.dtype.is_ref else output for x, output in zip(results, op.outputs)]

@@ -1,0 +1,113 @@
+"""Op types that files hold and that run here as others: old versions, and resource variables."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from evergraph import ops
+from evergraph.base import dtypes
+from evergraph.graph import Operation, Tensor, TensorShape, attr
+from evergraph.graph.registry import OP_DEFS
+from evergraph.graphdef.nodes import Node, declared_attrs
+
+# Given a node, its inputs and its exact name (which ends in "/"), it builds the op.
+Upgrade = Callable[[Node, list[Tensor], str], Any]
+UPGRADES: dict[str, Upgrade] = {}
+
+_SAME_INPUTS = {
+    "ReadVariableOp": "Identity",
+    "VarIsInitializedOp": "IsVariableInitialized",
+    "VariableShape": "Shape",
+    "AssignAddVariableOp": "AssignAdd",
+    "AssignSubVariableOp": "AssignSub",
+    "RefIdentity": "Identity",
+    "Inv": "Reciprocal",
+    "InvGrad": "ReciprocalGrad",
+    "BatchMatrixDiag": "MatrixDiag",
+    "BatchMatrixDiagPart": "MatrixDiagPart",
+    "BatchMatrixSetDiag": "MatrixSetDiag",
+    "BatchMatrixBandPart": "MatrixBandPart",
+    "BatchMatrixDeterminant": "MatrixDeterminant",
+    "BatchMatrixInverse": "MatrixInverse",
+    "BatchMatrixSolve": "MatrixSolve",
+    "BatchCholesky": "Cholesky",
+    **{f"Stack{verb}": f"Stack{verb}V2" for verb in ("Push", "Pop", "Close")},
+    **{
+        f"TensorArray{verb}{version}": f"TensorArray{verb}V3"
+        for verb in ("", "Grad", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close")
+        for version in ("", "V2")
+    },
+}  # fmt: skip
+
+
+def _rebuilt(node: Node, op_type: str, inputs: Sequence[Any], name: str, **given: Any) -> Operation:
+    """An op of another type with the node's attributes, but for those that its inputs imply."""
+    definition = OP_DEFS[op_type]
+    implied = {argument.type_attr for argument in definition.inputs}
+    attrs = {k: v for k, v in declared_attrs(node, definition).items() if k not in implied} | given
+    return definition.build(*definition.group_inputs(attrs, inputs), name=name, **attrs)
+
+
+def upgrade_for(op_type: str) -> Upgrade | None:
+    if op_type in UPGRADES:
+        return UPGRADES[op_type]
+    newer = _SAME_INPUTS.get(op_type, op_type.removeprefix("Resource"))
+    if op_type in OP_DEFS or newer not in OP_DEFS:
+        return None
+    return lambda node, inputs, name: _rebuilt(node, newer, inputs, name)
+
+
+def _upgrades(*op_types: str) -> Callable[[Upgrade], Upgrade]:
+    def register(function: Upgrade) -> Upgrade:
+        UPGRADES.update(dict.fromkeys(op_types, function))
+        return function
+
+    return register
+
+
+@_upgrades("Variable")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    # This version wrote an unknown shape and a scalar's alike.
+    shape = node.get("shape", attr.SHAPE(None))
+    op = _rebuilt(node, "VariableV2", [], name, shape=shape if shape.sizes else TensorShape(None))
+    op.type = node.op
+    return op
+
+
+@_upgrades("VarHandleOp")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    shared_name = node.get("shared_name", attr.STRING(""))
+    return _rebuilt(node, "VariableV2", [], name, shared_name=shared_name * (shared_name != node.name))
+
+
+@_upgrades("AssignVariableOp")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    return _rebuilt(node, "Assign", inputs, name, validate_shape=False)
+
+
+@_upgrades("ResourceGather")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    return _rebuilt(node, "GatherV2", [*inputs, node.get("batch_dims", attr.INT(0))], name)
+
+
+@_upgrades("PlaceholderV2")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    return _rebuilt(node, "Placeholder", [], name)
+
+
+@_upgrades("Stack")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    return _rebuilt(node, "StackV2", [-1], name)
+
+
+@_upgrades("TensorArrayPack")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    array, flow = inputs
+    indices = ops.range(OP_DEFS["TensorArraySizeV3"](array, flow))
+    return _rebuilt(node, "TensorArrayGatherV3", [array, indices, flow], name)
+
+
+@_upgrades("TensorArrayUnpack")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    array, value, flow = inputs
+    indices = ops.range(ops.shape(value, out_type=dtypes.int32)[0])
+    return _rebuilt(node, "TensorArrayScatterV3", [array, indices, value, flow], name)
