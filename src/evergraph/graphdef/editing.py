@@ -39,7 +39,9 @@ def extract_sub_graph(graph_def: Any, dest_nodes: Sequence[str]) -> Any:
     nodes = {node.name: node for node in graph_def.node}
     for name in dest_nodes:
         if name not in nodes:
-            hint = " Give a node's name, without ':0'." if ":" in name else did_you_mean(name, nodes)
+            hint = (
+                " Give a node's name, without ':0'." if ":" in name else did_you_mean(name, nodes)
+            )
             raise AssertionError(f"{name} is not in graph.{hint}")
     kept, pending = set(), list(dest_nodes)
     while pending:
@@ -76,13 +78,17 @@ def _read_constants(graph_def: Any, frozen: dict[str, int]) -> None:
             elif node.op == "ReadVariableOp":
                 _retyped(node, "Identity", T=dtype)
             elif node.op == "VariableShape":
-                _retyped(node, "Shape", T=dtype, out_type=node.attr["out_type"].type or protos.DT_INT32)
+                _retyped(
+                    node, "Shape", T=dtype, out_type=node.attr["out_type"].type or protos.DT_INT32
+                )
             elif node.op == "ResourceGatherNd":
                 _retyped(node, "GatherNd", Tparams=dtype)
             elif node.op == "ResourceGather":
                 _retyped(node, "GatherV2", Tparams=dtype, Taxis=protos.DT_INT32)
                 # In a loop, a constant must be tied to something that runs on each turn.
-                axis = graph_def.node.add(name=f"{node.name}/axis", input=[f"^{_node_name(node.input[1])}"])
+                axis = graph_def.node.add(
+                    name=f"{node.name}/axis", input=[f"^{_node_name(node.input[1])}"]
+                )
                 _set_constant(axis, node.attr["batch_dims"].i, dtypes.int32)
                 node.input.insert(2, axis.name)
 
@@ -92,7 +98,9 @@ def _set_constant(node: Any, value: Any, dtype: dtypes.DType) -> None:
     node.ClearField("attr")
     node.ClearField("device")
     node.attr["dtype"].type = dtype.as_datatype_enum
-    node.attr["value"].tensor.CopyFrom(tensors.to_proto(np.asarray(value, dtype.as_numpy_dtype), dtype))
+    node.attr["value"].tensor.CopyFrom(
+        tensors.to_proto(np.asarray(value, dtype.as_numpy_dtype), dtype)
+    )
 
 
 def convert_variables_to_constants(

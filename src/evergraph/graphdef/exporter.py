@@ -139,7 +139,9 @@ class _Lowering:
             return []
         if block.is_loop:
             return [block.parameters[0].op.name]
-        return [self._name(block.owner, "switch_t" if block is block.owner.blocks[0] else "switch_f")]
+        return [
+            self._name(block.owner, "switch_t" if block is block.owner.blocks[0] else "switch_f")
+        ]
 
     def _ties(self, block: Block | None, inputs: Sequence[Tensor]) -> list[str]:
         """What a node with these inputs must also wait for, so as to run only with its block."""
@@ -164,7 +166,9 @@ class _Lowering:
         else:
             controls = self._controls(op, op.inputs)
         definition = op.definition
-        self._writer.add(op.name, definition.type, inputs + controls, op.device, attrs, definition.attrs)
+        self._writer.add(
+            op.name, definition.type, inputs + controls, op.device, attrs, definition.attrs
+        )
 
     def _grown(self, op: Operation, items: str, index: str) -> str:
         """TensorFlow's lists do not grow by themselves."""
@@ -203,7 +207,9 @@ class _Lowering:
         for index, output in enumerate(op.outputs):
             kind = {"T": output.dtype}
             inputs = [self._edge(op.inputs[index], op.block), *self._controls(op)]
-            first = self._add(op, "Enter", index, inputs, is_constant=False, **kind, **self._frame(op))
+            first = self._add(
+                op, "Enter", index, inputs, is_constant=False, **kind, **self._frame(op)
+            )
             later = passed_on("NextIteration", index, body, index, **kind)
             merge = test.parameters[index].op.name
             shapes = {"N": 2, "_output_shapes": [test.parameters[index].shape, TensorShape([])]}

@@ -6,7 +6,7 @@ from typing import Any
 
 from evergraph.base import dtypes, errors
 from evergraph.base.messages import did_you_mean
-from evergraph.base.text import as_str
+from evergraph.base.text import as_text
 from evergraph.formats import protos
 from evergraph.graph import (
     Graph,
@@ -54,11 +54,10 @@ def import_graph_def(
     source.check_op_types(nodes)
     with name_scope(name, "import", list(input_map.values())) as scope:
         graph = get_default_graph()
-        prefix = graph.get_name_scope() + "/" if graph.get_name_scope() else scope
-        with name_scope("_inputs" if prefix else "inputs") if input_map else contextlib.nullcontext():
+        with graph.state.changed(name_scope=f"{scope}mapped_inputs"):
             mapped = {edge: _as_source(edge, value) for edge, value in input_map.items()}
         with _undone_on_failure(graph):
-            importer = Importer(source, graph, nodes, prefix, mapped, wanted)
+            importer = Importer(source, graph, nodes, scope, mapped, wanted)
             elements = [importer.element(each) for each in wanted]
     return None if return_elements is None else elements
 
@@ -79,8 +78,8 @@ def _checked_arguments(input_map: Any, return_elements: Any) -> tuple[dict[Edge,
     wanted = [] if return_elements is None else list(return_elements)
     if isinstance(return_elements, str) or not all(isinstance(x, str | bytes) for x in wanted):
         raise TypeError("return_elements must be a list of strings.")
-    edges = {parse_edge(as_str(key)): value for key, value in input_map.items()}
-    return edges, [as_str(each) for each in wanted]
+    edges = {parse_edge(as_text(key)): value for key, value in input_map.items()}
+    return edges, [as_text(each) for each in wanted]
 
 
 def _as_source(edge: Edge, value: Any) -> Any:
@@ -166,7 +165,9 @@ class Importer:
         self._check_nodes(nodes, wanted)
         self._known = self._redirect_inputs()
         self.frames = Frames(self._nodes)
-        self.used_edges = {edge for node in nodes for edge in node.inputs} | set(map(parse_edge, wanted))
+        self.used_edges = {edge for node in nodes for edge in node.inputs} | set(
+            map(parse_edge, wanted)
+        )
         self._names = self._reserve_names()
         self._ops: dict[str, Operation] = {}
         self._devices = graph.state.devices
@@ -177,7 +178,9 @@ class Importer:
             devices=self._devices,
             name_scope=f"{prefix}lifted",
         ):
-            Region(self, graph.state.block, self._known).build(self.frames.in_order(self.frames.top.units))
+            Region(self, graph.state.block, self._known).build(
+                self.frames.in_order(self.frames.top.units)
+            )
         shown = set(self._ops.values())
         for op in graph.all_operations()[count:] if graph.version - count > len(shown) else ():
             op.is_listed = op in shown
@@ -243,9 +246,15 @@ class Importer:
     def _building(self, node: Node) -> Iterator[str]:
         """Gives the op's name. A node that both blocks of a loop need is built twice."""
         state = self.graph.state
-        state.devices = (*self._devices, canonical_name(node.device)) if node.device else self._devices
+        state.devices = (
+            (*self._devices, canonical_name(node.device)) if node.device else self._devices
+        )
         try:
-            yield self.graph.unique_name("again") if node.name in self._ops else self._names[node.name]
+            yield (
+                self.graph.unique_name("again")
+                if node.name in self._ops
+                else self._names[node.name]
+            )
         except (TypeError, IndexError) as error:
             raise ValueError(f"Node '{node.name}' ({node.op}) is malformed: {error}") from None
         finally:
@@ -310,7 +319,9 @@ class Importer:
 
 def _is_handle(node: Node) -> bool:
     """Whether the node gave a resource variable's handle, a scalar, where the op gives its value."""
-    return node.op == "VarHandleOp" or ("T" in node.attr and node.attr["T"].type == protos.DT_RESOURCE)
+    return node.op == "VarHandleOp" or (
+        "T" in node.attr and node.attr["T"].type == protos.DT_RESOURCE
+    )
 
 
 def _refine(tensor: Tensor, shape: TensorShape) -> None:

@@ -129,7 +129,9 @@ def _add_while(source: Any, node: Node, inputs: list[Tensor], name: str) -> list
                 arguments[i] = structure.add_parameter(graph, block, inputs[i].dtype, shapes[i])
             structure.add_parameter(graph, block, dtypes.bool, unknown_shape(0))
             results = _call(source, _function_name(node, key), arguments, f"{name}/{key}")
-            block.results = [_truth(results[0])] if block is test else [results[i] for i in [*places, -1]]
+            block.results = (
+                [_truth(results[0])] if block is test else [results[i] for i in [*places, -1]]
+            )
     loop = structure.make_while([*(inputs[i] for i in places), ops.constant(True)], test, body)
     finals = dict(zip(places, loop.outputs))
     return [finals.get(index, tensor) for index, tensor in enumerate(inputs)] + loop.outputs[-1:]

@@ -168,7 +168,9 @@ class Region:
                 self._close(inner, each, (*conditions, (key, side)))
         self._build_in(group.outside, self._visible_ops(group.waits, group.outside))
         predicate = structure.carried_out(group.predicate, group.outside)
-        outputs = iter(structure.make_if(predicate, group.blocks[True], group.blocks[False]).outputs)
+        outputs = iter(
+            structure.make_if(predicate, group.blocks[True], group.blocks[False]).outputs
+        )
         for node, waits in group.merges:
             results = [next(outputs) for _ in range(self._merge_outputs(node))]
             self._finish_merge(node, results, waits, conditions, group.outside)

@@ -13,7 +13,14 @@ Edge = tuple[str, int]
 CONTROL = -1
 
 _EDGE = re.compile(r"(\^)?([^:^]+)(?::(\d+))?")
-_KIND_OF_FIELD = {"s": "string", "i": "int", "f": "float", "b": "bool", "type": "type", "shape": "shape"}
+_KIND_OF_FIELD = {
+    "s": "string",
+    "i": "int",
+    "f": "float",
+    "b": "bool",
+    "type": "type",
+    "shape": "shape",
+}
 # These hold Python objects in a graph that was built, and a file must not pose as one.
 _NEVER_READ = {"_gradient_function", "_callback", "_kept", "_output_shapes", "_shown_only"}
 

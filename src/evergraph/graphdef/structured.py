@@ -73,10 +73,14 @@ def read_ops(graph_def: Any, outside: Mapping[str, Any] | None = None) -> list[O
         if node.op not in OP_DEFS:
             raise ValueError(f"Op type not registered '{node.op}' (node {node.name}).")
         path = tuple(_strings(node, "_blocks"))
-        waits = (given.get(parse_edge(f"^{n}")) or graph._nodes_by_name.get(n) for n in node.controls)
+        waits = (
+            given.get(parse_edge(f"^{n}")) or graph._nodes_by_name.get(n) for n in node.controls
+        )
         settings = {"devices": (), "colocations": (), "name_scope": "", "block": block_at(path)}
         with graph.state.changed(control_inputs=tuple(filter(None, waits)), **settings):
-            op = add_plain_op(graph, node, OP_DEFS[node.op], list(map(tensor, node.inputs)), node.name)
+            op = add_plain_op(
+                graph, node, OP_DEFS[node.op], list(map(tensor, node.inputs)), node.name
+            )
         graph._names_in_use.setdefault(op.name.lower(), 1)
         op.device = node.device
         op.attrs.pop("_blocks", None)

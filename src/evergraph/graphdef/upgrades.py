@@ -76,7 +76,9 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
 @_upgrades("VarHandleOp")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     shared_name = node.get("shared_name", attr.STRING(""))
-    return _rebuilt(node, "VariableV2", [], name, shared_name=shared_name * (shared_name != node.name))
+    return _rebuilt(
+        node, "VariableV2", [], name, shared_name=shared_name * (shared_name != node.name)
+    )
 
 
 @_upgrades("AssignVariableOp")

@@ -7,7 +7,7 @@ import numpy as np
 
 from evergraph.base.dtypes import DType
 from evergraph.formats import protos
-from evergraph.formats.coding import encode_varint
+from evergraph.formats.coding import varint
 from evergraph.graph import Tensor, TensorShape
 from evergraph.graph.attrs import Attr, _private_attr
 
@@ -47,12 +47,14 @@ class GraphWriter:
         declared: Mapping[str, Attr] | None = None,
     ) -> str:
         """An attribute that is not `declared` gets the kind of its value, or is left out."""
-        parts = [protos.NodeDef(name=name, op=op_type, input=inputs, device=device).SerializeToString()]
+        parts = [
+            protos.NodeDef(name=name, op=op_type, input=inputs, device=device).SerializeToString()
+        ]
         for key in sorted(attrs):
             if kind := (declared and declared.get(key)) or _private_attr(attrs[key]):
                 dtype = attrs.get("dtype") if kind.kind == "tensor" else None
                 parts.append(self._attr(key, kind, attrs[key], dtype))
-        self._pieces += [_NODE_FIELD, encode_varint(sum(map(len, parts))), *parts]
+        self._pieces += [_NODE_FIELD, varint(sum(map(len, parts))), *parts]
         return name
 
     def _attr(self, name: str, kind: Attr, value: Any, dtype: DType | None) -> bytes:

@@ -32,7 +32,7 @@ def variable_behind(tensor: Tensor, fed: object = ()) -> Operation | None:
     """The variable that the tensor refers to, if it is a reference and not a value."""
     while tensor not in fed:  # type: ignore[operator]
         op = tensor.op
-        if op.type == "VariableV2":
+        if op.definition.type == "VariableV2":
             return op
         if not (tensor.dtype.is_ref or op.attrs.get("_alias")):
             break
@@ -152,7 +152,7 @@ class _BlockPlanner:
         self._append(step, history)
 
     def _step_for(self, op: Operation, history: int) -> Step:
-        if op.type in _ORDER_ONLY or (op.attrs.get("_alias") and self._variable(op.outputs[0])):
+        if op.definition.type in _ORDER_ONLY or (op.attrs.get("_alias") and self._variable(op.outputs[0])):
             return Step(Kind.NOTHING, op)
         operands = self._operands(op)
         step = Step(Kind.KERNEL, op, waits=op.definition.effect in (Effect.WAITS, Effect.OFFERS))
@@ -232,7 +232,7 @@ class _BlockPlanner:
         producer = self._here(tensor.op)
         if producer is None:
             self.outer_ops[tensor.op] = None
-        if self.block is None and tensor.op.type == "VariableV2":
+        if self.block is None and tensor.op.definition.type == "VariableV2":
             return self._value(tensor, (1 << len(self.events)) - 1)
         return self._value(
             tensor, self.history[self.step_of[producer]] if producer in self.step_of else 0

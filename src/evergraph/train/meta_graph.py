@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evergraph.base import releases
-from evergraph.base.text import as_bytes, as_str
+from evergraph.base.text import as_bytes, as_text as as_str
 from evergraph.formats import files, proto_files, protos
 from evergraph.graph import Graph, GraphKeys, get_default_graph
 from evergraph.graph.attrs import REQUIRED
@@ -132,8 +132,14 @@ def _without_other_savers(graph_def: Any, saver_def: Any) -> Any:
 
     saving = {"Save", "SaveSlices", "SaveV2", "Restore", "RestoreSlice", "RestoreV2"}
     scopes = {scope_of(node.name) for node in graph_def.node if node.op in saving}
-    own = {scope_of(saver_def.save_tensor_name), scope_of(saver_def.restore_op_name)} if saver_def else ()
-    others = tuple(each for each in scopes - {"/", *own} if not any(o.startswith(each) for o in own))
+    own = (
+        {scope_of(saver_def.save_tensor_name), scope_of(saver_def.restore_op_name)}
+        if saver_def
+        else ()
+    )
+    others = tuple(
+        each for each in scopes - {"/", *own} if not any(o.startswith(each) for o in own)
+    )
     nodes = [node for node in graph_def.node if not node.name.startswith(others)]
     return protos.GraphDef(node=nodes, versions=graph_def.versions)
 
@@ -162,7 +168,9 @@ def export_meta_graph(
     unbound: list[str] = []
     if export_scope:
         graph_def, unbound = _scoped(graph_def, export_scope)
-    meta = protos.MetaGraphDef(graph_def=graph_def, saver_def=saver_def, meta_info_def=meta_info_def)
+    meta = protos.MetaGraphDef(
+        graph_def=graph_def, saver_def=saver_def, meta_info_def=meta_info_def
+    )
     info = meta.meta_info_def
     info.tensorflow_version, info.tensorflow_git_version = releases.version(), "evergraph"
     if not info.stripped_op_list.op:
@@ -178,11 +186,16 @@ def export_meta_graph(
         if clear_extraneous_savers and key == GraphKeys.SAVERS:
             items = [each for each in items if each.saver_def == saver_def]
         try:
-            if items and (stored := _collection_def(key, items, export_scope, present)).ListFields():
+            if (
+                items
+                and (stored := _collection_def(key, items, export_scope, present)).ListFields()
+            ):
                 meta.collection_def[key].CopyFrom(stored)
         except (AttributeError, TypeError, ValueError) as error:
             logging.getLogger("tensorflow").warning(
-                "Error encountered when serializing %s. It is left out of the MetaGraph: %s", key, error
+                "Error encountered when serializing %s. It is left out of the MetaGraph: %s",
+                key,
+                error,
             )
     if unbound:
         meta.collection_def[_UNBOUND_KEY].bytes_list.value.extend(map(as_bytes, unbound))
@@ -222,7 +235,7 @@ def _restore_collections(meta: Any, scope: str, keys: Sequence[str]) -> None:
             graph.add_to_collection(key, value)
 
 
-def _imported(
+def import_into(
     meta_graph_or_file: Any,
     clear_devices: bool = False,
     import_scope: str | None = None,
@@ -259,10 +272,15 @@ def _imported(
 
 
 def import_meta_graph(
-    meta_graph_or_file: Any, clear_devices: bool = False, import_scope: str | None = None, **kwargs: Any
+    meta_graph_or_file: Any,
+    clear_devices: bool = False,
+    import_scope: str | None = None,
+    **kwargs: Any,
 ) -> Saver | None:
     """Rebuilds the graph and its collections. Gives a Saver for its variables, if it has any."""
-    return saver_for(*_imported(meta_graph_or_file, clear_devices, import_scope, **kwargs), kwargs.get("graph"))
+    return saver_for(
+        *import_into(meta_graph_or_file, clear_devices, import_scope, **kwargs), kwargs.get("graph")
+    )
 
 
 def saver_for(meta: Any, scope: str, graph: Graph | None = None) -> Saver | None:
@@ -288,7 +306,9 @@ def export_scoped_meta_graph(
 ) -> tuple[Any, dict[str, Any]]:
     """The MetaGraphDef, and its variables by name."""
     graph = graph or get_default_graph()
-    meta = export_meta_graph(filename, graph_def=graph_def, graph=graph, export_scope=export_scope, **kwargs)
+    meta = export_meta_graph(
+        filename, graph_def=graph_def, graph=graph, export_scope=export_scope, **kwargs
+    )
     return meta, _variables_under(graph, export_scope)
 
 
@@ -300,5 +320,5 @@ def import_scoped_meta_graph(
     **kwargs: Any,
 ) -> dict[str, Any]:
     """The imported variables, by their names in the file."""
-    _, scope = _imported(meta_graph_or_file, clear_devices, import_scope, graph, **kwargs)
+    _, scope = import_into(meta_graph_or_file, clear_devices, import_scope, graph, **kwargs)
     return _variables_under(graph or get_default_graph(), scope)

@@ -60,7 +60,11 @@ def _to_check(var_list: Any) -> list[Any]:
     if listed := global_variables() + local_variables():
         return listed
     # A graph that was imported without its collections has only the ops.
-    return [op.outputs[0] for op in get_default_graph().get_operations() if op.type == "VariableV2"]
+    return [
+        op.outputs[0]
+        for op in get_default_graph().get_operations()
+        if op.definition.type == "VariableV2"
+    ]
 
 
 def report_uninitialized_variables(

@@ -9,6 +9,7 @@ from evergraph.train.global_step import (
     get_or_create_global_step,
     global_step,
 )
+from evergraph.train.meta_graph import export_meta_graph, import_meta_graph
 from evergraph.train.moving_averages import ExponentialMovingAverage
 from evergraph.train.optimizer import Optimizer
 from evergraph.train.optimizers import (

@@ -1,0 +1,121 @@
+"""Loads a SavedModel, or the session bundle that came before it."""
+
+import glob
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from evergraph.base.text import as_text
+from evergraph.formats import files, proto_files, protos
+from evergraph.graph import Graph
+from evergraph.runtime.session import Session
+from evergraph.train import meta_graph
+from evergraph.train.saved_model import constants
+from evergraph.variables.slices import with_scope
+
+_FILE_NAMES = constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENAME_PBTXT
+
+
+def _model_file(folder: str) -> str | None:
+    return next(filter(os.path.exists, (os.path.join(folder, name) for name in _FILE_NAMES)), None)
+
+
+def maybe_saved_model_directory(export_dir: Any) -> bool:
+    return _model_file(files.as_path(export_dir)) is not None
+
+
+def parse_saved_model(export_dir: Any) -> Any:
+    folder = files.as_path(export_dir)
+    if path := _model_file(folder):
+        return proto_files.read_message(path, protos.SavedModel)
+    nearby = [
+        os.path.dirname(folder),
+        *sorted(glob.glob(os.path.join(glob.escape(folder), "*")))[::-1],
+    ]
+    hint = next((f" There is one in {each}." for each in nearby if each and _model_file(each)), "")
+    raise OSError(
+        f"SavedModel file does not exist at: {folder}/{{{'|'.join(_FILE_NAMES[::-1])}}}.{hint}"
+    )
+
+
+def _asset_path(folder: str, filename: str) -> str:
+    if os.path.isabs(filename) or os.pardir in filename.replace("\\", "/").split("/"):
+        raise ValueError(f"The model names an asset outside its own folder: {filename!r}")
+    return os.path.join(folder, constants.ASSETS_DIRECTORY, filename)
+
+
+def _assets_in(meta: Any, key: str) -> list[Any]:
+    packed = meta.collection_def[key].any_list.value if key in meta.collection_def else ()
+    return [protos.AssetFileDef.FromString(each.value) for each in packed]
+
+
+def _asset_feeds(assets: Iterable[Any], folder: str, scope: str) -> dict[str, str]:
+    return {with_scope(a.tensor_info.name, scope): _asset_path(folder, a.filename) for a in assets}
+
+
+def _init_op_name(meta: Any, keys: Iterable[str]) -> str | None:
+    if (key := constants.INIT_OP_SIGNATURE_KEY) in meta.signature_def:
+        return meta.signature_def[key].outputs[key].name
+    for key in keys:
+        if key in meta.collection_def:
+            if len(names := meta.collection_def[key].node_list.value) != 1:
+                raise RuntimeError(f"Expected exactly one SavedModel init op. Found: {names}")
+            return names[0]
+    return None
+
+
+def load(
+    sess: Any,
+    tags: Iterable[str],
+    export_dir: Any,
+    import_scope: str | None = None,
+    **saver_kwargs: Any,
+) -> Any:
+    """Puts the graph that has exactly these tags into the session, ready to run."""
+    folder, wanted = files.as_path(export_dir), set(map(as_text, tags))
+    metas = parse_saved_model(folder).meta_graphs
+    meta = next((each for each in metas if set(each.meta_info_def.tags) == wanted), None)
+    if meta is None:
+        raise RuntimeError(
+            f"MetaGraphDef associated with tags {tags!r} could not be found in SavedModel. It has "
+            f"these sets of tags: {[list(each.meta_info_def.tags) for each in metas]}"
+        )
+    _, scope = meta_graph.import_into(
+        meta, import_scope=import_scope, graph=sess.graph, **saver_kwargs
+    )
+    with sess.graph.as_default():
+        if saver := meta_graph.saver_for(meta, scope):
+            variables = constants.VARIABLES_DIRECTORY, constants.VARIABLES_FILENAME
+            saver.restore(sess, os.path.join(folder, *variables))
+    if name := _init_op_name(meta, (constants.MAIN_OP_KEY, constants.LEGACY_INIT_OP_KEY)):
+        assets = meta.asset_file_def or _assets_in(meta, constants.ASSETS_KEY)
+        sess.run(with_scope(name, scope), _asset_feeds(assets, folder, scope))
+    return meta
+
+
+def maybe_session_bundle_dir(export_dir: Any) -> bool:
+    return os.path.exists(os.path.join(files.as_path(export_dir), "export.meta"))
+
+
+def load_session_bundle_from_path(
+    export_dir: Any, target: str = "", config: Any = None, meta_graph_def: Any = None
+) -> tuple[Session, Any]:
+    """A new session that holds the bundle's graph, ready to run, and the MetaGraphDef."""
+    folder = files.as_path(export_dir)
+    if meta_graph_def is None and not maybe_session_bundle_dir(folder):
+        raise RuntimeError(
+            f"Expected meta graph file missing {os.path.join(folder, 'export.meta')}"
+        )
+    meta = meta_graph_def or meta_graph.read_meta_graph_file(os.path.join(folder, "export.meta"))
+    if "serving_graph" in meta.collection_def:
+        meta.graph_def.ParseFromString(meta.collection_def["serving_graph"].any_list.value[0].value)
+    session = Session(target, Graph(), config)
+    saver = meta_graph.import_meta_graph(meta, graph=session.graph)
+    prefix = os.path.join(folder, "export")
+    if saver is not None:
+        is_whole = os.path.exists(prefix) or os.path.exists(f"{prefix}.index")
+        saver.restore(session, prefix if is_whole else f"{prefix}-?????-of-?????")
+    if name := _init_op_name(meta, ["serving_init_op"]):
+        # A bundle's AssetFile has the same fields as an AssetFileDef.
+        session.run(name, _asset_feeds(_assets_in(meta, "serving_assets"), folder, ""))
+    return session, meta
