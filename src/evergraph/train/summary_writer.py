@@ -9,6 +9,7 @@ from typing import Any
 from evergraph.formats import files, proto_files, protos
 from evergraph.formats.events import EventFile
 from evergraph.graph import Graph, get_default_graph
+from evergraph.train import meta_graph
 
 
 class FileWriter:
@@ -33,8 +34,6 @@ class FileWriter:
         self._described_tags: set[str] = set()
         self._run_tags: set[str] = set()
         if graph is not None or graph_def is not None:
-            from evergraph.train import meta_graph
-
             source, written = _graph_and_def(graph, graph_def)
             self._add(graph_def=written.SerializeToString())
             self.add_meta_graph(meta_graph.export_meta_graph(graph=source, graph_def=written))
