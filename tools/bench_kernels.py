@@ -62,12 +62,14 @@ IMAGES = [((128, 24, 24, 64),), ((128, 12, 12, 64),), ((32, 32, 32, 32),)]
 
 
 def best_seconds(run):
+    # With OMP_NUM_THREADS=1, CPU time keeps other programs out of the figures.
+    clock = time.thread_time if thread_count() == 1 else time.perf_counter
     run()
-    best, end = np.inf, time.perf_counter() + 0.06
+    best, end = np.inf, clock() + 0.06
     for turn in range(1 << 30):
-        start = time.perf_counter()
+        start = clock()
         run()
-        best = min(best, time.perf_counter() - start)
+        best = min(best, clock() - start)
         if start > end and turn > 2:
             return best
 

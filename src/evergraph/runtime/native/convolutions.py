@@ -9,13 +9,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evergraph.runtime.native import packing, windows, winograd
 from evergraph.runtime.native.calls import Call, View, scratch
 from evergraph.runtime.native.contraction import contract
-from evergraph.runtime.native.copies import pad_images
-from evergraph.runtime.native.ir import FLOAT, Function, generator
+from evergraph.runtime.native.copies import pad_images, vectors
+from evergraph.runtime.native.ir import Function, Value, generator
 from evergraph.runtime.native.jit import LANES
 from evergraph.runtime.native.windows import Pads
 
@@ -225,7 +225,18 @@ def _add_patches() -> Function:
     p = walk.args
     with walk.outputs() as output:
         patch = p.y + output * (p.window_height * p.window_width * p.channels)
-        with walk.taps() as (pixel, tap), f.loop(walk.first_channel, walk.channel_stop) as c:
-            target = p.x + (pixel * p.channels + c)
-            f.store(target, f.load(target, FLOAT) + f.load(patch + (tap * p.channels + c), FLOAT))
+
+        def add(pixel: Value, tap: Value, start: Any, stop: Value) -> None:
+            target, source = p.x + pixel * p.channels, patch + tap * p.channels
+            for i, mask in vectors(f, start, stop):
+                total = f.load(target + i, mask=mask) + f.load(source + i, mask=mask)
+                f.store(target + i, total, mask)
+
+        for adjacent in f.either(p.dilation_across.equals(1) & p.pieces.equals(1)):
+            if adjacent:
+                with walk.tap_rows() as (pixel, tap, count):
+                    add(pixel, tap, 0, count * p.channels)
+            else:
+                with walk.taps() as (pixel, tap):
+                    add(pixel, tap, walk.first_channel, walk.channel_stop)
     return f

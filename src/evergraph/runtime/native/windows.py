@@ -136,14 +136,20 @@ class Walk:
                 yield (self.image * p.output_height + row) * p.output_width + column
 
     @contextmanager
-    def taps(self) -> Iterator[tuple[Value, Value]]:
-        """Each pixel of the current window that is inside the image, with its tap number."""
-        f, p = self.f, self.args
+    def tap_rows(self) -> Iterator[tuple[Value, Value, Value]]:
+        """Each row of the window inside the image: its first pixel, first tap and tap count."""
+        f, p, (first, stop) = self.f, self.args, self._across
+        column = self._x + (first * p.dilation_across if self.dilated else first)
         with f.loop(*self._down) as i:
             row = self._y + (i * p.dilation_down if self.dilated else i)
-            start, first_tap = (self.image * p.height + row) * p.width + self._x, i * p.window_width
-            with f.loop(*self._across) as j:
-                yield start + (j * p.dilation_across if self.dilated else j), first_tap + j
+            pixel = (self.image * p.height + row) * p.width + column
+            yield pixel, i * p.window_width + first, stop - first
+
+    @contextmanager
+    def taps(self) -> Iterator[tuple[Value, Value]]:
+        """Each pixel of the current window that is inside the image, with its tap number."""
+        with self.tap_rows() as (pixel, tap, count), self.f.loop(0, count) as j:
+            yield pixel + (j * self.args.dilation_across if self.dilated else j), tap + j
 
     def first_tap(self) -> Value:
         tap = self._down[0] * self.args.window_width + self._across[0]
