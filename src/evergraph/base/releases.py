@@ -70,6 +70,9 @@ OLD_SPELLINGS = Behaviour(
     "`concat(axis, values)`, `split(axis, n, value)`, `mul`, `pack`, `scalar_summary`",
     last=(0, 12),
 )
+OLD_DISTRIBUTION_NAMES = Behaviour(
+    "`Normal(mu=, sigma=)`, `log_pdf`, `std` and other early names in distributions", last=(1, 0)
+)
 ARGPARSE_FLAGS = Behaviour(
     "`--flag True` with a space, defaults of any type, `FLAGS.__flags` holding values", last=(1, 4)
 )

@@ -1,0 +1,23 @@
+"""tf.contrib.distributions."""
+
+from evergraph.nn.distributions.compound import Independent, Mixture, MixtureSameFamily
+from evergraph.nn.distributions.discrete import OneHotCategorical, Poisson
+from evergraph.nn.distributions.helpers import (
+    fill_triangular,
+    matrix_diag_transform,
+    percentile,
+    softplus_inverse,
+)
+from evergraph.nn.distributions.located import Logistic, NormalWithSoftplusScale
+from evergraph.nn.distributions.multivariate import (
+    MultivariateNormalDiag,
+    MultivariateNormalDiagWithSoftplusScale,
+    MultivariateNormalFullCovariance,
+    MultivariateNormalTriL,
+)
+from evergraph.nn.distributions.relaxed import (
+    ExpRelaxedOneHotCategorical,
+    RelaxedBernoulli,
+    RelaxedOneHotCategorical,
+)
+from evergraph.v1.distributions import *
