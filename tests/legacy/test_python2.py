@@ -109,3 +109,7 @@ def test_a_real_mistake_is_reported_at_its_line(data, line, phrase):
     with pytest.raises(SyntaxError, match=phrase) as caught:
         source.parse(source.decode(data, "x.py"), "x.py")
     assert (caught.value.filename, caught.value.lineno) == ("x.py", line)
+
+
+def test_print_writes_utf_8_in_any_locale(project):
+    assert project.run("print 'café'", PYTHONIOENCODING="ascii").stdout == "café\n"

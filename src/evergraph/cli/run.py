@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+from collections.abc import Callable
 
 from evergraph.cli.arguments import parse_up_to_program, release
 from evergraph.legacy import main_program, tracebacks
@@ -53,7 +54,7 @@ def main(arguments: list[str]) -> int:
         from evergraph.cli import variable_tree  # It imports torch, which `run` otherwise need not.
 
         variable_tree.watch()
-    run = main_program.run_script
+    run: Callable[..., None] = main_program.run_script
     if options.module:
         run = main_program.run_module
     elif options.code:

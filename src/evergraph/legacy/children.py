@@ -25,7 +25,7 @@ def pass_on(folder: str) -> None:
         _complete_every_environment()
         _keep_startup_folder_in_own_environment()
     os.environ.update({MARKER: folder, _INTERPRETER: sys.prefix})
-    _settings.update(item for item in os.environ.items() if item[0].startswith("EVERGRAPH_"))
+    _settings.update(_our_variables())
     os.environ["PYTHONPATH"] = _with_startup_folder(os.environ.get("PYTHONPATH"))
 
 
@@ -44,6 +44,10 @@ def resume() -> None:
             os.execv(sys.executable, [sys.executable, *options, "-c", _RUN, "run", *sys.argv])
 
 
+def _our_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith("EVERGRAPH_")}
+
+
 def _with_startup_folder(python_path: str | None) -> str:
     folders = python_path.split(os.pathsep) if python_path else []
     return os.pathsep.join([_STARTUP_FOLDER, *(f for f in folders if f != _STARTUP_FOLDER)])
@@ -51,7 +55,7 @@ def _with_startup_folder(python_path: str | None) -> str:
 
 def _completed(environment: Mapping[Any, Any]) -> dict[str, str]:
     given = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
-    completed = given if MARKER in given else _settings | given
+    completed = given if MARKER in given else _settings | _our_variables() | given
     return completed | {"PYTHONPATH": _with_startup_folder(given.get("PYTHONPATH"))}
 
 

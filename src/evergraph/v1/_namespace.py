@@ -89,11 +89,11 @@ def adopt_root() -> None:
 
 def find_module(path: str) -> ModuleType | None:
     """The module at a path such as "contrib.slim", or "" for the top."""
-    found = sys.modules[ROOT]
+    found: Any = sys.modules[ROOT]
     for part in filter(None, path.split(".")):
         if part not in vars(found) and _has_submodule(found, part):
             found = importlib.import_module(f"{found.__name__}.{part}")
-        elif not isinstance(found := getattr(found, part, None), ModuleType):  # type: ignore[arg-type]
+        elif not isinstance(found := getattr(found, part, None), ModuleType):
             return None
     return found
 

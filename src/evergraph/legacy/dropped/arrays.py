@@ -95,11 +95,11 @@ def msort(a: Any) -> np.ndarray:
 
 
 def mafromtxt(fname: Any, **options: Any) -> Any:
-    return np.genfromtxt(fname, **options | {"usemask": True})
+    return np.genfromtxt(fname, usemask=True, **options)
 
 
-def recfromtxt(fname: Any, **options: Any) -> Any:
-    return np.genfromtxt(fname, **{"dtype": None} | options).view(np.recarray)
+def recfromtxt(fname: Any, dtype: Any = None, **options: Any) -> Any:
+    return np.genfromtxt(fname, dtype, **options).view(np.recarray)
 
 
 def recfromcsv(fname: Any, **options: Any) -> Any:

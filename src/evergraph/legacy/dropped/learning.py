@@ -81,7 +81,7 @@ def jaccard_similarity_score(
     else:
         scores = truth.ravel() == guess.ravel()
     weights = np.ones(len(scores)) if sample_weight is None else np.asarray(sample_weight)
-    return scores @ weights / (weights.sum() if normalize else 1)
+    return float(scores @ weights / (weights.sum() if normalize else 1))
 
 
 def get_feature_names_method(vectorizer: Any) -> Callable[..., list[str]]:

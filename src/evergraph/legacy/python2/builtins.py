@@ -153,7 +153,8 @@ def print_statement(*values: Any, file: Any = None, end: str = "\n", **options: 
     try:
         file.write(line)
     except UnicodeEncodeError:
-        file.write(line.encode("utf-8", "backslashreplace").decode())
+        file.flush()  # Python 2 wrote the bytes, whatever the locale.
+        file.buffer.write(files.as_bytes(line))
 
 
 def cmp(a: Any, b: Any) -> int:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 File = io.IOBase
 
@@ -50,7 +50,7 @@ class _Text(io.TextIOWrapper):
         if isinstance(data, str):
             return super().write(data)
         self.flush()
-        return self.buffer.write(data)
+        return cast(int, self.buffer.write(data))
 
     def writelines(self, lines: Iterable[Any]) -> None:
         for line in lines:
@@ -80,7 +80,7 @@ class StringIO(io.BytesIO):
     def readline(self, size: int | None = -1) -> Any:
         return self._as_given(super().readline(size))
 
-    def readlines(self, hint: int = -1) -> list[Any]:
+    def readlines(self, hint: int | None = -1) -> list[Any]:
         return list(self)
 
     def __next__(self) -> Any:

@@ -90,7 +90,8 @@ md5, sha1, sha256 = map(_taking_text, (hashlib.md5, hashlib.sha1, hashlib.sha256
 
 def load_pickle(file: Any, **options: Any) -> Any:
     """Python 2's pickles hold strings and arrays alike as bytes, which Latin-1 keeps intact."""
-    return pickle.load(getattr(file, "buffer", file), **{"encoding": "latin-1"} | options)
+    options.setdefault("encoding", "latin-1")
+    return pickle.load(getattr(file, "buffer", file), **options)
 
 
 def load_pickled_string(data: Any, **options: Any) -> Any:
