@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _NOT_THE_USERS = (_PACKAGE, contextlib.__file__, "<frozen ")
+# What called this file is the `evergraph` command, not the program.
+_PROGRAM_RUNNER = os.path.join(_PACKAGE, "legacy", "main_program.py")
 _FRAMES_KEPT = 3
 
 
@@ -47,5 +49,7 @@ def capture() -> CallSite:
         code = frame.f_code
         if not code.co_filename.startswith(_NOT_THE_USERS):
             lines.append(Line(code.co_filename, frame.f_lineno, code.co_name))
+        elif code.co_filename == _PROGRAM_RUNNER:
+            break
         frame = frame.f_back
     return CallSite(lines[::-1])

@@ -59,6 +59,7 @@ UNIT_SCALING_BY_DEFAULT = Behaviour(
 ASSIGN_TO_TENSOR_IS_TYPE_ERROR = Behaviour(
     "`tf.assign` to a plain tensor is a TypeError, not an AttributeError", last=(1, 0)
 )
+VARIABLE_PRINTS_AS_TENSOR = Behaviour("`print(variable)` shows its `read` tensor", last=(1, 0))
 REUSE_FALSE_TURNS_REUSE_OFF = Behaviour(
     "`variable_scope(get_variable_scope(), reuse=False)` turns reuse off", last=(1, 0)
 )

@@ -29,7 +29,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--variables",
         action="store_true",
-        help="print the tree of variables, with their devices and the lines that made and reused them",
+        help="print the tree of variables: their devices, and the lines that made and reused them",
     )
     adapting = parser.add_mutually_exclusive_group()
     adapting.add_argument(

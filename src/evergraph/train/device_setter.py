@@ -67,7 +67,7 @@ class RandomStrategy:
 
     def __call__(self, op: Any) -> int:
         digest = hashlib.sha1(f"{op.name}_{self._seed}".encode(), usedforsecurity=False)
-        return int(digest.hexdigest()[:16], 16) % self._count
+        return int(digest.hexdigest(), 16) % self._count
 
 
 class GreedyLoadBalancingStrategy:

@@ -33,7 +33,10 @@ def already_exists(name: str, variable: Variable) -> ValueError:
 
 
 def does_not_exist(name: str) -> ValueError:
-    lines = [f"Variable {name} does not exist, or was not created with tf.get_variable()."]
+    lines = [
+        f"Variable {name} does not exist, or was not created with tf.get_variable(). Did you mean "
+        "to set reuse=tf.AUTO_REUSE in VarScope?"
+    ]
     if site := get_variable_scope().reuse_site:
         lines.append(f"Reuse is on here, so no variable can be made. It was turned on at:\n{site}")
     return ValueError("\n".join([*lines, _advice_for_missing(name)]))
@@ -55,10 +58,7 @@ def _advice_for_missing(name: str) -> str:
                 f"{variable.call_site}\nMake it with tf.get_variable to share it."
             )
     near = did_you_mean(name, [each for each in store.shared if not each.endswith("/")])
-    return (
-        f"{near.strip()} To make it, ask for it before reuse is turned on, or open the scope "
-        "with reuse=tf.AUTO_REUSE."
-    ).strip()
+    return (f"{near.strip()} To make it, ask for it once before reuse is turned on.").strip()
 
 
 def mismatch(name: str, what: str, asked: Any, found: Any, variable: Variable) -> ValueError:

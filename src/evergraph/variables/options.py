@@ -22,11 +22,11 @@ class VariableAggregation(enum.Enum):
     ONLY_FIRST_TOWER = 3
 
 
-class ReuseMode(enum.Enum):
+class _ReuseMode(enum.Enum):
     AUTO_REUSE = 1
 
 
-AUTO_REUSE = ReuseMode.AUTO_REUSE
+AUTO_REUSE = _ReuseMode.AUTO_REUSE
 
 
 def is_trainable(trainable: Any, synchronization: Any) -> bool:

@@ -83,7 +83,7 @@ class VariableScope:
         return f"{self._name}/{name}" if self._name else name
 
     def get_collection(self, name: Any) -> list[Any]:
-        return get_collection(name, self._name + "/")
+        return get_collection(name, self._name and self._name + "/")
 
     def trainable_variables(self) -> list[Any]:
         return self.get_collection(GraphKeys.TRAINABLE_VARIABLES)
@@ -142,7 +142,7 @@ def pure_variable_scope(
     scope = copy.copy(name_or_scope if by_object else outer)
     if not by_object:
         scope._name = outer.full_name(name_or_scope)
-        scope._name_scope = old_name_scope or name_or_scope
+        scope._name_scope = name_or_scope if old_name_scope is None else old_name_scope
     if reuse:
         scope._set_reuse(reuse)
     elif reuse is not None and by_object and scope.reuse is True:
@@ -230,7 +230,8 @@ class variable_scope(contextlib.ContextDecorator):
             target = self._name_or_scope
             if target is None:
                 target = unique_scope_name(str(self._default_name))
-            if label := self._name_scope_label():
+            label = self._name_scope_label()
+            if label or not self._names_ops:
                 self._op_prefix = stack.enter_context(name_scope(label))
             scope = stack.enter_context(
                 pure_variable_scope(target, old_name_scope=self._op_prefix, **self._settings)

@@ -1,12 +1,11 @@
 """Variable: a `VariableV2` op, its initializer and its `read`."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
 from evergraph import ops
-from evergraph.base import callsite
+from evergraph.base import callsite, releases
 from evergraph.base.dtypes import DType
 from evergraph.formats import protos
 from evergraph.graph import (
@@ -166,12 +165,8 @@ class Variable(Operators, metaclass=_ThroughCreators):
             self._variable = VARIABLE(shape=TensorShape(shape), dtype=value.dtype, name=scope)
             safe = guard_against_uninitialized(value)
             self._initializer_op = ops.assign(self._variable, safe, validate_shape).op
-            with contextlib.ExitStack() as placement:
-                if self._caching_device is None:
-                    placement.enter_context(colocate_with(self._variable))
-                else:
-                    placement.enter_context(colocate_with(None, ignore_existing=True))
-                    placement.enter_context(device(self._caching_device))
+            cache = self._caching_device
+            with colocate_with(self._variable) if cache is None else device(cache):
                 self._snapshot = IDENTITY(self._variable, name="read", _alias=True)
 
     def _attach(self, proto: Any, scope: str | None) -> None:
@@ -363,6 +358,9 @@ class Variable(Operators, metaclass=_ThroughCreators):
             f"'Variable' object is not iterable. Where a list of variables is wanted, put "
             f"{self.op.name} in one; for its rows, use tf.unstack."
         )
+
+    def __str__(self) -> str:
+        return str(self._snapshot) if releases.VARIABLE_PRINTS_AS_TENSOR.meant else repr(self)
 
     def __repr__(self) -> str:
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"

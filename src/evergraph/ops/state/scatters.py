@@ -142,7 +142,7 @@ scatter_max = _row_scatter("ScatterMax", _in_turn(torch.maximum), attr.REAL)
 
 def _elements_shape(ref: Tensor, indices: Tensor, updates: Tensor) -> TensorShape:
     depth = indices.shape.with_rank_at_least(1)[-1].value
-    if depth is not None and indices.shape.rank != 1:
+    if depth is not None:
         wanted = indices.shape[:-1].concatenate(ref.shape.with_rank_at_least(depth)[depth:])
         wanted.assert_is_compatible_with(updates.shape)
     return ref.shape
@@ -169,8 +169,6 @@ def _element_scatter(op_type: str, write: Write, types: attr.Attr) -> Callable[.
     @definition.kernel
     def _(cell: Cell, indices: Value, updates: Any) -> None:
         sizes = tuple(cell.current().shape)
-        if indices.ndim == 1 and updates.ndim:  # A vector is then a list of rows.
-            indices = indices[:, None]
         depth = indices.shape[-1] if indices.ndim else len(sizes) + 1
         if depth > len(sizes) or tuple(updates.shape) != (*indices.shape[:-1], *sizes[depth:]):
             raise _invalid(
