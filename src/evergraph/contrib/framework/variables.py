@@ -11,7 +11,7 @@ from absl import logging
 from evergraph import graph, ops
 from evergraph.base.messages import did_you_mean
 from evergraph.contrib.framework.arg_scopes import add_arg_scope
-from evergraph.formats.checkpoints import NewCheckpointReader
+from evergraph.formats.checkpoints import open_checkpoint
 from evergraph.graph import DeviceSpec, GraphKeys, add_to_collection, get_collection
 from evergraph.train.saver import Saver
 from evergraph.variables import (
@@ -67,13 +67,17 @@ def local_variable(
     initial_value: Any, validate_shape: bool = True, name: Any = None, use_resource: Any = None
 ) -> Variable:
     keys = [GraphKeys.LOCAL_VARIABLES]
-    return Variable(initial_value, False, keys, validate_shape, name=name, use_resource=use_resource)
+    return Variable(
+        initial_value, False, keys, validate_shape, name=name, use_resource=use_resource
+    )
 
 
 def global_variable(
     initial_value: Any, validate_shape: bool = True, name: Any = None, use_resource: Any = None
 ) -> Variable:
-    return Variable(initial_value, False, None, validate_shape, name=name, use_resource=use_resource)
+    return Variable(
+        initial_value, False, None, validate_shape, name=name, use_resource=use_resource
+    )
 
 
 def add_model_variable(var: Any) -> None:
@@ -133,7 +137,10 @@ def get_variable_full_name(var: Any) -> str:
 
 
 def filter_variables(
-    var_list: Any, include_patterns: Any = None, exclude_patterns: Any = None, reg_search: bool = True
+    var_list: Any,
+    include_patterns: Any = None,
+    exclude_patterns: Any = None,
+    reg_search: bool = True,
 ) -> list[Any]:
     find = re.search if reg_search else re.match
 
@@ -176,11 +183,13 @@ def _by_saved_name(var_list: Any) -> dict[str, Any]:
     groups: dict[str, Any] = {}
     for var in var_list:
         groups.setdefault(get_variable_full_name(var), []).append(var)
-    return {name: group if group[0]._save_slice_info else group[0] for name, group in groups.items()}
+    return {
+        name: group if group[0]._save_slice_info else group[0] for name, group in groups.items()
+    }
 
 
 def _present(model_path: Any, named: dict[str, Any]) -> dict[str, Any]:
-    reader = NewCheckpointReader(model_path)
+    reader = open_checkpoint(model_path)
     for name in named:
         if not reader.has_tensor(name):
             logging.warning("Variable %s missing in checkpoint %s", name, model_path)
@@ -190,7 +199,7 @@ def _present(model_path: Any, named: dict[str, Any]) -> dict[str, Any]:
 def assign_from_checkpoint(
     model_path: Any, var_list: Any, ignore_missing_vars: bool = False
 ) -> tuple[Any, dict[Any, Any]]:
-    reader, named, pairs = NewCheckpointReader(model_path), _by_saved_name(var_list), []
+    reader, named, pairs = open_checkpoint(model_path), _by_saved_name(var_list), []
     for name, group in (_present(model_path, named) if ignore_missing_vars else named).items():
         if not reader.has_tensor(name):
             raise ValueError(f"Checkpoint is missing variable [{name}]")
@@ -198,7 +207,9 @@ def assign_from_checkpoint(
         for var in [group] if isinstance(group, Variable) else group:
             value, part = whole, var._save_slice_info
             if part:
-                value = whole[tuple(slice(a, a + n) for a, n in zip(part.var_offset, part.var_shape))]
+                value = whole[
+                    tuple(slice(a, a + n) for a, n in zip(part.var_offset, part.var_shape))
+                ]
             if not var.shape.is_compatible_with(value.shape):
                 raise ValueError(
                     f"Total size of new array must be unchanged for {name} lh_shape: "
@@ -209,7 +220,10 @@ def assign_from_checkpoint(
 
 
 def assign_from_checkpoint_fn(
-    model_path: Any, var_list: Any, ignore_missing_vars: bool = False, reshape_variables: bool = False
+    model_path: Any,
+    var_list: Any,
+    ignore_missing_vars: bool = False,
+    reshape_variables: bool = False,
 ) -> Callable[[Any], None] | None:
     if not var_list:
         raise ValueError("var_list cannot be empty")

@@ -1,7 +1,6 @@
 """Fully connected and convolution layers, with contrib's names and defaults."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -14,7 +13,7 @@ from evergraph.contrib.layers.building import file_under, finish, layer_format, 
 from evergraph.contrib.layers.initializers import xavier_initializer
 from evergraph.graph import GraphKeys, Tensor, add_to_collections, convert_to_tensor
 from evergraph.nn.keras.initializers import zeros
-from evergraph.nn.layers import convolutional, scoped
+from evergraph.nn.layers import scoped
 from evergraph.nn.layers.settings import REQUIRED, bound, signature_of
 from evergraph.variables import VariableScope, get_variable, variable_scope
 
@@ -172,7 +171,12 @@ separable_convolution2d = _layer(
     **dict(list(_SHARED.items())[:4]), pointwise_initializer=None,
 )  # fmt: skip
 convolution2d_in_plane = _layer(
-    "convolution2d_in_plane", "ConvInPlane", _in_plane, kernel_size=REQUIRED, stride=1, padding="SAME"
+    "convolution2d_in_plane",
+    "ConvInPlane",
+    _in_plane,
+    kernel_size=REQUIRED,
+    stride=1,
+    padding="SAME",
 )
 
 linear = functools.partial(fully_connected, activation_fn=None)

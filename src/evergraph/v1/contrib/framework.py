@@ -1,0 +1,68 @@
+"""tf.contrib.framework."""
+
+from evergraph.contrib.framework.arg_scopes import (
+    add_arg_scope,
+    arg_scope,
+    arg_scoped_arguments,
+    current_arg_scope,
+    has_arg_scope,
+)
+from evergraph.contrib.framework.tensors import (
+    assert_scalar_int,
+    deprecated,
+    get_graph_from_inputs,
+    get_placeholders,
+    reduce_sum_n,
+    with_same_shape,
+    with_shape,
+)
+from evergraph.contrib.framework.variables import (
+    VariableDeviceChooser,
+    add_model_variable,
+    assign_from_checkpoint,
+    assign_from_checkpoint_fn,
+    assign_from_values,
+    assign_from_values_fn,
+    filter_variables,
+    get_local_variables,
+    get_model_variables,
+    get_trainable_variables,
+    get_unique_variable,
+    get_variable_full_name,
+    get_variables,
+    get_variables_by_name,
+    get_variables_by_suffix,
+    get_variables_to_restore,
+    global_variable,
+    local_variable,
+    model_variable,
+    variable,
+)
+from evergraph.graph import convert_to_tensor_or_sparse_tensor, get_name_scope, is_tensor
+from evergraph.ops import (
+    argsort,
+    assert_same_float_dtype,
+    assert_scalar,
+    remove_squeezable_dimensions,
+    smart_case,
+    smart_cond,
+    smart_constant_value,
+    sort,
+)
+from evergraph.train.checkpoint_utils import (
+    init_from_checkpoint,
+    list_variables,
+    load_checkpoint,
+    load_variable,
+)
+from evergraph.train.global_step import (
+    assert_global_step,
+    create_global_step,
+    get_global_step,
+    get_or_create_global_step,
+)
+from evergraph.v1 import nest
+from evergraph.variables.slices import (
+    with_scope as prepend_name_scope,
+    without_scope as strip_name_scope,
+)

@@ -1,0 +1,13 @@
+"""tf.contrib.slim: contrib's layers and framework under one name."""
+
+from evergraph.v1 import nn, summary, train
+from evergraph.v1.contrib import (
+    framework as variables,
+    layers,
+    layers as initializers,
+    layers as regularizers,
+    losses,
+    metrics,
+)
+from evergraph.v1.contrib.framework import *
+from evergraph.v1.contrib.layers import *

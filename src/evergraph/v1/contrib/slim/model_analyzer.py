@@ -1,0 +1,3 @@
+"""slim.model_analyzer."""
+
+from evergraph.contrib.slim.model_analyzer import analyze_ops, analyze_vars, tensor_description
