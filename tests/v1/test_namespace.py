@@ -53,3 +53,10 @@ def test_tensorflow_2_can_be_turned_off_but_not_on():
     assert not tf.executing_eagerly()
     with pytest.raises(NotImplementedError, match="eager execution"):
         tf.enable_eager_execution()
+
+
+def test_local_devices():
+    from evergraph.v1.python.client import device_lib
+
+    first = device_lib.list_local_devices()[0]
+    assert (first.name, first.device_type) == ("/device:CPU:0", "CPU")

@@ -54,7 +54,7 @@ TABLE: dict[str, Sources] = {
     **_rows("core", "example.example_pb2 example.feature_pb2 util.event_pb2", _PROTOS),
     "python": ("",),
     "python.pywrap_tensorflow": ("train:NewCheckpointReader",),
-    "python.client.device_lib": ("evergraph.runtime:list_local_devices",),
+    "python.client.device_lib": ("evergraph.runtime.device_lib:list_local_devices",),
     "python.client.session": (":Session,InteractiveSession",),
     "python.client.timeline": ("evergraph.runtime:Timeline",),
     **_rows("python", "data data.ops.dataset_ops data.ops.iterator_ops data.ops.readers", "data"),
