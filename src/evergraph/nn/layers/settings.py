@@ -54,9 +54,7 @@ def configure_with(cls: Any, settings: dict[str, Any]) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         given = bound(signature, cls.__name__, (self, *args), kwargs)
         options = given["kwargs"] | {name: given[name] for name in _BASE_SETTINGS if name in given}
-        later = type(self).__mro__[type(self).__mro__.index(cls) :]
-        base = next(k for k in later if "__init__" in vars(k) and "settings" not in vars(k))
-        base.__init__(self, **options)
+        _plain_base(self, cls, "__init__").__init__(self, **options)
         for name in settings.keys() - set(_BASE_SETTINGS):
             resolve = _RESOLVERS.get(name.rpartition("_")[2])
             setattr(self, name, resolve(given[name]) if resolve else given[name])
@@ -65,7 +63,7 @@ def configure_with(cls: Any, settings: dict[str, Any]) -> Any:
 
     def get_config(self: Any) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in settings}
-        return super(cls, self).get_config() | {
+        return _plain_base(self, cls, "get_config").get_config(self) | {
             name: _described(value) if name.rpartition("_")[2] in _RESOLVERS else value
             for name, value in values.items()
         }
@@ -73,6 +71,12 @@ def configure_with(cls: Any, settings: dict[str, Any]) -> Any:
     __init__.__signature__ = signature  # type: ignore[attr-defined]
     cls.settings, cls.__init__, cls.get_config = settings, __init__, get_config
     return cls
+
+
+def _plain_base(layer: Any, cls: type, method: str) -> Any:
+    """The next class to define a method by hand. A class's settings replace its parents'."""
+    later = type(layer).__mro__[type(layer).__mro__.index(cls) :]
+    return next(each for each in later if method in vars(each) and "settings" not in vars(each))
 
 
 def _described(value: Any) -> Any:

@@ -1,0 +1,3 @@
+"""tf.keras: layers and models for graph programs."""
+
+from evergraph.nn.layers.models import Input, Model, Sequential

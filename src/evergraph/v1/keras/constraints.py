@@ -1,0 +1,16 @@
+"""tf.keras.constraints."""
+
+from evergraph.nn.keras.constraints import (
+    Constraint,
+    MaxNorm,
+    MaxNorm as max_norm,
+    MinMaxNorm,
+    MinMaxNorm as min_max_norm,
+    NonNeg,
+    NonNeg as non_neg,
+    UnitNorm,
+    UnitNorm as unit_norm,
+    get,
+    get as deserialize,
+)
+from evergraph.nn.keras.lookup import serialize

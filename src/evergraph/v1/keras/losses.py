@@ -1,0 +1,26 @@
+"""tf.keras.losses."""
+
+from evergraph.nn.keras.losses import (
+    binary_crossentropy,
+    categorical_crossentropy,
+    hinge,
+    kullback_leibler_divergence,
+    kullback_leibler_divergence as KLD,
+    kullback_leibler_divergence as kld,
+    logcosh,
+    mean_absolute_error,
+    mean_absolute_error as MAE,
+    mean_absolute_error as mae,
+    mean_absolute_percentage_error,
+    mean_absolute_percentage_error as MAPE,
+    mean_absolute_percentage_error as mape,
+    mean_squared_error,
+    mean_squared_error as MSE,
+    mean_squared_error as mse,
+    mean_squared_logarithmic_error,
+    mean_squared_logarithmic_error as MSLE,
+    mean_squared_logarithmic_error as msle,
+    poisson,
+    sparse_categorical_crossentropy,
+    squared_hinge,
+)

@@ -1,0 +1,3 @@
+"""tf.keras.models."""
+
+from evergraph.nn.layers.models import Model, Sequential

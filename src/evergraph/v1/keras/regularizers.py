@@ -1,0 +1,12 @@
+"""tf.keras.regularizers."""
+
+from evergraph.nn.keras.lookup import serialize
+from evergraph.nn.keras.regularizers import (
+    L1L2,
+    Regularizer,
+    get,
+    get as deserialize,
+    l1,
+    l1_l2,
+    l2,
+)

@@ -1,0 +1,3 @@
+"""tf.keras.utils."""
+
+from evergraph.nn.keras.losses import to_categorical
