@@ -114,7 +114,7 @@ def average_precision_at_top_k(
     each = ops.reduce_sum(precisions * right, -1) / ops.minimum(
         wanted, ops.to_double(ops.shape(guesses)[-1])
     )
-    most = _weighted_total(ops.ones_like(each), weights, "max")
+    most = _weighted_total(ops.ones_like(each), weights, "max" if classes is None else "max_1")
     total = _weighted_total(each, weights, "total")
     return ops.div_no_nan(total[0], most[0], "mean"), ops.div_no_nan(total[1], most[1], scope)
 

@@ -13,6 +13,7 @@ from evergraph.base import dtypes, errors
 from evergraph.graph import (
     IndexedSlices,
     OpDef,
+    Operation,
     Tensor,
     TensorShape,
     attr,
@@ -20,7 +21,15 @@ from evergraph.graph import (
     has_dtype,
     name_scope,
 )
-from evergraph.ops.math.formulas import WIDE_UNSIGNED, Formula, binary, choose, ordered, widened
+from evergraph.ops.math.formulas import (
+    WIDE_UNSIGNED,
+    Formula,
+    binary,
+    choose,
+    ordered,
+    require_same_shapes,
+    widened,
+)
 from evergraph.ops.values import Value
 
 __all__ = [
@@ -320,8 +329,11 @@ def _merged_shape(xs: list[Tensor]) -> TensorShape:
     return functools.reduce(TensorShape.merge_with, (x.shape for x in xs))
 
 
-def _add_all(xs: list[Any], *, T: dtypes.DType) -> Any:
-    return functools.reduce(operator.add if T is dtypes.variant else _add, xs)
+def _add_all(xs: list[Any], *, T: dtypes.DType, op: Operation) -> Any:
+    if T is dtypes.variant:
+        return functools.reduce(operator.add, xs)
+    require_same_shapes(op, xs)
+    return functools.reduce(_add, xs)
 
 
 ADD_N.shape(_merged_shape)

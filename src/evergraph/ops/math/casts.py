@@ -156,6 +156,4 @@ def imag(input: Any, name: str | None = None) -> Tensor:
 
 def angle(input: Any, name: str | None = None) -> Tensor:
     x = convert_to_tensor(input, name="input")
-    if x.dtype.is_complex:
-        return ANGLE(x, Tout=x.dtype.real_dtype, name=name)
-    return ops.multiply(cast(x < 0, x.dtype), torch.pi, name)
+    return ANGLE(x, Tout=x.dtype.real_dtype, name=name) if x.dtype.is_complex else ops.zeros_like(x)

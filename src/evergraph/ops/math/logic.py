@@ -18,6 +18,7 @@ from evergraph.ops.math.formulas import (
     choose,
     is_wanted,
     ordered,
+    require_same_shapes,
     unary,
     unbroadcast,
     widened,
@@ -120,14 +121,16 @@ def _(condition: Tensor, x: Tensor, y: Tensor) -> Any:
 @SELECT.kernel
 def _(condition: Value, x: Any, y: Any, *, op: Operation) -> Any:
     rank = op.inputs[0].shape.rank
-    if rank is None or rank not in (0, op.outputs[0].shape.rank):
-        if x.shape != y.shape or condition.shape not in ((), x.shape, x.shape[:1]):
-            shapes = ", ".join(str(list(each.shape)) for each in (condition, x, y))
+    require_same_shapes(op, [x, y])
+    if rank is not None and rank == op.outputs[0].shape.rank:
+        require_same_shapes(op, [condition, x])
+    elif rank != 0:
+        if condition.shape not in ((), x.shape, x.shape[:1]):
             raise errors.InvalidArgumentError.of(
-                f"Inputs to operation {op.name} of type Select must have the same size and shape, "
-                f"or the condition be a vector that picks rows, but their shapes are {shapes}"
+                f"The condition must have the shape of 'then', {list(x.shape)}, or be a vector that "
+                f"picks its rows, but its shape is {list(condition.shape)}"
             )
-        condition = condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim))
+        condition = condition.reshape(tuple(condition.shape) + (1,) * (x.ndim - condition.ndim))
     return choose(condition, x, y)
 
 

@@ -81,9 +81,7 @@ def _reduction(op_type: str, reducer: Reducer, types: Any = attr.NUMERIC) -> OpD
             axes = reduced_axes(axes, x.ndim)
         except ValueError as error:
             raise errors.InvalidArgumentError.of(str(error)) from None
-        if not axes:
-            return x.abs().to(x.dtype) if op_type == "EuclideanNorm" else x
-        return reducer(x, axes, keep_dims)
+        return reducer(x, axes, keep_dims) if axes else x
 
     return definition
 

@@ -103,7 +103,8 @@ def _(start: Value, stop: Value, num: int) -> Value:
     return torch.cat([start + (stop - start) / (num - 1) * steps, stop.reshape(1)])
 
 
-def _scan(op_type: str, scan: Callable[[Value, int], Value], neutral: float) -> OpDef:
+def _scan(op_type: str, scan: Callable[[Value, int], Value], neutral: int | None) -> OpDef:
+    """An exclusive scan starts from `neutral`; None stands for the lowest number."""
     definition = OpDef(
         f"{op_type}(x: T, #axis: Tidx) -> T",
         exclusive=attr.BOOL(False),
@@ -122,7 +123,9 @@ def _scan(op_type: str, scan: Callable[[Value, int], Value], neutral: float) -> 
             )
         x = x.flip(axis) if reverse else x
         if exclusive and x.shape[axis]:
-            first = torch.full_like(x.narrow(axis, 0, 1), neutral)
+            first = torch.full_like(
+                x.narrow(axis, 0, 1), torch.finfo(x.dtype).min if neutral is None else neutral
+            )
             x = torch.cat([first, x.narrow(axis, 0, x.shape[axis] - 1)], axis)
         result = scan(x, axis)
         return result.flip(axis) if reverse else result
@@ -132,7 +135,7 @@ def _scan(op_type: str, scan: Callable[[Value, int], Value], neutral: float) -> 
 
 CUMSUM = _scan("Cumsum", lambda x, axis: x.cumsum(axis, dtype=x.dtype), 0)
 CUMPROD = _scan("Cumprod", lambda x, axis: x.cumprod(axis, dtype=x.dtype), 1)
-CUMULATIVE_LOGSUMEXP = _scan("CumulativeLogsumexp", torch.logcumsumexp, -math.inf)
+CUMULATIVE_LOGSUMEXP = _scan("CumulativeLogsumexp", torch.logcumsumexp, None)
 
 
 def _backwards(definition: OpDef, op: Operation, x: Tensor) -> Tensor:

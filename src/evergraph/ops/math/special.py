@@ -28,6 +28,10 @@ def _from_scipy(function: str) -> Formula:
     return kernel
 
 
+def _digamma(x: Value) -> Value:
+    return torch.where((x <= 0) & (x == torch.floor(x)), torch.inf, torch.digamma(x))
+
+
 def _polygamma(n: Value, x: Value) -> Value:
     higher = (-1) ** (n + 1) * torch.exp(torch.lgamma(n + 1)) * torch.special.zeta(n + 1, x)
     return torch.where(n == 0, torch.digamma(x), higher)
@@ -56,7 +60,7 @@ def _i1e_gradient(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 _REAL = attr.FLOATING
 LGAMMA = unary("Lgamma", torch.lgamma, lambda g, x, y: g * digamma(x), _REAL)
-DIGAMMA = unary("Digamma", torch.digamma, lambda g, x, y: g * polygamma(1, x), _REAL)
+DIGAMMA = unary("Digamma", _digamma, lambda g, x, y: g * polygamma(1, x), _REAL)
 BESSEL_I0E = unary(
     "BesselI0e", torch.special.i0e, lambda g, x, y: g * (bessel_i1e(x) - ops.sign(x) * y), _REAL
 )
