@@ -31,6 +31,11 @@ def test_greedy_balancing_follows_bytes():
     assert [each.device[-1] for each in made] == list("01110")
 
 
+def test_random_strategy_chooses_as_tensorflow_did():
+    choose = training.RandomStrategy(5, seed=3)
+    assert [choose(tf.Variable(0).op) for _ in range(2)] == [2, 1]
+
+
 def test_cluster_spec_with_sparse_tasks():
     jobs = {"worker": ["a:1"], "ps": {2: "b:1"}}
     cluster = tf.train.ClusterSpec(jobs)

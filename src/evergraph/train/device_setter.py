@@ -66,7 +66,7 @@ class RandomStrategy:
         self._count, self._seed = num_ps_tasks, seed
 
     def __call__(self, op: Any) -> int:
-        digest = hashlib.sha1(f"{op.name}_{self._seed}".encode(), usedforsecurity=False)
+        digest = hashlib.md5(f"{op.name}_{self._seed}".encode(), usedforsecurity=False)
         return int(digest.hexdigest(), 16) % self._count
 
 

@@ -79,7 +79,7 @@ def weighted_moving_average(
         for label, term in (("value_x_weight", value * weight), ("weight", weight)):
             total = _zeros(label, term.shape, term.dtype.base_dtype, collections)
             averages.append(assign_moving_average(total, term, decay, zero_debias=False))
-        return (ops.truediv if truediv else ops.div)(*averages)
+        return (ops.truediv if truediv else ops.div)(averages[0], averages[1])
 
 
 class ExponentialMovingAverage:

@@ -42,7 +42,7 @@ class RuleOptimizer(Optimizer):
             name = "learning_rate" if field == "_lr" else field.lstrip("_")
             setattr(self, field + self._tensor_suffix, convert_to_tensor(value, name=name))
 
-    def _flags(self) -> dict[str, bool]:
+    def _flags(self) -> dict[str, Any]:
         return {}
 
     def _inputs(self, var: Variable) -> dict[str, Any]:

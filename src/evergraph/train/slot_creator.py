@@ -21,7 +21,11 @@ def is_blocked_by_reuse(name: str) -> bool:
 def _make(primary: Any, name: str, initializer: Any, shape: Any, dtype: Any, known: bool) -> Any:
     label = f"{primary.op.name}/{name}"
     is_resource = isinstance(primary, Variable) and not primary.dtype.is_ref
-    options = {"trainable": False, "validate_shape": known, "use_resource": is_resource}
+    options: dict[str, Any] = {
+        "trainable": False,
+        "validate_shape": known,
+        "use_resource": is_resource,
+    }
     if releases.SLOTS_ARE_PLAIN_VARIABLES.meant or is_blocked_by_reuse(
         unique_scope_name(label) + "/"
     ):

@@ -142,7 +142,7 @@ def true_getter(
             f"If initializer is a constant, do not specify shape: variable {name} takes the shape "
             "of its initial value."
         )
-    get_one = functools.partial(
+    get_one: Callable[..., Any] = functools.partial(
         _get_one,
         regularizer=regularizer,
         reuse=reuse,

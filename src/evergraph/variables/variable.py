@@ -368,7 +368,7 @@ class Variable(Operators, metaclass=_ThroughCreators):
 
 class _ResourceKind(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> Variable:
-        return Variable(*args, use_resource=True, **kwargs)
+        return Variable(*args, **kwargs | {"use_resource": True})
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, Variable) and not instance.dtype.is_ref

@@ -154,9 +154,9 @@ class MultitaskOptimizerWrapper:
     def __init__(self, opt: Optimizer) -> None:
         if not isinstance(opt, Optimizer):
             raise TypeError("Supplied optimizer must be an instance of tf.train.Optimizer")
-        self._opt: Any = copy.copy(opt)
-        update = self._opt._update
-        self._opt._update = lambda grad, var: ops.cond(
+        own: Any = copy.copy(opt)
+        self._opt, update = own, own._update
+        own._update = lambda grad, var: ops.cond(
             _is_all_zero(grad), ops.no_op, lambda: ops.group(update(grad, var))
         )
 
