@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from evergraph.base import dtypes, errors
 from evergraph.graph import Operation, Tensor
+from evergraph.runtime.compiler.linker import linker_for
 from evergraph.runtime.context import RunContext, Store
 from evergraph.runtime.executor import Linker
 from evergraph.runtime.placement import Placement
@@ -82,7 +83,7 @@ class LocalEngine:
 
     def __init__(self, context: RunContext) -> None:
         self.context = context
-        self._linker = Linker(context)
+        self._linker = linker_for(context)
         self._prepare_inner = functools.lru_cache(_INNER_PLANS_KEPT)(self._prepare_elements)
         context.run = self._run_inner
 

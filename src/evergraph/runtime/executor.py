@@ -38,7 +38,8 @@ def _picker(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
 class Executable:
     """A program bound to a session's state. Any number of threads may call it at once."""
 
-    def __init__(self, program: Program, linker: "Linker") -> None:
+    def __init__(self, program: Program, linker: "Linker", function_for: Callable[[Step], Function] | None = None) -> None:
+        function_for = function_for or linker.function
         self._inputs = program.inputs
         # One more slot stays None: the value of a result that its branch does not have.
         self._results = _picker([slot or program.slot_count for slot in program.outputs])
@@ -52,7 +53,7 @@ class Executable:
                 last_uses = list({*step.inputs, *step.outputs} - live)
                 live.update(step.inputs)
                 output = step.outputs[0] if _gives_one_value(step) else step.outputs
-                function = linker.function(step)
+                function = function_for(step)
                 self._instructions.append(
                     _Instruction(function, _picker(step.inputs), output, last_uses, step)
                 )
@@ -91,15 +92,19 @@ class Linker:
     def executable(self, program: Program) -> Function:
         return Executable(program, self)
 
+    def block(self, program: Program) -> Function:
+        """For a branch, or a loop's condition or body."""
+        return self.executable(program)
+
     def constant(self, step: Step) -> Any:
         value = from_numpy(step.value, step.op.outputs[0].dtype)
         return self.context.placement.constant(step.op, value)
 
     def function(self, step: Step) -> Function:
         if step.kind is Kind.IF:
-            return functools.partial(_branch, step, *map(self.executable, step.programs))
+            return functools.partial(_branch, step, *map(self.block, step.programs))
         if step.kind is Kind.WHILE:
-            condition, body = map(self.executable, step.programs)
+            condition, body = map(self.block, step.programs)
             return functools.partial(_loop, self.context, len(step.outputs), condition, body)
         if step.kind is Kind.JOIN:
             return Future.result

@@ -1,13 +1,14 @@
 """One run that is fed and fetched in instalments."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from evergraph.base import errors
 from evergraph.graph import Operation, Tensor
 from evergraph.runtime.engine import Engine
 from evergraph.runtime.planner import plan
-from evergraph.runtime.program import UNUSED, Program, Step
+from evergraph.runtime.program import UNUSED, Step
 
 
 class PartialRun:
@@ -42,7 +43,7 @@ class PartialRun:
                 )
         self._values |= {self._unfed.pop(tensor): value for tensor, value in feeds.items()}
         made = [slot for step in steps for slot in step.outputs if slot != UNUSED]
-        piece = Program(steps, list(self._values), made, self._program.slot_count)
+        piece = replace(self._program, steps=steps, inputs=list(self._values), outputs=made)
         self._values |= zip(
             made, self._engine.link(piece).run(list(self._values.values()), None, None)
         )

@@ -46,6 +46,7 @@ class _BlockPlanner:
     ) -> None:
         self.demand, self.block, self._variables = demand, block, variables
         self.slots: dict[Tensor, int] = {}
+        self.tensors: dict[int, Tensor] = {}
         self.slot_count = UNUSED + 1
         self.steps: list[Step] = []
         self.step_of: dict[Operation, Step] = {}
@@ -67,7 +68,7 @@ class _BlockPlanner:
         outputs = [UNUSED if tensor is None else self._result(tensor) for tensor in results]
         self._let_offers_overlap()
         inputs += [self.slots[tensor] for tensor in self.captures]
-        program = Program(self.steps, inputs, outputs, self.slot_count)
+        program = Program(self.steps, inputs, outputs, self.slot_count, self.tensors)
         schedule(program, self._writes_unseen())
         return program
 
@@ -77,6 +78,7 @@ class _BlockPlanner:
 
     def _define(self, tensor: Tensor) -> int:
         self.slots[tensor] = self._new_slot()
+        self.tensors[self.slots[tensor]] = tensor
         return self.slots[tensor]
 
     def _variable(self, tensor: Tensor) -> Operation | None:
@@ -219,6 +221,7 @@ class _BlockPlanner:
         outputs = self.reads[key].outputs
         if outputs[0] == UNUSED:
             outputs[0] = self._new_slot()
+            self.tensors[outputs[0]] = variable.outputs[0]
         return outputs[0]
 
     def _latest(self, events: int) -> Iterator[Step]:

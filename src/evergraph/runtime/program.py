@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from evergraph.graph import Operation
+from evergraph.graph import Operation, Tensor
 
 UNUSED = 0  # The slot that takes outputs which nothing reads.
 
@@ -38,7 +38,7 @@ class Step:
     # If: then and else, which take `inputs[1:]`. While: condition and body, which take `inputs`.
     programs: tuple["Program", ...] = ()
     waits: bool = False
-    value: Any = None  # A CONSTANT's array.
+    value: Any = None  # A CONSTANT's array, or a REGION's inputs whose values it is compiled for.
 
 
 @dataclass(eq=False)
@@ -47,6 +47,7 @@ class Program:
     inputs: list[int]
     outputs: list[int]
     slot_count: int
+    tensors: dict[int, Tensor]  # What each slot holds.
 
     def all_steps(self) -> Iterator[Step]:
         """Its steps, and those of the branches and loops among them."""

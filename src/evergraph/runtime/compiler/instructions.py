@@ -1,0 +1,204 @@
+"""LLVM IR for each elementwise operation, on vectors of any element type.
+
+Sums, products, quotients and roots are rounded one at a time, exactly as torch rounds them.
+"""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evergraph.runtime.native.ir import Function, Value
+from evergraph.runtime.native.jit import find_symbol
+
+# These call Sleef where torch has it for this vector width, and otherwise the C library.
+LIBRARY_FUNCTIONS = (
+    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh",
+    "erf", "erfc", "pow", "fmod",
+)  # fmt: skip
+
+_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "ceil": "ceil", "round": "roundeven", "trunc": "trunc"}
+# For floats, signed and unsigned integers.
+_OPCODES = {
+    "add": ("fadd", "add", "add"),
+    "subtract": ("fsub", "sub", "sub"),
+    "multiply": ("fmul", "mul", "mul"),
+    "divide": ("fdiv",),
+    "and": ("", "and", "and"),
+    "or": ("", "or", "or"),
+    "xor": ("", "xor", "xor"),
+    "less": ("fcmp olt", "icmp slt", "icmp ult"),
+    "less_equal": ("fcmp ole", "icmp sle", "icmp ule"),
+    "equal": ("fcmp oeq", "icmp eq", "icmp eq"),
+    "not_equal": ("fcmp une", "icmp ne", "icmp ne"),
+}
+_FLOAT32, _INT32 = np.dtype(np.float32), np.dtype(np.int32)
+_LN2_HIGH, _LN2_LOW = 0.693359375, math.log(2) - 0.693359375
+
+
+def element_type(dtype: np.dtype) -> str:
+    """The type in a register. In memory a boolean takes a byte."""
+    if dtype.kind == "f":
+        return "float" if dtype.itemsize == 4 else "double"
+    return "i1" if dtype.kind == "b" else f"i{8 * dtype.itemsize}"
+
+
+class Vectors:
+    """Writes operations on vectors of one length into a function."""
+
+    def __init__(self, function: Function, lanes: int) -> None:
+        self.f, self.lanes = function, lanes
+
+    def type(self, element: str) -> str:
+        return f"<{self.lanes} x {element}>"
+
+    def suffix(self, element: str) -> str:
+        return f"v{self.lanes}" + {"float": "f32", "double": "f64"}.get(element, element)
+
+    def literal(self, value: Any, dtype: np.dtype = _FLOAT32) -> Value:
+        text = "0x" + struct.pack(">d", dtype.type(value)).hex() if dtype.kind == "f" else int(value)
+        element = element_type(dtype)
+        return Value(self.f, self.type(element), f"splat ({element} {text})")
+
+    def repeated(self, scalar: Value) -> Value:
+        first = self.f.value(self.type(scalar.type), f"insertelement {self.type(scalar.type)} poison, {scalar}, i32 0")
+        return self.f.shuffle(first, first, [0] * self.lanes)
+
+    def binary(self, opcode: str, left: Value, right: Value) -> Value:
+        result = self.type("i1") if "cmp" in opcode else left.type
+        return self.f.value(result, f"{opcode} {left}, {right.name}")
+
+    def select(self, condition: Value, chosen: Value, other: Value) -> Value:
+        return self.f.value(chosen.type, f"select {condition}, {chosen}, {other}")
+
+    def apply(self, operation: str, operands: Sequence[Value], dtype: np.dtype, result: np.dtype) -> Value:
+        """`dtype` is that of the last operand."""
+        x, element = operands[0], element_type(dtype)
+        if operation == "copy":
+            return x
+        if operation == "select":
+            return self.select(*operands)
+        if operation == "convert":
+            return self._convert(x, dtype, result)
+        if operation in _OPCODES:
+            return self.binary(_OPCODES[operation]["fiu".find(dtype.kind)], *operands)
+        if operation in ("maximum", "minimum"):
+            return self._extreme(operation == "maximum", x, operands[1], dtype)
+        if operation == "negate":
+            return self.f.value(x.type, f"fneg {x}") if dtype.kind == "f" else self.binary("sub", self.literal(0, dtype), x)
+        if operation in _INTRINSICS:
+            return self.f.intrinsic(f"{_INTRINSICS[operation]}.{self.suffix(element)}", x.type, x)
+        if dtype == _FLOAT32 and operation not in LIBRARY_FUNCTIONS:
+            return getattr(self, f"_{operation}")(x)
+        return self._library_call(operation, operands, element)
+
+    def _extreme(self, larger: bool, x: Value, y: Value, dtype: np.dtype) -> Value:
+        """NaN if either is."""
+        less = _OPCODES["less"]["fiu".find(dtype.kind)]
+        result = self.select(self.binary(less, x, y) if larger else self.binary(less, y, x), y, x)
+        return self.select(self.binary("fcmp uno", y, y), y, result) if dtype.kind == "f" else result
+
+    def _convert(self, x: Value, source: np.dtype, target: np.dtype) -> Value:
+        if source.kind == "f" and target.kind != "f" and target.itemsize < 4:
+            return self._convert(self._convert(x, source, _INT32), _INT32, target)
+        signed, wider = source.kind == "i", target.itemsize > source.itemsize or source.kind == "b"
+        if source.kind == "f":
+            opcode = "fptosi" if target.kind != "f" else "fpext" if wider else "fptrunc"
+        elif target.kind == "f":
+            opcode = "sitofp" if signed else "uitofp"
+        elif wider:
+            opcode = "sext" if signed else "zext"
+        else:
+            opcode = "trunc" if target.itemsize < source.itemsize else "bitcast"
+        result = self.f.convert(opcode, x, self.type(element_type(target)))
+        # A float out of range gives some integer, as it does in torch, but not LLVM's poison.
+        return self.f.value(result.type, f"freeze {result}") if opcode == "fptosi" else result
+
+    def _library_call(self, name: str, operands: Sequence[Value], element: str) -> Value:
+        vector = operands[0].type
+        sleef = f"Sleef_{name}f{self.lanes}_u10"
+        if element == "float" and self.lanes > 1 and find_symbol(sleef):
+            return self.f.external(sleef, vector, *operands)
+        result = Value(self.f, vector, "poison")
+        for lane in range(self.lanes):
+            scalars = [self.f.value(element, f"extractelement {x}, i32 {lane}") for x in operands]
+            value = self.f.external(name + "f" * (element == "float"), element, *scalars)
+            result = self.f.value(vector, f"insertelement {result}, {value}, i32 {lane}")
+        return result
+
+    # The float32 functions that models lean on, written out so that they fuse.
+
+    def _float(self, opcode: str, left: Any, right: Any) -> Value:
+        left, right = (v if isinstance(v, Value) else self.literal(v) for v in (left, right))
+        return self.binary(opcode, left, right)
+
+    def _integer(self, opcode: str, left: Value, right: int) -> Value:
+        return self.binary(opcode, left, self.literal(right, _INT32))
+
+    def _bits(self, x: Value, element: str) -> Value:
+        return self.f.convert("bitcast", x, self.type(element))
+
+    def _multiply_add(self, *terms: Any) -> Value:
+        values = [v if isinstance(v, Value) else self.literal(v) for v in terms]
+        return self.f.intrinsic(f"fmuladd.{self.suffix('float')}", values[0].type, *values)
+
+    def _polynomial(self, x: Value, coefficients: Sequence[float]) -> Value:
+        """The coefficients go from the highest power down."""
+        result = self.literal(coefficients[0])
+        for coefficient in coefficients[1:]:
+            result = self._multiply_add(result, x, coefficient)
+        return result
+
+    def _replace(self, comparison: str, x: Value, bound: float, replacement: Any, otherwise: Value) -> Value:
+        replacement = replacement if isinstance(replacement, Value) else self.literal(replacement)
+        return self.select(self._float(f"fcmp {comparison}", x, bound), replacement, otherwise)
+
+    def _reduced(self, x: Value) -> tuple[Value, Value]:
+        """An integer n and a small p with exp(x) = 2**n * (1 + p)."""
+        # Adding 1.5 * 2**23 leaves the nearest integer in the mantissa's low bits.
+        shifted = self._multiply_add(x, 1 / math.log(2), 12582912.0)
+        n = self._float("fsub", shifted, 12582912.0)
+        rest = self._multiply_add(n, -_LN2_LOW, self._multiply_add(n, -_LN2_HIGH, x))
+        series = self._polynomial(rest, [1 / math.factorial(k) for k in range(7, 1, -1)])
+        small = self._multiply_add(self._float("fmul", rest, rest), series, rest)
+        return self._integer("sub", self._bits(shifted, "i32"), 0x4B400000), small
+
+    def _power_of_two(self, n: Value) -> Value:
+        return self._bits(self._integer("shl", self._integer("add", n, 127), 23), "float")
+
+    def _exp(self, x: Value) -> Value:
+        x = self._replace("olt", x, -104.0, -104.0, x)
+        n, small = self._reduced(self._replace("ogt", x, 89.0, 89.0, x))
+        # Two factors reach the powers that one float cannot hold.
+        half = self._integer("ashr", n, 1)
+        first, second = self._power_of_two(half), self._power_of_two(self.binary("sub", n, half))
+        return self._float("fmul", self._multiply_add(small, first, first), second)
+
+    def _moderate_expm1(self, x: Value) -> Value:
+        n, small = self._reduced(x)
+        power = self._power_of_two(n)
+        return self._multiply_add(small, power, self._float("fsub", power, 1.0))
+
+    def _expm1(self, x: Value) -> Value:
+        moderate = self._moderate_expm1(self._replace("olt", x, -20.0, -20.0, x))
+        return self._replace("ogt", x, 80.0, self._exp(x), moderate)
+
+    def _tanh(self, x: Value) -> Value:
+        doubled = self.apply("abs", [self._float("fadd", x, x)], _FLOAT32, _FLOAT32)
+        grown = self._moderate_expm1(self._replace("ogt", doubled, 20.0, 20.0, doubled))
+        magnitude = self._float("fdiv", grown, self._float("fadd", grown, 2.0))
+        return self.f.intrinsic(f"copysign.{self.suffix('float')}", x.type, magnitude, x)
+
+    def _log(self, x: Value) -> Value:
+        # x = 2**n * m with m between sqrt(1/2) and sqrt(2), and log m = 2 atanh((m - 1) / (m + 1)).
+        bits = self._bits(x, "i32")
+        n = self._integer("ashr", self._integer("sub", bits, 0x3F3504F3), 23)
+        m = self._bits(self.binary("sub", bits, self._integer("shl", n, 23)), "float")
+        ratio = self._float("fdiv", self._float("fsub", m, 1.0), self._float("fadd", m, 1.0))
+        series = self._polynomial(self._float("fmul", ratio, ratio), [2 / k for k in (9, 7, 5, 3, 1)])
+        power = self.f.convert("sitofp", n, x.type)
+        result = self._multiply_add(power, math.log(2), self._float("fmul", ratio, series))
+        result = self._replace("oeq", x, 0.0, -math.inf, self._replace("oeq", x, math.inf, x, result))
+        return self._replace("ult", x, 0.0, math.nan, result)

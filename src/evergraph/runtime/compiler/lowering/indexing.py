@@ -1,0 +1,90 @@
+"""Rules for ops that pick or sum rows by indices that only the run knows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from evergraph.ops.arrays.common import only
+from evergraph.runtime.compiler import rows
+from evergraph.runtime.compiler.arrays import Array
+from evergraph.runtime.compiler.dataflow import Unsupported, storage_of
+from evergraph.runtime.compiler.lowering.registry import LIBRARY_OPS, Tracer, in_float32, lowers
+from evergraph.runtime.native.calls import View
+from evergraph.runtime.program import Step
+
+_INT64 = np.dtype(np.int64)
+
+
+def index_vector(indices: Array) -> Array:
+    return indices.to(torch.int64).reshape(indices.numel()).contiguous()
+
+
+def matrix(x: Array, leading: int) -> View:
+    """Contiguous, with that many leading axes as the rows."""
+    return x.reshape(math.prod(x.shape[:leading]), math.prod(x.shape[leading:])).contiguous().view
+
+
+def in_range(tracer: Tracer, indices: Array, limit: int) -> View:
+    return tracer.require((indices >= 0) & (indices < limit))
+
+
+def take(tracer: Tracer, table: Array, indices: Array, axis: int = 0) -> Array:
+    before, size, after = table.shape[:axis], table.shape[axis], table.shape[axis + 1 :]
+    flat = index_vector(indices)
+    outer, width = math.prod(before), math.prod(after)
+    (picked,) = tracer.flow.routine(
+        rows.gather,
+        [table.reshape(outer, size, width).contiguous().view, flat.view],
+        [((*before, *indices.shape, *after), table.view.dtype)],
+        checked=in_range(tracer, flat, size),
+    )
+    return table.viewing(picked)
+
+
+@lowers("Gather", "GatherV2", when=lambda op: not op.attrs.get("batch_dims"))
+def _(tracer: Tracer, step: Step, table: Array, indices: Array, axis: Any = 0) -> Array:
+    return take(tracer, table, indices, range(table.ndim)[only(axis)])
+
+
+def _summed(tracer: Tracer, inputs: Sequence[View], shape: Sequence[int], **options: View) -> View:
+    result = (shape[0], math.prod(shape[1:])), inputs[0].dtype
+    return tracer.flow.routine(rows.sum_rows, inputs, [result], **options)[0]
+
+
+@lowers("UnsortedSegmentSum", when=in_float32)
+def _(tracer: Tracer, step: Step, data: Array, ids: Array, count: int) -> Array:
+    if data.shape[: ids.ndim] != ids.shape or count < 0:
+        raise ValueError("The ids do not fit the data")
+    flat, shape = index_vector(ids), (count, *data.shape[ids.ndim :])
+    summed = _summed(tracer, [matrix(data, ids.ndim), flat.view], shape, checked=tracer.require(flat < count))
+    return data.viewing(summed).reshape(shape)
+
+
+@lowers("Unique", when=lambda op: op.inputs[0].dtype.is_integer)
+def _(tracer: Tracer, step: Step, x: Array) -> list[Array]:
+    """Only for the sparse updates that `Eligibility` bundles it with."""
+    (length,) = x.shape
+    results = [((length,), _INT64), ((length,), _INT64), ((), _INT64)]
+    distinct, places, found = tracer.flow.routine(rows.unique, [index_vector(x).view], results)
+    tracer.distinct_counts[storage_of(distinct)] = found
+    return [x.viewing(distinct), x.viewing(places)]
+
+
+@lowers("SparseTensorDenseMatMul", when=in_float32, kind=LIBRARY_OPS)
+def _(tracer: Tracer, step: Step, indices: Array, values: Array, shape: Any, dense: Array) -> Array:
+    attrs = step.op.attrs
+    if not isinstance(shape, list):
+        raise Unsupported("a shape that only the run can tell")
+    dense = dense.permute([1, 0]) if attrs["adjoint_b"] else dense
+    order = slice(None, None, -1 if attrs["adjoint_a"] else 1)
+    height, depth = shape[order]
+    targets, sources = map(index_vector, indices.unbind(1)[order])
+    if dense.ndim != 2 or depth != dense.shape[0] or values.shape != targets.shape or height < 0:
+        raise ValueError("The shapes do not fit")
+    checked = tracer.require((targets >= 0) & (targets < height) & (sources >= 0) & (sources < depth))
+    weighting = {"sources": sources.view, "weights": values.contiguous().view}
+    inputs = [matrix(dense, 1), targets.view]
+    return dense.viewing(_summed(tracer, inputs, (height, dense.shape[1]), checked=checked, **weighting))
