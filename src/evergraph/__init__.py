@@ -1,6 +1,12 @@
 """Evergraph runs TensorFlow 0.12-1.15 programs without TensorFlow."""
 
+import os
+
 __all__ = ["install"]
+
+# OpenMP reads this when torch loads. By default an idle thread spins for milliseconds, so one busy
+# neighbour, such as an input thread or another task of a cluster, slows small steps a hundredfold.
+os.environ.setdefault("GOMP_SPINCOUNT", "5000")
 
 
 def install(release: str | None = None, adapt: bool = True) -> None:

@@ -38,7 +38,12 @@ def _picker(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
 class Executable:
     """A program bound to a session's state. Any number of threads may call it at once."""
 
-    def __init__(self, program: Program, linker: "Linker", function_for: Callable[[Step], Function] | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        linker: "Linker",
+        function_for: Callable[[Step], Function] | None = None,
+    ) -> None:
         function_for = function_for or linker.function
         self._inputs = program.inputs
         # One more slot stays None: the value of a result that its branch does not have.

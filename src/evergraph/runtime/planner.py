@@ -154,7 +154,9 @@ class _BlockPlanner:
         self._append(step, history)
 
     def _step_for(self, op: Operation, history: int) -> Step:
-        if op.definition.type in _ORDER_ONLY or (op.attrs.get("_alias") and self._variable(op.outputs[0])):
+        if op.definition.type in _ORDER_ONLY or (
+            op.attrs.get("_alias") and self._variable(op.outputs[0])
+        ):
             return Step(Kind.NOTHING, op)
         operands = self._operands(op)
         step = Step(Kind.KERNEL, op, waits=op.definition.effect in (Effect.WAITS, Effect.OFFERS))

@@ -70,7 +70,9 @@ class Array:
         return lambda *args, **keywords: FUNCTIONS[name](self, *args, **keywords)
 
     @classmethod
-    def __torch_function__(cls, function: Any, types: Any, args: Any = (), keywords: Any = None) -> Any:
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), keywords: Any = None
+    ) -> Any:
         name = function.__name__.removeprefix("special_").strip("_")
         if name not in FUNCTIONS:
             raise Unsupported(f"torch.{name}")
@@ -107,7 +109,9 @@ class Array:
 
     def reshape(self, *shape: Any) -> "Array":
         sizes = shape[0] if len(shape) == 1 and not isinstance(shape[0], int) else shape
-        return self.viewing(self.flow.reshape(self.view, views.inferred_shape(self.view.size, sizes)))
+        return self.viewing(
+            self.flow.reshape(self.view, views.inferred_shape(self.view.size, sizes))
+        )
 
     def expand(self, shape: Sequence[int]) -> "Array":
         if min(shape, default=0) < 0:
@@ -118,7 +122,9 @@ class Array:
         return self.viewing(views.permuted(self.view, axes))
 
     def __getitem__(self, index: Any) -> "Array":
-        return self.viewing(views.indexed(self.view, index if isinstance(index, tuple) else (index,)))
+        return self.viewing(
+            views.indexed(self.view, index if isinstance(index, tuple) else (index,))
+        )
 
     def along(self, axis: int, item: Any) -> "Array":
         return self[index_along(range(self.ndim)[axis], item)]
@@ -139,7 +145,11 @@ class Array:
 
     def reduce(self, operation: str, axes: Any = None, keep: bool = False) -> "Array":
         every = range(self.ndim)
-        axes = every if axes is None else [every[a] for a in ([axes] if isinstance(axes, int) else axes)]
+        axes = (
+            every
+            if axes is None
+            else [every[a] for a in ([axes] if isinstance(axes, int) else axes)]
+        )
         result = self.viewing(self.flow.reduce(operation, self.view, axes))
         return result if keep else result.reshape([self.shape[a] for a in every if a not in axes])
 
@@ -175,7 +185,9 @@ def unified(values: Sequence[Any], floating: bool = False) -> list[Array]:
     if not dtype.is_floating_point and (floating or any(isinstance(v, float) for v in values)):
         dtype = torch.float32
     return [
-        each.to(dtype) if isinstance(each, Array) else Array(flow, flow.scalar(each, numpy_type(dtype)))
+        each.to(dtype)
+        if isinstance(each, Array)
+        else Array(flow, flow.scalar(each, numpy_type(dtype)))
         for each in values
     ]
 

@@ -31,12 +31,16 @@ def storage_of(view: View) -> Storage:
 
 
 def fresh(shape: Shape, dtype: np.dtype) -> View:
-    return View(Storage(math.prod(shape) * dtype.itemsize), 0, shape, contiguous_strides(shape), dtype)
+    return View(
+        Storage(math.prod(shape) * dtype.itemsize), 0, shape, contiguous_strides(shape), dtype
+    )
 
 
 def constant(array: np.ndarray) -> View:
     array = np.asarray(array, order="C")
-    return View(Storage(array.nbytes, array), 0, array.shape, contiguous_strides(array.shape), array.dtype)
+    return View(
+        Storage(array.nbytes, array), 0, array.shape, contiguous_strides(array.shape), array.dtype
+    )
 
 
 class Task:
@@ -90,7 +94,11 @@ def sole_writer(view: View) -> Task | None:
     writers = storage_of(view).writers
     if len(writers) != 1 or not views.is_whole(view):
         return None
-    return writers[0] if not isinstance(writers[0], Map) or views.is_whole(writers[0].outputs[0]) else None
+    return (
+        writers[0]
+        if not isinstance(writers[0], Map) or views.is_whole(writers[0].outputs[0])
+        else None
+    )
 
 
 class Dataflow:
@@ -140,7 +148,9 @@ class Dataflow:
             inputs = [view._replace(shape=needed) for view in inputs]
         key = operation, dtype, *inputs
         if key not in self._known:
-            self._known[key] = self._define(Map(operation, inputs, [fresh(needed, dtype)])).outputs[0]
+            self._known[key] = self._define(Map(operation, inputs, [fresh(needed, dtype)])).outputs[
+                0
+            ]
         return views.broadcast(self._known[key], shape)
 
     def copy(self, view: View) -> View:
@@ -173,10 +183,14 @@ class Dataflow:
             self._define(Reduce(operation, [view], [views.broadcast(result, view.shape)]))
         return self._known[key]
 
-    def assemble(self, shape: Shape, pieces: Sequence[tuple[Sequence[Any], View]], filler: View | None = None) -> View:
+    def assemble(
+        self, shape: Shape, pieces: Sequence[tuple[Sequence[Any], View]], filler: View | None = None
+    ) -> View:
         """An array with each piece at its index, and `filler` in any place that is left."""
         whole = fresh(shape, pieces[0][1].dtype)
-        first = [self._define(Map("copy", [views.broadcast(filler, shape)], [whole]))] if filler else []
+        first = (
+            [self._define(Map("copy", [views.broadcast(filler, shape)], [whole]))] if filler else []
+        )
         for index, piece in pieces:
             place = views.indexed(whole, index)
             if (place.shape, place.dtype) != (piece.shape, piece.dtype):
@@ -185,7 +199,11 @@ class Dataflow:
         return whole
 
     def routine(
-        self, function: Callable[..., list[Call]], inputs: Sequence[View], results: Sequence[tuple[Shape, np.dtype]], **options: Any
+        self,
+        function: Callable[..., list[Call]],
+        inputs: Sequence[View],
+        results: Sequence[tuple[Shape, np.dtype]],
+        **options: Any,
     ) -> list[View]:
         key = function, tuple(inputs), tuple(results), tuple(options.items())
         if key not in self._known:
@@ -201,5 +219,7 @@ def neutral(operation: str, dtype: np.dtype) -> Any:
     """The value that a reduction starts from."""
     if operation in ("add", "multiply"):
         return int(operation == "multiply")
-    low, high = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = (
+        (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
     return low if operation == "maximum" else high

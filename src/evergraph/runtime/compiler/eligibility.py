@@ -16,6 +16,7 @@ _LARGEST_PINNED = 8
 class Restrictions(NamedTuple):
     # A loop's body sees its lists grow, so lists stay out of the regions of blocks.
     in_block: bool = False
+    fewest_steps: int = 1  # Of those that do real work, for a region to be worth making.
     excluded: frozenset[Step] = frozenset()
     # Slots that are computed outside any region, which is then compiled for their values.
     pinned: frozenset[int] = frozenset()
@@ -23,17 +24,23 @@ class Restrictions(NamedTuple):
 
 def is_small_integer(tensor: Tensor) -> bool:
     count = tensor.shape.num_elements()
-    return tensor.dtype.kind in "ib" and (tensor.shape.rank is None if count is None else count <= _LARGEST_PINNED)
+    return tensor.dtype.kind in "ib" and (
+        tensor.shape.rank is None if count is None else count <= _LARGEST_PINNED
+    )
 
 
 def _is_pure(step: Step) -> bool:
-    return step.kind is Kind.KERNEL and step.op.definition.effect is Effect.NONE and bool(step.inputs)
+    return (
+        step.kind is Kind.KERNEL and step.op.definition.effect is Effect.NONE and bool(step.inputs)
+    )
 
 
 class Eligibility:
     def __init__(self, program: Program, restrictions: Restrictions) -> None:
         self._program, self._restrictions = program, restrictions
-        self._producer = {slot: step for step in program.steps for slot in step.outputs if slot != UNUSED}
+        self._producer = {
+            slot: step for step in program.steps for slot in step.outputs if slot != UNUSED
+        }
         self.pinned = set(restrictions.pinned)
         self.static = set(self.pinned)  # Slots whose values follow from shapes and pinned slots.
         self.native: set[Step] = set()
@@ -47,31 +54,57 @@ class Eligibility:
 
     def _touches_lists(self, step: Step) -> bool:
         tensors = self._program.tensors
-        return any(slot in tensors and tensors[slot].dtype is dtypes.variant for slot in (*step.inputs, *step.outputs))
+        return any(
+            slot in tensors and tensors[slot].dtype is dtypes.variant
+            for slot in (*step.inputs, *step.outputs)
+        )
 
     def _consider(self, step: Step) -> None:
-        if step.kind is Kind.CONSTANT or step.op.type in SHAPE_QUERIES or self._folds(step):
+        if (
+            step.kind is Kind.CONSTANT
+            or step.op.definition.type in SHAPE_QUERIES
+            or self._folds(step)
+        ):
             self.static.update(step.outputs)
-        elif step.kind is Kind.KERNEL and step.op.definition.effect is not Effect.NONE or not all(map(self._is_settled, step.inputs)):
+        elif (
+            step.kind is Kind.KERNEL
+            and step.op.definition.effect is not Effect.NONE
+            or not all(map(self._is_settled, step.inputs))
+        ):
             self._unsettled.update(step.outputs)
-        if step in self._restrictions.excluded or self._restrictions.in_block and self._touches_lists(step):
+        if (
+            step in self._restrictions.excluded
+            or self._restrictions.in_block
+            and self._touches_lists(step)
+        ):
             return
         if not (self._folds(step) or _is_supported(step, self._program)):
             return
         wanted = [slot for slot in _compile_time_operands(step) if slot not in self.static]
-        if all(self._is_settled(slot) and is_small_integer(self._program.tensors[slot]) for slot in wanted):
+        if all(
+            self._is_settled(slot) and is_small_integer(self._program.tensors[slot])
+            for slot in wanted
+        ):
             self.pinned.update(wanted)
             self.static.update(wanted)
             self.native.add(step)
 
     def _folds(self, step: Step) -> bool:
-        return _is_pure(step) and self.static.issuperset(step.inputs) and not self._touches_lists(step) and all(
-            tensor.dtype.kind != "o" for tensor in step.op.outputs
+        return (
+            _is_pure(step)
+            and self.static.issuperset(step.inputs)
+            and not self._touches_lists(step)
+            and all(tensor.dtype.kind != "o" for tensor in step.op.outputs)
         )
 
     def _is_settled(self, slot: int) -> bool:
         tensor = self._program.tensors.get(slot)
-        return slot in self.static or tensor is not None and tensor.dtype.kind in "ib" and slot not in self._unsettled
+        return (
+            slot in self.static
+            or tensor is not None
+            and tensor.dtype.kind in "ib"
+            and slot not in self._unsettled
+        )
 
     def _summed_updates(self) -> Iterator[list[Step]]:
         """Unique, a segment sum and a sparse update, which compile only when they stay together.
@@ -85,17 +118,36 @@ class Eligibility:
         for slot in self._program.outputs:
             users[slot].append(None)
         together: set[Step] = set()
-        for first in [step for step in self._program.steps if step.op.type == "Unique"]:
+        for first in [step for step in self._program.steps if step.op.definition.type == "Unique"]:
             bundle: list[Step | None] = [first]
             for member in bundle:
                 if member is not None and member.kind is not Kind.WRITE and len(bundle) < 8:
-                    bundle += [user for slot in member.outputs if slot for user in users[slot] if user not in bundle]
-            types = {member and member.op.type for member in bundle} - {"Shape", "Size", "StridedSlice"}
-            if self.native.issuperset(bundle) and len(bundle) < 8 and types - SPARSE_RULES.keys() == {"Unique", "UnsortedSegmentSum"} and len(types) == 3:
+                    bundle += [
+                        user
+                        for slot in member.outputs
+                        if slot
+                        for user in users[slot]
+                        if user not in bundle
+                    ]
+            types = {member and member.op.definition.type for member in bundle} - {
+                "Shape",
+                "Size",
+                "StridedSlice",
+            }
+            if (
+                self.native.issuperset(bundle)
+                and len(bundle) < 8
+                and types - SPARSE_RULES.keys() == {"Unique", "UnsortedSegmentSum"}
+                and len(types) == 3
+            ):
                 members = [member for member in bundle if member]
                 together.update(members)
                 yield members
-        self.native -= {s for s in self.native - together if s.op.type == "Unique" or s.op.type in SPARSE_RULES}
+        self.native -= {
+            s
+            for s in self.native - together
+            if s.op.definition.type == "Unique" or s.op.definition.type in SPARSE_RULES
+        }
 
 
 def _is_supported(step: Step, program: Program, in_block: bool = False) -> bool:
@@ -103,12 +155,20 @@ def _is_supported(step: Step, program: Program, in_block: bool = False) -> bool:
         return True
     if step.waits or step.kind in (Kind.START, Kind.JOIN):
         return False
-    if step.op.type in ROW_UPDATES and (in_block or step.outputs != [UNUSED]) or in_block and step.op.type == "Unique":
+    if (
+        step.op.definition.type in ROW_UPDATES
+        and (in_block or step.outputs != [UNUSED])
+        or in_block
+        and step.op.definition.type == "Unique"
+    ):
         return False
     if step.programs:
         # Inside a block, shape arithmetic of any kind is tried, since it may well fold.
         return accepts(step, program) and all(
-            _is_supported(each, block, True) or _is_pure(each) and all(t.dtype.kind in "ib" for t in each.op.inputs) and each.op.type != "Unique"
+            _is_supported(each, block, True)
+            or _is_pure(each)
+            and all(t.dtype.kind in "ib" for t in each.op.inputs)
+            and each.op.definition.type != "Unique"
             for block in step.programs
             for each in block.steps
         )

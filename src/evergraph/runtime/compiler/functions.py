@@ -6,9 +6,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
-from evergraph.runtime.compiler.arrays import FUNCTIONS, Array, combine, consecutive, index_along, unified
+from evergraph.runtime.compiler.arrays import (
+    FUNCTIONS,
+    Array,
+    combine,
+    consecutive,
+    index_along,
+    unified,
+)
 from evergraph.runtime.compiler.dataflow import Unsupported
 from evergraph.runtime.compiler.instructions import LIBRARY_FUNCTIONS
 
@@ -18,14 +24,30 @@ def _function(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-for _name in ("sqrt", "exp", "expm1", "log", "tanh", "floor", "ceil", "round", "trunc", *LIBRARY_FUNCTIONS):
+for _name in (
+    "sqrt",
+    "exp",
+    "expm1",
+    "log",
+    "tanh",
+    "floor",
+    "ceil",
+    "round",
+    "trunc",
+    *LIBRARY_FUNCTIONS,
+):
     FUNCTIONS[_name] = functools.partial(combine, _name, floating=True)
 for _name in ("maximum", "minimum"):
     FUNCTIONS[_name] = functools.partial(combine, _name)
 for _name in ("add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "eq", "ne"):
     FUNCTIONS[_name] = getattr(operator, _name)
 for _prefix in ("logical", "bitwise"):
-    for _name, _operator in (("and", operator.and_), ("or", operator.or_), ("xor", operator.xor), ("not", operator.invert)):
+    for _name, _operator in (
+        ("and", operator.and_),
+        ("or", operator.or_),
+        ("xor", operator.xor),
+        ("not", operator.invert),
+    ):
         FUNCTIONS[f"{_prefix}_{_name}"] = _operator
 
 FUNCTIONS |= {
@@ -54,7 +76,9 @@ def where(condition: Array, chosen: Any, other: Any) -> Array:
     if not isinstance(chosen, Array) and not isinstance(other, Array):
         chosen = condition.viewing(condition.flow.scalar(chosen, np.dtype(np.float32)))
     operands = [condition, *unified([chosen, other])]
-    return condition.viewing(condition.flow.map("select", [each.view for each in operands], operands[1].view.dtype))
+    return condition.viewing(
+        condition.flow.map("select", [each.view for each in operands], operands[1].view.dtype)
+    )
 
 
 @_function
@@ -122,7 +146,9 @@ def cat(parts: Sequence[Any], axis: int = 0) -> Array:
     axis = range(first.ndim)[axis]
     sizes = [part.shape[axis] for part in parts]
     shape = (*first.shape[:axis], sum(sizes), *first.shape[axis + 1 :])
-    pieces = [(index_along(axis, place), part.view) for place, part in zip(consecutive(sizes), parts)]
+    pieces = [
+        (index_along(axis, place), part.view) for place, part in zip(consecutive(sizes), parts)
+    ]
     return first.viewing(first.flow.assemble(shape, pieces))
 
 

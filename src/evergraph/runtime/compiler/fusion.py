@@ -8,7 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from evergraph.runtime.compiler import views
-from evergraph.runtime.compiler.dataflow import Map, Reduce, Routine, Task, reads, sole_writer, storage_of
+from evergraph.runtime.compiler.dataflow import (
+    Map,
+    Reduce,
+    Routine,
+    Task,
+    reads,
+    sole_writer,
+    storage_of,
+)
 from evergraph.runtime.compiler.loops import cuts_of, loop_calls, loop_shape
 from evergraph.runtime.native.calls import Buffer, Call, View
 from evergraph.runtime.native.jit import LANES
@@ -23,7 +31,7 @@ class Group:
 
     def __init__(self, task: Task) -> None:
         self.tasks = [task]
-        self.is_loop = not isinstance(task, Routine)
+        self.is_loop = not isinstance(task, Routine) and task.outputs[0].size > 0
         self.size = task.outputs[0].size if self.is_loop else 0
         self.cuts = cuts_of(task) if self.is_loop else frozenset()
         self.position = -1
@@ -37,7 +45,11 @@ class Group:
             return True
         shape = loop_shape(self.cuts | other.cuts)
         # Rows that are shorter than a vector would slow the work that had no need of them.
-        return shape is not None and len(shape) <= _MOST_AXES and (shape[-1] >= LANES or self.size <= 64 * LANES)
+        return (
+            shape is not None
+            and len(shape) <= _MOST_AXES
+            and (shape[-1] >= LANES or self.size <= 64 * LANES)
+        )
 
     def take(self, other: "Group") -> None:
         self.tasks += other.tasks
@@ -71,10 +83,19 @@ class Fusion:
         trees = []
         for task in reversed(tasks):
             group = Group(task)
-            uses = self._users[task.outputs[0].buffer] if isinstance(task, Map) and not _overwrites(task) else []
+            uses = (
+                self._users[task.outputs[0].buffer]
+                if isinstance(task, Map) and not _overwrites(task)
+                else []
+            )
             hosts = {self._group_of[user] for user, _ in uses}
             host = hosts.pop() if len(hosts) == 1 else None
-            if host and all(_in_register(view) for _, view in uses) and not _overwrites(host.tasks[0]) and host.can_take(group):
+            if (
+                host
+                and all(_in_register(view) for _, view in uses)
+                and not _overwrites(host.tasks[0])
+                and host.can_take(group)
+            ):
                 host.take(group)
                 group = host
             else:
@@ -99,9 +120,15 @@ class Fusion:
     def _place(self, tree: Group) -> None:
         bounds = [(group, shares) for group, shares in self._bounds(tree) if group is not tree]
         earliest = max((group.position + (not shares) for group, shares in bounds), default=0)
-        loaded = [v.buffer for task in tree.tasks for v in task.inputs if all(v.strides) or tree.size == 1]
-        candidates = [group for group, _ in bounds] + [self._last_reader.get(buffer) for buffer in loaded]
-        host = next((g for g in candidates if g and g.position >= earliest and g.can_take(tree)), None)
+        loaded = [
+            v.buffer for task in tree.tasks for v in task.inputs if all(v.strides) or tree.size == 1
+        ]
+        candidates = [group for group, _ in bounds] + [
+            self._last_reader.get(buffer) for buffer in loaded
+        ]
+        host = next(
+            (g for g in candidates if g and g.position >= earliest and g.can_take(tree)), None
+        )
         if host is None:
             host, tree.position = tree, len(self.groups)
             self.groups.append(tree)
@@ -116,7 +143,9 @@ class Fusion:
         if isinstance(first, Routine):
             return first.calls()
         tasks = sorted(group.tasks, key=self._order.__getitem__)
-        return loop_calls(tasks, {task for task in tasks if self._is_stored(task, group)}, group.cuts)
+        return loop_calls(
+            tasks, {task for task in tasks if self._is_stored(task, group)}, group.cuts
+        )
 
     def _is_stored(self, task: Task, group: Group) -> bool:
         storage = storage_of(task.outputs[0])

@@ -19,7 +19,14 @@ LIBRARY_FUNCTIONS = (
     "erf", "erfc", "pow", "fmod",
 )  # fmt: skip
 
-_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "ceil": "ceil", "round": "roundeven", "trunc": "trunc"}
+_INTRINSICS = {
+    "sqrt": "sqrt",
+    "abs": "fabs",
+    "floor": "floor",
+    "ceil": "ceil",
+    "round": "roundeven",
+    "trunc": "trunc",
+}
 # For floats, signed and unsigned integers.
 _OPCODES = {
     "add": ("fadd", "add", "add"),
@@ -58,12 +65,17 @@ class Vectors:
         return f"v{self.lanes}" + {"float": "f32", "double": "f64"}.get(element, element)
 
     def literal(self, value: Any, dtype: np.dtype = _FLOAT32) -> Value:
-        text = "0x" + struct.pack(">d", dtype.type(value)).hex() if dtype.kind == "f" else int(value)
+        text = (
+            "0x" + struct.pack(">d", dtype.type(value)).hex() if dtype.kind == "f" else int(value)
+        )
         element = element_type(dtype)
         return Value(self.f, self.type(element), f"splat ({element} {text})")
 
     def repeated(self, scalar: Value) -> Value:
-        first = self.f.value(self.type(scalar.type), f"insertelement {self.type(scalar.type)} poison, {scalar}, i32 0")
+        first = self.f.value(
+            self.type(scalar.type),
+            f"insertelement {self.type(scalar.type)} poison, {scalar}, i32 0",
+        )
         return self.f.shuffle(first, first, [0] * self.lanes)
 
     def binary(self, opcode: str, left: Value, right: Value) -> Value:
@@ -73,7 +85,9 @@ class Vectors:
     def select(self, condition: Value, chosen: Value, other: Value) -> Value:
         return self.f.value(chosen.type, f"select {condition}, {chosen}, {other}")
 
-    def apply(self, operation: str, operands: Sequence[Value], dtype: np.dtype, result: np.dtype) -> Value:
+    def apply(
+        self, operation: str, operands: Sequence[Value], dtype: np.dtype, result: np.dtype
+    ) -> Value:
         """`dtype` is that of the last operand."""
         x, element = operands[0], element_type(dtype)
         if operation == "copy":
@@ -87,7 +101,11 @@ class Vectors:
         if operation in ("maximum", "minimum"):
             return self._extreme(operation == "maximum", x, operands[1], dtype)
         if operation == "negate":
-            return self.f.value(x.type, f"fneg {x}") if dtype.kind == "f" else self.binary("sub", self.literal(0, dtype), x)
+            return (
+                self.f.value(x.type, f"fneg {x}")
+                if dtype.kind == "f"
+                else self.binary("sub", self.literal(0, dtype), x)
+            )
         if operation in _INTRINSICS:
             return self.f.intrinsic(f"{_INTRINSICS[operation]}.{self.suffix(element)}", x.type, x)
         if dtype == _FLOAT32 and operation not in LIBRARY_FUNCTIONS:
@@ -98,7 +116,9 @@ class Vectors:
         """NaN if either is."""
         less = _OPCODES["less"]["fiu".find(dtype.kind)]
         result = self.select(self.binary(less, x, y) if larger else self.binary(less, y, x), y, x)
-        return self.select(self.binary("fcmp uno", y, y), y, result) if dtype.kind == "f" else result
+        return (
+            self.select(self.binary("fcmp uno", y, y), y, result) if dtype.kind == "f" else result
+        )
 
     def _convert(self, x: Value, source: np.dtype, target: np.dtype) -> Value:
         if source.kind == "f" and target.kind != "f" and target.itemsize < 4:
@@ -151,7 +171,9 @@ class Vectors:
             result = self._multiply_add(result, x, coefficient)
         return result
 
-    def _replace(self, comparison: str, x: Value, bound: float, replacement: Any, otherwise: Value) -> Value:
+    def _replace(
+        self, comparison: str, x: Value, bound: float, replacement: Any, otherwise: Value
+    ) -> Value:
         replacement = replacement if isinstance(replacement, Value) else self.literal(replacement)
         return self.select(self._float(f"fcmp {comparison}", x, bound), replacement, otherwise)
 
@@ -197,8 +219,12 @@ class Vectors:
         n = self._integer("ashr", self._integer("sub", bits, 0x3F3504F3), 23)
         m = self._bits(self.binary("sub", bits, self._integer("shl", n, 23)), "float")
         ratio = self._float("fdiv", self._float("fsub", m, 1.0), self._float("fadd", m, 1.0))
-        series = self._polynomial(self._float("fmul", ratio, ratio), [2 / k for k in (9, 7, 5, 3, 1)])
+        series = self._polynomial(
+            self._float("fmul", ratio, ratio), [2 / k for k in (9, 7, 5, 3, 1)]
+        )
         power = self.f.convert("sitofp", n, x.type)
         result = self._multiply_add(power, math.log(2), self._float("fmul", ratio, series))
-        result = self._replace("oeq", x, 0.0, -math.inf, self._replace("oeq", x, math.inf, x, result))
+        result = self._replace(
+            "oeq", x, 0.0, -math.inf, self._replace("oeq", x, math.inf, x, result)
+        )
         return self._replace("ult", x, 0.0, math.nan, result)

@@ -29,16 +29,21 @@ class CompilingLinker(Linker):
     def __init__(self, context: RunContext, always: bool) -> None:
         super().__init__(context)
         self.always = always
+        self._restrictions = Restrictions(fewest_steps=1 if always else 3)
         self.workspace = Workspace()
 
     def executable(self, program: Program) -> Function:
-        return self.partitioned(program, Restrictions())
+        return self.partitioned(program, self._restrictions)
 
     def block(self, program: Program) -> Function:
-        return self.partitioned(program, Restrictions(in_block=True))
+        return self.partitioned(program, self._restrictions._replace(in_block=True))
 
     def partitioned(self, program: Program, restrictions: Restrictions) -> Function:
         def function(step: Step) -> Function:
-            return Region(step, self, restrictions) if step.kind is Kind.REGION else self.function(step)
+            return (
+                Region(step, self, restrictions)
+                if step.kind is Kind.REGION
+                else self.function(step)
+            )
 
         return Executable(partition(program, restrictions), self, function)

@@ -106,12 +106,18 @@ class _Memory:
         if self.along is Along.UNIT:
             return self._moved(self.row, column)
         first = self._moved(self.row, column * self.step)
-        return self.f.value(self.v.type(POINTER), f"getelementptr {self.element}, {first}, {self.spread}")
+        return self.f.value(
+            self.v.type(POINTER), f"getelementptr {self.element}, {first}, {self.spread}"
+        )
 
-    def _masked(self, action: str, result: str, operands: list[Value], mask: Value | None, rest: list[Value]) -> Value:
+    def _masked(
+        self, action: str, result: str, operands: list[Value], mask: Value | None, rest: list[Value]
+    ) -> Value:
         unit = self.along is Along.UNIT
         name = action if unit else {"load": "gather", "store": "scatter"}[action]
-        name = f"masked.{name}.{self.v.suffix(self.element)}.{'p0' if unit else self.v.suffix('p0')}"
+        name = (
+            f"masked.{name}.{self.v.suffix(self.element)}.{'p0' if unit else self.v.suffix('p0')}"
+        )
         mask = self.v.literal(1, np.dtype(bool)) if mask is None else mask
         return self.f.intrinsic(name, result, *operands, self.f.cast(1, "i32"), mask, *rest)
 
@@ -179,7 +185,9 @@ class _LoopWriter:
         return f
 
     def _fixed_loads(self, along: Along) -> dict[int, Value]:
-        return {i: memory.load_fixed() for i, memory in enumerate(self.loads) if memory.along is along}
+        return {
+            i: memory.load_fixed() for i, memory in enumerate(self.loads) if memory.along is along
+        }
 
     def _row(self, start: Value, stop: Value, columns: Value) -> None:
         f, lanes, tail = self.f, self.v.lanes, self.pattern.tail
@@ -202,12 +210,20 @@ class _LoopWriter:
         return self.v.literal(neutral(str(store.reduction), store.stream.dtype), store.stream.dtype)
 
     def _combine(self, store: Store, first: Value, second: Value) -> Value:
-        return self.v.apply(str(store.reduction), [first, second], store.stream.dtype, store.stream.dtype)
+        return self.v.apply(
+            str(store.reduction), [first, second], store.stream.dtype, store.stream.dtype
+        )
 
     def _body(self, column: Value, mask: Value | None) -> None:
-        values = [self.values.get(i) or memory.load(column, mask) for i, memory in enumerate(self.loads)]
+        values = [
+            self.values.get(i) or memory.load(column, mask) for i, memory in enumerate(self.loads)
+        ]
         for operation, operands, dtype in self.pattern.instructions:
-            values.append(self.v.apply(operation, [values[i] for i in operands], self.dtypes[operands[-1]], dtype))
+            values.append(
+                self.v.apply(
+                    operation, [values[i] for i in operands], self.dtypes[operands[-1]], dtype
+                )
+            )
         for index, (store, memory) in enumerate(zip(self.pattern.stores, self.stores)):
             value = values[store.source]
             if index in self.totals:
@@ -222,7 +238,9 @@ class _LoopWriter:
     def _finish_total(self, store: Store, memory: _Memory, total: Value) -> None:
         lanes, half = self.v.lanes, self.v.lanes // 2
         while half:
-            total = self._combine(store, total, self.f.shuffle(total, total, [i ^ half for i in range(lanes)]))
+            total = self._combine(
+                store, total, self.f.shuffle(total, total, [i ^ half for i in range(lanes)])
+            )
             half //= 2
         if store.accumulates:
             total = self._combine(store, memory.load_fixed(), total)

@@ -7,8 +7,25 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from evergraph.runtime.compiler import views
-from evergraph.runtime.compiler.dataflow import Map, Reduce, Task, constant, fresh, neutral, storage_of
-from evergraph.runtime.compiler.loop_code import Along, Extent, Instruction, Pattern, Store, Stream, Tail, loop_kernel
+from evergraph.runtime.compiler.dataflow import (
+    Map,
+    Reduce,
+    Task,
+    constant,
+    fresh,
+    neutral,
+    storage_of,
+)
+from evergraph.runtime.compiler.loop_code import (
+    Along,
+    Extent,
+    Instruction,
+    Pattern,
+    Store,
+    Stream,
+    Tail,
+    loop_kernel,
+)
 from evergraph.runtime.compiler.views import Shape
 from evergraph.runtime.native.calls import Buffer, Call, View, thread_count
 from evergraph.runtime.native.jit import LANES
@@ -58,7 +75,9 @@ def fill_calls(view: View, value: float) -> list[Call]:
     return single_calls(Map("copy", [views.broadcast(filler, view.shape)], [view]))
 
 
-def loop_calls(tasks: Sequence[Task], stored: Collection[Task], cuts: Collection[int]) -> list[Call]:
+def loop_calls(
+    tasks: Sequence[Task], stored: Collection[Task], cuts: Collection[int]
+) -> list[Call]:
     """The results of the `stored` tasks go to memory, and the others stay in registers."""
     shape = loop_shape(cuts)
     assert shape is not None
@@ -82,7 +101,10 @@ class _Loop:
         self.instructions: list[Instruction] = []
         self.results: list[tuple[View, int, str | None]] = []
         for task in tasks:
-            operands = tuple(registers[v.buffer] if v.buffer in registers else loads[_in_shape(v, shape)] for v in task.inputs)
+            operands = tuple(
+                registers[v.buffer] if v.buffer in registers else loads[_in_shape(v, shape)]
+                for v in task.inputs
+            )
             output, source = task.outputs[0], operands[0]
             if isinstance(task, Map) and task.operation != "copy":
                 source = len(loads) + len(self.instructions)
@@ -90,7 +112,13 @@ class _Loop:
             if output.buffer in made:
                 registers[output.buffer] = source
             if task in stored:
-                self.results.append((_in_shape(output, shape), source, task.operation if isinstance(task, Reduce) else None))
+                self.results.append(
+                    (
+                        _in_shape(output, shape),
+                        source,
+                        task.operation if isinstance(task, Reduce) else None,
+                    )
+                )
         self.loads = list(loads)
 
     def calls(self) -> list[Call]:
@@ -110,8 +138,16 @@ class _Loop:
             stores.append(Store(Stream(view.dtype, along), source, reduction, accumulates))
             args += [view, spacing, *view.strides]
         reads = [view.buffer for view in self.loads]
-        writes = [arg.buffer for arg in args[len(args) - len(stores) * (len(self.shape) + 2) :] if isinstance(arg, View)]
-        repeatable = columns >= lanes and not any(each.reduction for each in stores) and set(reads).isdisjoint(writes)
+        writes = [
+            arg.buffer
+            for arg in args[len(args) - len(stores) * (len(self.shape) + 2) :]
+            if isinstance(arg, View)
+        ]
+        repeatable = (
+            columns >= lanes
+            and not any(each.reduction for each in stores)
+            and set(reads).isdisjoint(writes)
+        )
         tail = Tail.OVERLAP if repeatable else Tail.MASK if columns % lanes else Tail.NONE
         loads = tuple(Stream(view.dtype, _along(view, uniform=True)) for view in self.loads)
         pattern = Pattern(len(outer), lanes, tail, loads, tuple(self.instructions), tuple(stores))
@@ -125,7 +161,9 @@ class _Loop:
         every = [*self.loads, *(view for view, _, _ in self.results)]
         if any(down not in (0, across * columns) for down, across in (v.strides for v in every)):
             return
-        choices = [n for n in range(2, 4 * LANES + 1) if rows % n == 0 and n * columns <= 4 * _SHORT_ROW]
+        choices = [
+            n for n in range(2, 4 * LANES + 1) if rows % n == 0 and n * columns <= 4 * _SHORT_ROW
+        ]
         group = max(choices, key=lambda n: (n * columns % LANES == 0, n), default=1)
         if group == 1:
             return
@@ -134,7 +172,10 @@ class _Loop:
         def lengthened(view: View, reduction: str | None = None) -> View:
             if view.strides[0] or not view.strides[1]:
                 return _in_shape(view, shape)
-            short, repeated = view._replace(shape=(group, columns)), fresh((group, columns), view.dtype)
+            short, repeated = (
+                view._replace(shape=(group, columns)),
+                fresh((group, columns), view.dtype),
+            )
             if reduction:
                 self.after += single_calls(Reduce(reduction, [repeated], [short]))
             else:
@@ -142,7 +183,10 @@ class _Loop:
             return repeated._replace(shape=shape, strides=(0, 1))
 
         self.loads = [lengthened(view) for view in self.loads]
-        self.results = [(lengthened(view, reduction), source, reduction) for view, source, reduction in self.results]
+        self.results = [
+            (lengthened(view, reduction), source, reduction)
+            for view, source, reduction in self.results
+        ]
 
     def _divide(self, rows: int, columns: int) -> tuple[Extent, int]:
         size, threads = rows * columns, thread_count()
@@ -163,7 +207,9 @@ class _Loop:
         extent = Extent(rows, columns, rows_per_task, columns_per_task, column_tasks)
         return extent, -(-rows // rows_per_task) * column_tasks
 
-    def _accumulator(self, view: View, reduction: str, extent: Extent, tasks: int) -> tuple[View, int, bool]:
+    def _accumulator(
+        self, view: View, reduction: str, extent: Extent, tasks: int
+    ) -> tuple[View, int, bool]:
         """Where a reduction gathers, that place's offset from task to task, and whether it adds up there."""
         count = view.buffer.nbytes // view.dtype.itemsize
         whole = View(view.buffer, 0, (count,), (1,), view.dtype)
@@ -172,7 +218,11 @@ class _Loop:
         if shared:
             # Each task gathers its own copy, a cache line or more from the next.
             parts = fresh((tasks, count + 16), view.dtype)
-            total = Reduce(reduction, [parts._replace(shape=(tasks, count))], [views.broadcast(whole, (tasks, count))])
+            total = Reduce(
+                reduction,
+                [parts._replace(shape=(tasks, count))],
+                [views.broadcast(whole, (tasks, count))],
+            )
             self.after[:0] = single_calls(total)
             view, whole = view._replace(buffer=parts.buffer), parts
         accumulates = shared or _shares_rows(view)

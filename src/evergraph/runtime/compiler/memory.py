@@ -49,7 +49,9 @@ class _FreeSpace:
     def take(self, size: int) -> int:
         """The start of the tightest gap that is large enough."""
         gaps = self._gaps
-        fits = [(end - start, index) for index, (start, end) in enumerate(gaps) if end - start >= size]
+        fits = [
+            (end - start, index) for index, (start, end) in enumerate(gaps) if end - start >= size
+        ]
         if not fits:
             start = gaps.pop()[0] if gaps and gaps[-1][1] == self.top else self.top
             self.top = start + size

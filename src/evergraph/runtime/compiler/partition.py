@@ -10,8 +10,6 @@ from evergraph.runtime.compiler.eligibility import Eligibility, Restrictions
 from evergraph.runtime.compiler.lowering import LIBRARY_OPS, ROW_UPDATES, RULES
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
 
-_FEWEST_WORKING_STEPS = 3
-
 
 def partition(program: Program, restrictions: Restrictions) -> Program:
     eligibility = Eligibility(program, restrictions)
@@ -19,27 +17,43 @@ def partition(program: Program, restrictions: Restrictions) -> Program:
     groups = list(order.groups())
     group_of = {step: index for index, (_, steps) in enumerate(groups) for step in steps}
     whole = len(group_of) == len(order.steps)  # Holding a bundle together can make a cycle.
-    if torn := [b[0] for b in eligibility.bundles if not whole or len({group_of[step] for step in b}) > 1]:
+    if torn := [
+        b[0] for b in eligibility.bundles if not whole or len({group_of[step] for step in b}) > 1
+    ]:
         return partition(program, restrictions._replace(excluded=restrictions.excluded | set(torn)))
     last_use = {slot: group_of[step] for step in group_of for slot in step.inputs}
     last_use |= dict.fromkeys(program.outputs, len(groups))
-    known = {slot for slot in eligibility.static if slot in program.tensors and program.tensors[slot].dtype.kind in "ib"}
+    known = {
+        slot
+        for slot in eligibility.static
+        if slot in program.tensors and program.tensors[slot].dtype.kind in "ib"
+    }
     steps: list[Step] = []
     supplied: set[Step] = set()
     for index, (is_native, members) in enumerate(groups):
-        if is_native and _is_worth_compiling(members):
+        if is_native and _is_worth_compiling(members, restrictions.fewest_steps):
             inner = list(order.with_sources(members, set()))
-            steps.append(_region(program, inner, {s for m in members for s in m.outputs if s and last_use.get(s, -1) > index}, known))
+            steps.append(
+                _region(
+                    program,
+                    inner,
+                    {s for m in members for s in m.outputs if s and last_use.get(s, -1) > index},
+                    known,
+                )
+            )
         else:
             steps += order.with_sources(members, supplied)
     steps += order.sources_for(program.outputs, supplied)
     return replace(program, steps=steps)
 
 
-def _is_worth_compiling(steps: list[Step]) -> bool:
-    if any(step.programs or step.op.type in LIBRARY_OPS for step in steps):
+def _is_worth_compiling(steps: list[Step], fewest: int) -> bool:
+    if any(step.programs or step.op.definition.type in LIBRARY_OPS for step in steps):
         return True
-    return sum(step.op.definition.formula or step.op.type in RULES for step in steps) >= _FEWEST_WORKING_STEPS
+    return (
+        sum(step.op.definition.formula or step.op.definition.type in RULES for step in steps)
+        >= fewest
+    )
 
 
 def _region(program: Program, steps: list[Step], outputs: set[int], known: set[int]) -> Step:
@@ -69,14 +83,28 @@ class _Order:
         self._native -= {step for step in self.steps if step.kind is Kind.READ}
         self._before: dict[Step, set[Step]] = {}
         for step, earlier in program.predecessors().items():
-            inherited = (self._before[each] if each in sources else {each} for each in earlier if each in self._before)
+            inherited = (
+                self._before[each] if each in sources else {each}
+                for each in earlier
+                if each in self._before
+            )
             self._before[step] = set().union(*inherited)
         self._keep_order_of_effects()
         for bundle in eligibility.bundles:
-            self._before[bundle[0]] |= set().union(*(self._before[step] for step in bundle)) - set(bundle)
+            self._before[bundle[0]] |= set().union(*(self._before[step] for step in bundle)) - set(
+                bundle
+            )
 
     def _variables(self, step: Step) -> list[Operation]:
-        return [*step.variables, *(v for slot in step.inputs if slot in self._sources for v in self._sources[slot].variables)]
+        return [
+            *step.variables,
+            *(
+                v
+                for slot in step.inputs
+                if slot in self._sources
+                for v in self._sources[slot].variables
+            ),
+        ]
 
     def _keep_order_of_effects(self) -> None:
         last_write: dict[Operation, Step] = {}
@@ -93,7 +121,12 @@ class _Order:
             if step.waits or step.kind is Kind.START:
                 before.update(effects)
                 effects = []
-            if step.waits or step.written or step not in self._native and step.op.definition.effect is not Effect.NONE:
+            if (
+                step.waits
+                or step.written
+                or step not in self._native
+                and step.op.definition.effect is not Effect.NONE
+            ):
                 effects.append(step)
             before.discard(step)
 
@@ -111,19 +144,28 @@ class _Order:
         is_native = False
         while any(ready.values()):
             members, postponed = [], []
-            sealed: set[Operation] = set()  # A region changes rows last, so it cannot read them after.
+            sealed: set[Operation] = (
+                set()
+            )  # A region changes rows last, so it cannot read them after.
             while ready[is_native]:
                 step = self.steps[heapq.heappop(ready[is_native])]
                 if sealed and not sealed.isdisjoint(self._variables(step)):
                     postponed.append(position[step])
                     continue
                 members.append(step)
-                if is_native and step.op.type in ROW_UPDATES:
+                if is_native and step.op.definition.type in ROW_UPDATES:
                     sealed.update(step.written)
                 for follower in followers[step]:
                     missing[follower] -= 1
                     if not missing[follower]:
-                        heapq.heappush(ready[is_native if follower.kind is Kind.NOTHING else follower in self._native], position[follower])
+                        heapq.heappush(
+                            ready[
+                                is_native
+                                if follower.kind is Kind.NOTHING
+                                else follower in self._native
+                            ],
+                            position[follower],
+                        )
             ready[is_native] = sorted(postponed)
             yield is_native, members
             is_native = not is_native

@@ -36,7 +36,9 @@ def _kernel() -> Function:
         return [f.convert("trunc", each, v.type("i32")) for each in (wide, high)]
 
     def product(word: Value, multiplier: int) -> list[Value]:
-        return halves(v.binary("mul", f.convert("zext", word, v.type("i64")), v.literal(multiplier, _INT64)))
+        return halves(
+            v.binary("mul", f.convert("zext", word, v.type("i64")), v.literal(multiplier, _INT64))
+        )
 
     def mixed(first: Value, second: Value, third: Value) -> Value:
         return v.binary("xor", v.binary("xor", first, second), third)
@@ -49,10 +51,15 @@ def _kernel() -> Function:
             p, q = product(words[0], MULTIPLIERS[0]), product(words[2], MULTIPLIERS[1])
             words = [mixed(q[1], words[1], keys[0]), q[0], mixed(p[1], words[3], keys[1]), p[0]]
             keys = [each + (step - 2**32) for each, step in zip(keys, KEY_STEPS)]
-        ones = [f.convert("bitcast", word & 0x7FFFFF | 0x3F800000, v.type("float")) for word in words]
+        ones = [
+            f.convert("bitcast", word & 0x7FFFFF | 0x3F800000, v.type("float")) for word in words
+        ]
         fractions = [v.binary("fsub", each, v.literal(1.0)) for each in ones]
         pairs = [f.shuffle(*fractions[at : at + 2], range(2 * _BLOCKS)) for at in (0, 2)]
-        f.store(a.out + batch * BATCH, f.shuffle(*pairs, [i % 4 * _BLOCKS + i // 4 for i in range(BATCH)]))
+        f.store(
+            a.out + batch * BATCH,
+            f.shuffle(*pairs, [i % 4 * _BLOCKS + i // 4 for i in range(BATCH)]),
+        )
     return f
 
 

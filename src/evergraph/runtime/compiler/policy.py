@@ -31,7 +31,9 @@ def _extent(program: Program) -> tuple[int, int]:
         if step.kind in (Kind.KERNEL, Kind.WRITE, Kind.INSPECT):
             steps += 1
             for output in step.op.outputs:
-                elements += math.prod(_UNKNOWN_SIZE if n is None else n for n in output.shape.sizes or ())
+                elements += math.prod(
+                    _UNKNOWN_SIZE if n is None else n for n in output.shape.sizes or ()
+                )
     return steps, elements
 
 

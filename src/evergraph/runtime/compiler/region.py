@@ -32,8 +32,12 @@ class Region:
         self._written, self._read = cells[: len(step.written)], cells[len(step.written) :]
         self._locks = lock_order(self._written)
         tensors = self._program.tensors
-        self._by_value = [slot in step.value or tensors[slot].dtype is dtypes.string for slot in step.inputs]
-        self._only_tensors = not any(self._by_value) and all(tensors[slot].dtype.kind != "o" for slot in step.inputs)
+        self._by_value = [
+            slot in step.value or tensors[slot].dtype is dtypes.string for slot in step.inputs
+        ]
+        self._only_tensors = not any(self._by_value) and all(
+            tensors[slot].dtype.kind != "o" for slot in step.inputs
+        )
         self._policy = policy.Policy(self._program, linker.always)
         self._specializations: dict[Hashable, Specialization] = {}
         self._prepared: dict[Step, Any] = {}
@@ -59,7 +63,9 @@ class Region:
 
     def _run_compiled(self, inputs: Sequence[Any]) -> Sequence[Any] | None:
         try:
-            tensors = [cell.writable() for cell in self._written] + [cell.current() for cell in self._read]
+            tensors = [cell.writable() for cell in self._written] + [
+                cell.current() for cell in self._read
+            ]
         except errors.FailedPreconditionError:
             return None
         if self._only_tensors:
@@ -67,20 +73,29 @@ class Region:
             key = tuple([tensor.shape for tensor in tensors])
         else:
             key = tuple([tensor.shape for tensor in tensors])
-            key += tuple([_signature(value, known, tensors) for value, known in zip(inputs, self._by_value)])
+            key += tuple(
+                [_signature(value, known, tensors) for value, known in zip(inputs, self._by_value)]
+            )
         specialization = self._specializations.get(key) or self._specialize(key, tensors, inputs)
         if specialization is None:
             return None
         addresses = [tensor.data_ptr() for tensor in tensors]
         return specialization.run(addresses, self._linker.workspace, self._linker.on_native_times)
 
-    def _specialize(self, key: Hashable, tensors: list[torch.Tensor], inputs: Sequence[Any]) -> Specialization | None:
+    def _specialize(
+        self, key: Hashable, tensors: list[torch.Tensor], inputs: Sequence[Any]
+    ) -> Specialization | None:
         with self._compiling:
-            if key in self._specializations or not self._policy.is_due(key, len(self._specializations)):
+            if key in self._specializations or not self._policy.is_due(
+                key, len(self._specializations)
+            ):
                 return self._specializations.get(key)
             tracer = Tracer(self._linker.context, self._prepared)
             given = [tracer.add_variable(*pair) for pair in zip(self._variables, tensors)]
-            values = [_stand_in(tracer, value, known, given) for value, known in zip(inputs, self._by_value)]
+            values = [
+                _stand_in(tracer, value, known, given)
+                for value, known in zip(inputs, self._by_value)
+            ]
             try:
                 results = tracer.run(self._program, values, outermost=True)
             except StepFailed as failure:
@@ -99,21 +114,37 @@ class Region:
             return
         pins = _deciding_inputs(failure, cause.array) if isinstance(cause, NeedsValue) else set()
         known = self._restrictions
-        if pins - known.pinned and all(is_small_integer(self._program.tensors[slot]) for slot in pins):
+        if pins - known.pinned and all(
+            is_small_integer(self._program.tensors[slot]) for slot in pins
+        ):
             restrictions = known._replace(pinned=known.pinned | pins)
         else:
-            alike = {s for s in self._program.steps if step.kind is Kind.KERNEL and _same_kind(s, step) and not isinstance(cause, NeedsValue)}
+            alike = {
+                s
+                for s in self._program.steps
+                if step.kind is Kind.KERNEL
+                and _same_kind(s, step)
+                and not isinstance(cause, NeedsValue)
+            }
             restrictions = known._replace(excluded=known.excluded | alike | {step})
-        self._replacement = self._linker.partitioned(self._program, restrictions._replace(pinned=restrictions.pinned | self._step.value))
+        self._replacement = self._linker.partitioned(
+            self._program, restrictions._replace(pinned=restrictions.pinned | self._step.value)
+        )
 
 
 def _same_kind(first: Step, second: Step) -> bool:
-    return first.op.type == second.op.type and [t.dtype for t in first.op.inputs] == [t.dtype for t in second.op.inputs]
+    return first.op.definition.type == second.op.definition.type and [
+        t.dtype for t in first.op.inputs
+    ] == [t.dtype for t in second.op.inputs]
 
 
 def _deciding_inputs(failure: StepFailed, needed: Array) -> set[int]:
     """The failed step's input slots that settle the value; none if something else has a say."""
-    slots = {v.view.buffer: slot for slot, v in zip(failure.step.inputs, failure.inputs) if isinstance(v, Array)}
+    slots = {
+        v.view.buffer: slot
+        for slot, v in zip(failure.step.inputs, failure.inputs)
+        if isinstance(v, Array)
+    }
     found, seen, pending = set(), set(), [storage_of(needed.view)]
     while pending:
         storage = pending.pop()
@@ -138,7 +169,9 @@ def _signature(value: Any, by_value: bool, tensors: list[torch.Tensor]) -> Hasha
     """What compiled code assumes about an input. The tensors that it will read join `tensors`."""
     if isinstance(value, TensorList):
         items = sorted(value.written().items())
-        return len(value), *[(index, _signature(item, _is_bookkeeping(item), tensors)) for index, item in items]
+        return len(value), *[
+            (index, _signature(item, _is_bookkeeping(item), tensors)) for index, item in items
+        ]
     if by_value:
         return value.shape, *value.reshape(-1).tolist()
     tensors.append(value.contiguous())
@@ -148,7 +181,9 @@ def _signature(value: Any, by_value: bool, tensors: list[torch.Tensor]) -> Hasha
 def _stand_in(tracer: Tracer, value: Any, by_value: bool, given: list[View]) -> Any:
     if isinstance(value, TensorList):
         items = sorted(value.written().items())
-        return TensorList(len(value)).with_items({i: _stand_in(tracer, item, _is_bookkeeping(item), given) for i, item in items})
+        return TensorList(len(value)).with_items(
+            {i: _stand_in(tracer, item, _is_bookkeeping(item), given) for i, item in items}
+        )
     if by_value:
         return value.clone() if isinstance(value, torch.Tensor) else value
     array = tracer.outside(value.shape, value.dtype)

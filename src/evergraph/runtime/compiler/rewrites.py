@@ -43,7 +43,11 @@ def _made_by(view: View, operation: str) -> Task | None:
 
 
 def _relu_input(task: Task | None) -> View | None:
-    return task.inputs[0] if task and task.operation == "maximum" and _is_zero(task.inputs[1]) else None
+    return (
+        task.inputs[0]
+        if task and task.operation == "maximum" and _is_zero(task.inputs[1])
+        else None
+    )
 
 
 def _positive_part(mask: View) -> View | None:
@@ -70,18 +74,34 @@ class _Rewriter:
         return self._replaced.get(task, task)
 
     def result(self) -> list[Task]:
-        return sorted((task for task in self._position if task not in self._replaced), key=self._position.__getitem__)
+        return sorted(
+            (task for task in self._position if task not in self._replaced),
+            key=self._position.__getitem__,
+        )
 
     def _private(self, view: View, *operations: Callable[..., Any]) -> Routine | None:
         """The routine whose first result is `view`, if only one task reads that."""
         task = sole_writer(view)
-        if not isinstance(task, Routine) or task.operation not in operations or task.outputs[0].buffer is not view.buffer:
+        if (
+            not isinstance(task, Routine)
+            or task.operation not in operations
+            or task.outputs[0].buffer is not view.buffer
+        ):
             return None
-        return task if len(self._users[view.buffer]) == 1 and not storage_of(view).external else None
+        return (
+            task if len(self._users[view.buffer]) == 1 and not storage_of(view).external else None
+        )
 
-    def _fold(self, routine: Routine, task: Task, extra: Iterable[View] = (), **options: Any) -> bool:
+    def _fold(
+        self, routine: Routine, task: Task, extra: Iterable[View] = (), **options: Any
+    ) -> bool:
         """Makes the routine, with more options, give the task's result."""
-        newest = [w for view in (*extra, *options.values()) if isinstance(view, View) for w in storage_of(view).writers]
+        newest = [
+            w
+            for view in (*extra, *options.values())
+            if isinstance(view, View)
+            for w in storage_of(view).writers
+        ]
         position = max(self._position[each] for each in (routine, *newest))
         waiting = (user for view in routine.outputs[1:] for user in self._users[view.buffer])
         if any(self._position[user] <= position for user in waiting):
@@ -110,9 +130,18 @@ class _Rewriter:
             return False
         shape = routine.outputs[0].shape
         if routine.operation is normalization.batch_norm:
-            return views.is_whole(second) and self._fold(routine, task, addend=second._replace(shape=shape, strides=routine.outputs[0].strides))
+            return views.is_whole(second) and self._fold(
+                routine,
+                task,
+                addend=second._replace(shape=shape, strides=routine.outputs[0].strides),
+            )
         strides = views.strides_for(second.shape, second.strides, shape)
-        if routine.operation in _TAKE_BIAS and strides and strides[-1] == 1 and not any(strides[:-1]):
+        if (
+            routine.operation in _TAKE_BIAS
+            and strides
+            and strides[-1] == 1
+            and not any(strides[:-1])
+        ):
             return self._fold(routine, task, bias=second._replace(shape=shape[-1:], strides=(1,)))
         return self._join_products(task, routine, second)
 
@@ -124,7 +153,11 @@ class _Rewriter:
         if other is None or other.options or routine.operation is convolutions.conv2d:
             return False
         shapes = [view.shape for view in routine.inputs[:2]]
-        if len(shapes[0]) != 2 or len(shapes[1]) != 2 or shapes != [view.shape for view in other.inputs[:2]]:
+        if (
+            len(shapes[0]) != 2
+            or len(shapes[1]) != 2
+            or shapes != [view.shape for view in other.inputs[:2]]
+        ):
             return False
         if shapes[0][1] > min(routine.outputs[0].shape):
             return False  # Each product is deep enough as it is.
@@ -138,14 +171,24 @@ class _Rewriter:
         if activation is None or not views.is_whole(activation):
             return False
         routine = self._private(gradient, *_UNDO_RELU)
-        if routine and routine.inputs[0].buffer is activation.buffer and views.is_whole(routine.inputs[0]):
+        if (
+            routine
+            and routine.inputs[0].buffer is activation.buffer
+            and views.is_whole(routine.inputs[0])
+        ):
             return self._fold(routine, task, relu=True)
         result = task.outputs[0]
         user, *others = self._users[result.buffer] or [task]
-        if others or user.operation is not normalization.batch_norm_gradient or storage_of(result).external:
+        if (
+            others
+            or user.operation is not normalization.batch_norm_gradient
+            or storage_of(result).external
+        ):
             return False
         incoming = user.inputs[1]
-        if incoming.buffer is not result.buffer or not (views.is_whole(incoming) and views.is_whole(gradient)):
+        if incoming.buffer is not result.buffer or not (
+            views.is_whole(incoming) and views.is_whole(gradient)
+        ):
             return False
         user.inputs[1] = incoming._replace(buffer=gradient.buffer)
         user.options = user.options | {"relu_output": incoming._replace(buffer=activation.buffer)}  # type: ignore[attr-defined]
@@ -157,7 +200,11 @@ def _pack_shared_operands(tasks: list[Task]) -> list[Task]:
     """Products by one matrix, as a recurrent layer makes, share one rearranged copy of it."""
     sharing: dict[View, list[Routine]] = defaultdict(list)
     for task in tasks:
-        if isinstance(task, Routine) and task.operation is products.matmul and len(task.inputs[1].shape) == 2:
+        if (
+            isinstance(task, Routine)
+            and task.operation is products.matmul
+            and len(task.inputs[1].shape) == 2
+        ):
             sharing[task.inputs[1]].append(task)
     for operand, users in sharing.items():
         if len(users) >= _USES_WORTH_PACKING and operand.size:

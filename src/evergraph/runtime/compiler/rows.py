@@ -8,7 +8,16 @@ from evergraph.runtime.compiler.dataflow import fresh
 from evergraph.runtime.compiler.loops import fill_calls
 from evergraph.runtime.native.calls import Call, View, thread_count
 from evergraph.runtime.native.copies import vectors
-from evergraph.runtime.native.ir import BOOL, FLOAT, INT, POINTER, VECTOR, Function, Value, generator
+from evergraph.runtime.native.ir import (
+    BOOL,
+    FLOAT,
+    INT,
+    POINTER,
+    VECTOR,
+    Function,
+    Value,
+    generator,
+)
 
 _BYTES_PER_TASK = 1 << 16
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64
@@ -68,8 +77,14 @@ def gather(table: View, indices: View, out: View, *, checked: View | None = None
     if not out.size:
         return []
     outer, table_rows, width = table.shape
-    total, row_bytes, tasks = outer * indices.size, width * table.dtype.itemsize, _tasks(out.buffer.nbytes)
-    args = _Picking(table, indices, out, table_rows, indices.size, row_bytes, total, -(-total // tasks))
+    total, row_bytes, tasks = (
+        outer * indices.size,
+        width * table.dtype.itemsize,
+        _tasks(out.buffer.nbytes),
+    )
+    args = _Picking(
+        table, indices, out, table_rows, indices.size, row_bytes, total, -(-total // tasks)
+    )
     kernel = _gather_kernel(row_bytes if row_bytes in (1, 4, 8) else None)
     return [Call(kernel, args, tasks, [table.buffer, indices.buffer], [out.buffer])]
 
@@ -95,7 +110,9 @@ def _set_kernel() -> Function:
 def set_rows(rows: View, indices: View, used: View, table: View) -> list[Call]:
     """`table[indices[i]] = rows[i]` for each i below the scalar `used`, in order."""
     args = _Setting(table, indices, rows, used, rows.shape[1] * rows.dtype.itemsize)
-    return [Call(_set_kernel(), args, 1, [rows.buffer, indices.buffer, used.buffer], [table.buffer])]
+    return [
+        Call(_set_kernel(), args, 1, [rows.buffer, indices.buffer, used.buffer], [table.buffer])
+    ]
 
 
 class _Adding(NamedTuple):
@@ -128,17 +145,43 @@ def _add_kernel(weighted: bool) -> Function:
     return f
 
 
-def add_rows(rows: View, targets: View, table: View, *, sources: View | None = None, weights: View | None = None) -> list[Call]:
+def add_rows(
+    rows: View,
+    targets: View,
+    table: View,
+    *,
+    sources: View | None = None,
+    weights: View | None = None,
+) -> list[Call]:
     """`table[targets[i]] += rows[i]`, or `+= weights[i] * rows[sources[i]]`, in float32.
 
     A negative target is skipped.
     """
     tasks = _tasks(targets.size * table.shape[1] * 4)
-    args = _Adding(table, targets, rows, sources or targets, weights or rows, targets.size, table.shape[1], -(-table.shape[0] // tasks))
-    return [Call(_add_kernel(weights is not None), args, tasks, [each.buffer for each in args[:5]], [table.buffer])]  # type: ignore[union-attr]
+    args = _Adding(
+        table,
+        targets,
+        rows,
+        sources or targets,
+        weights or rows,
+        targets.size,
+        table.shape[1],
+        -(-table.shape[0] // tasks),
+    )
+    return [
+        Call(
+            _add_kernel(weights is not None),
+            args,
+            tasks,
+            [each.buffer for each in args[:5]],
+            [table.buffer],
+        )
+    ]  # type: ignore[union-attr]
 
 
-def sum_rows(rows: View, targets: View, out: View, *, checked: View, **weighting: View) -> list[Call]:
+def sum_rows(
+    rows: View, targets: View, out: View, *, checked: View, **weighting: View
+) -> list[Call]:
     """`add_rows` on a table of zeros."""
     return [*fill_calls(out, 0), *add_rows(rows, targets, out, **weighting)] if out.size else []
 

@@ -59,27 +59,36 @@ class Specialization:
         if isinstance(result, TensorList):
             items = {index: self._builder(item) for index, item in result.written().items()}
             length = len(result)
-            return lambda outputs: TensorList(length).with_items({i: item(outputs) for i, item in items.items()})
+            return lambda outputs: TensorList(length).with_items(
+                {i: item(outputs) for i, item in items.items()}
+            )
         if not isinstance(result, Array):
             return lambda outputs: result
         view = result.view
         if not (storage_of(view).writers and views.is_whole(view)):
             view = self._flow.copy(view)
         storage_of(view).external = True
-        index, first, _ = self._outputs.setdefault(view.buffer, (len(self._outputs), view, result.dtype))
+        index, first, _ = self._outputs.setdefault(
+            view.buffer, (len(self._outputs), view, result.dtype)
+        )
         shape = view.shape
         if shape == first.shape:
             return lambda outputs: outputs[index]
         return lambda outputs: outputs[index].view(shape)
 
-    def run(self, addresses: list[int], workspace: Workspace, on_times: Callable[..., None] | None) -> list[Any] | None:
+    def run(
+        self, addresses: list[int], workspace: Workspace, on_times: Callable[..., None] | None
+    ) -> list[Any] | None:
         """The results; or None, with no variable changed, if the data failed a check."""
         thread = self._thread
         if thread.workspace != (base := workspace.reserve(self._workspace_size)):
             thread.status = np.zeros(1, np.int64)
             fixed = {buffer: base + offset for buffer, offset in self._offsets.items()}
             fixed[self._status] = thread.status.ctypes.data
-            thread.tape, thread.workspace = Tape(self._calls, fixed, self._movable, self._status), base
+            thread.tape, thread.workspace = (
+                Tape(self._calls, fixed, self._movable, self._status),
+                base,
+            )
         outputs = [torch.empty(shape, dtype=dtype) for shape, dtype in self._allocations]
         held = [source() for source in self._sources] + outputs
         addresses += [tensor.data_ptr() for tensor in held]

@@ -16,7 +16,14 @@ from evergraph.ops.context import Context
 from evergraph.ops.values import from_numpy
 from evergraph.runtime.compiler import rows
 from evergraph.runtime.compiler.arrays import Array, as_array, numpy_type
-from evergraph.runtime.compiler.dataflow import Dataflow, Map, Routine, Unsupported, fresh, storage_of
+from evergraph.runtime.compiler.dataflow import (
+    Dataflow,
+    Map,
+    Routine,
+    Unsupported,
+    fresh,
+    storage_of,
+)
 from evergraph.runtime.compiler.lowering import EXPANDING, RULES
 from evergraph.runtime.native.calls import View
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
@@ -78,10 +85,18 @@ class Tracer:
 
     def require(self, holds: Array) -> View:
         """Stops the run unless every element is true. What reads the result comes after that."""
-        flag = (~holds).to(torch.int32).reduce("maximum") if holds.numel() else holds.to(torch.int32).full((), 0)
-        return self.flow.routine(_report, [flag.view], [((), flag.view.dtype)], status=self.flow.status)[0]
+        flag = (
+            (~holds).to(torch.int32).reduce("maximum")
+            if holds.numel()
+            else holds.to(torch.int32).full((), 0)
+        )
+        return self.flow.routine(
+            _report, [flag.view], [((), flag.view.dtype)], status=self.flow.status
+        )[0]
 
-    def update_rows(self, variable: Operation, routine: Callable[..., Any], inputs: Sequence[View], width: int) -> None:
+    def update_rows(
+        self, variable: Operation, routine: Callable[..., Any], inputs: Sequence[View], width: int
+    ) -> None:
         """Changes some rows in place when the region ends. Nothing in it may read them later."""
         table = self.in_memory[variable]
         table = self.flow.reshape(table, (table.shape[0], width))
@@ -146,9 +161,9 @@ class Tracer:
         return (results,) if step.op.definition.has_one_output else results or ()
 
     def _compute(self, step: Step, values: list[Any]) -> Any:
-        op, rule = step.op, RULES.get(step.op.type)
+        op, rule = step.op, RULES.get(step.op.definition.type)
         symbolic = op.definition.effect is not Effect.NONE or any(type(v) is Array for v in values)
-        if not symbolic and op.type in EXPANDING and op.outputs[0].dtype.is_floating:
+        if not symbolic and op.definition.type in EXPANDING and op.outputs[0].dtype.is_floating:
             symbolic = (op.outputs[0].shape.num_elements() or np.inf) > _LARGEST_FOLDED_FILL
         if symbolic and rule is not None:
             return rule(self, step, *self._operands(step, values, known))
@@ -156,14 +171,20 @@ class Tracer:
             self._prepared[step] = kernels.bind(op, self.context)
         if symbolic:
             if op.definition.on_host:
-                raise Unsupported(op.type)
+                raise Unsupported(op.definition.type)
             values = self._operands(step, values, _checked_known)
         return self._prepared[step](*values)
 
-    def _operands(self, step: Step, values: list[Any], as_python: Callable[[Any], Any]) -> list[Any]:
+    def _operands(
+        self, step: Step, values: list[Any], as_python: Callable[[Any], Any]
+    ) -> list[Any]:
         arguments = step.op.definition.input_arguments(step.op.attrs)[-len(values) :]
         return [
-            as_python(value) if argument.as_python else self.array(value) if isinstance(value, torch.Tensor) else value
+            as_python(value)
+            if argument.as_python
+            else self.array(value)
+            if isinstance(value, torch.Tensor)
+            else value
             for argument, value in zip(arguments, values)
         ]
 

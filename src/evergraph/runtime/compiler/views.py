@@ -97,4 +97,10 @@ def indexed(view: View, index: Sequence[Any]) -> View:
             shape.append(len(picked))
             strides.append(picked.step * stride)
     rest = slice(axis, None)
-    return View(view.buffer, offset, (*shape, *view.shape[rest]), (*strides, *view.strides[rest]), view.dtype)
+    return View(
+        view.buffer,
+        offset,
+        (*shape, *view.shape[rest]),
+        (*strides, *view.strides[rest]),
+        view.dtype,
+    )

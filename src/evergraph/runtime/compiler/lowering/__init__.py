@@ -3,5 +3,10 @@
 from evergraph.runtime.compiler import functions
 from evergraph.runtime.compiler.lowering import filling, indexing, neural, reductions, state
 from evergraph.runtime.compiler.lowering.registry import (
-    EXPANDING, LIBRARY_OPS, ROW_UPDATES, RULES, SHAPE_QUERIES, accepts,
+    EXPANDING,
+    LIBRARY_OPS,
+    ROW_UPDATES,
+    RULES,
+    SHAPE_QUERIES,
+    accepts,
 )

@@ -47,7 +47,9 @@ def _placed(x: Array, shape: list[int], index: Any, filler: Array | None = None)
 
 
 @lowers("Pad", "PadV2")
-def _(tracer: Tracer, step: Step, x: Array, pairs: list[list[int]], value: Array | None = None) -> Array:
+def _(
+    tracer: Tracer, step: Step, x: Array, pairs: list[list[int]], value: Array | None = None
+) -> Array:
     if len(pairs) != x.ndim or min(map(min, pairs), default=0) < 0:
         raise ValueError("Bad paddings")
     if not any(map(any, pairs)):
@@ -57,7 +59,9 @@ def _(tracer: Tracer, step: Step, x: Array, pairs: list[list[int]], value: Array
 
 
 @lowers("StridedSliceGrad")
-def _(tracer: Tracer, step: Step, shape: list[int], begin: Any, end: Any, strides: Any, dy: Array) -> Array:
+def _(
+    tracer: Tracer, step: Step, shape: list[int], begin: Any, end: Any, strides: Any, dy: Array
+) -> Array:
     if min(shape, default=0) < 0:
         raise ValueError("A negative size")
     return _placed(dy, shape, python_index(len(shape), begin, end, strides, step.op.attrs))
@@ -76,7 +80,9 @@ def _uniform(tracer: Tracer, step: Step, sizes: list[int]) -> Array:
     state = tracer.outside([3], torch.int64)
     tracer.sources.append((next_state, state.view))
     length = -(-count // philox.BATCH) * philox.BATCH
-    (numbers,) = tracer.flow.routine(philox.uniform, [state.view], [((length,), np.dtype(np.float32))])
+    (numbers,) = tracer.flow.routine(
+        philox.uniform, [state.view], [((length,), np.dtype(np.float32))]
+    )
     return state.viewing(numbers)
 
 

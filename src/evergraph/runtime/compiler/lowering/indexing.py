@@ -59,7 +59,9 @@ def _(tracer: Tracer, step: Step, data: Array, ids: Array, count: int) -> Array:
     if data.shape[: ids.ndim] != ids.shape or count < 0:
         raise ValueError("The ids do not fit the data")
     flat, shape = index_vector(ids), (count, *data.shape[ids.ndim :])
-    summed = _summed(tracer, [matrix(data, ids.ndim), flat.view], shape, checked=tracer.require(flat < count))
+    summed = _summed(
+        tracer, [matrix(data, ids.ndim), flat.view], shape, checked=tracer.require(flat < count)
+    )
     return data.viewing(summed).reshape(shape)
 
 
@@ -84,7 +86,11 @@ def _(tracer: Tracer, step: Step, indices: Array, values: Array, shape: Any, den
     targets, sources = map(index_vector, indices.unbind(1)[order])
     if dense.ndim != 2 or depth != dense.shape[0] or values.shape != targets.shape or height < 0:
         raise ValueError("The shapes do not fit")
-    checked = tracer.require((targets >= 0) & (targets < height) & (sources >= 0) & (sources < depth))
+    checked = tracer.require(
+        (targets >= 0) & (targets < height) & (sources >= 0) & (sources < depth)
+    )
     weighting = {"sources": sources.view, "weights": values.contiguous().view}
     inputs = [matrix(dense, 1), targets.view]
-    return dense.viewing(_summed(tracer, inputs, (height, dense.shape[1]), checked=checked, **weighting))
+    return dense.viewing(
+        _summed(tracer, inputs, (height, dense.shape[1]), checked=checked, **weighting)
+    )

@@ -10,16 +10,27 @@ from evergraph.graph import Operation
 from evergraph.ops.neural.geometry import channels_first, geometry, spatial
 from evergraph.runtime.compiler.arrays import Array
 from evergraph.runtime.compiler.lowering.registry import LIBRARY_OPS, Tracer, in_float32, lowers
-from evergraph.runtime.native import convolutions, depthwise, normalization, pooling, products, response_norm
+from evergraph.runtime.native import (
+    convolutions,
+    depthwise,
+    normalization,
+    pooling,
+    products,
+    response_norm,
+)
 from evergraph.runtime.program import Step
 
 Sizes = Sequence[int]
 
 
-def _call(routine: Callable[..., Any], inputs: Sequence[Array], *shapes: Sizes, **options: Any) -> list[Array]:
+def _call(
+    routine: Callable[..., Any], inputs: Sequence[Array], *shapes: Sizes, **options: Any
+) -> list[Array]:
     first = inputs[0]
     results = [(tuple(shape), first.view.dtype) for shape in shapes]
-    made = first.flow.routine(routine, [each.contiguous().view for each in inputs], results, **options)
+    made = first.flow.routine(
+        routine, [each.contiguous().view for each in inputs], results, **options
+    )
     return [first.viewing(view) for view in made]
 
 
@@ -107,18 +118,26 @@ def _(tracer: Tracer, step: Step, x: Array, w: Array) -> Array:
     return way.outward(*_call(family.conv2d, [way.inward(x), w], way.output, **way.options))
 
 
-@lowers("Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput", when=in_float32, kind=LIBRARY_OPS)
+@lowers(
+    "Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput", when=in_float32, kind=LIBRARY_OPS
+)
 def _(tracer: Tracer, step: Step, sizes: Sizes, w: Array, dy: Array) -> Array:
     family, way = _convolution(step.op, sizes, w.shape)
     _check(way.sizes(dy.shape) == way.output)
-    return way.outward(*_call(family.conv2d_input_gradient, [way.inward(dy), w], way.input, **way.options))
+    return way.outward(
+        *_call(family.conv2d_input_gradient, [way.inward(dy), w], way.input, **way.options)
+    )
 
 
-@lowers("Conv2DBackpropFilter", "DepthwiseConv2dNativeBackpropFilter", when=in_float32, kind=LIBRARY_OPS)
+@lowers(
+    "Conv2DBackpropFilter", "DepthwiseConv2dNativeBackpropFilter", when=in_float32, kind=LIBRARY_OPS
+)
 def _(tracer: Tracer, step: Step, x: Array, sizes: Sizes, dy: Array) -> Array:
     family, way = _convolution(step.op, x.shape, sizes)
     _check(way.sizes(dy.shape) == way.output)
-    return _call(family.conv2d_filter_gradient, [way.inward(x), way.inward(dy)], sizes, **way.options)[0]
+    return _call(
+        family.conv2d_filter_gradient, [way.inward(x), way.inward(dy)], sizes, **way.options
+    )[0]
 
 
 def _pool(op: Operation, sizes: Sizes) -> _Sliding:
@@ -132,7 +151,10 @@ def _pools_space(op: Operation) -> bool:
 
 @lowers("MaxPool", "AvgPool", when=_pools_space, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, x: Array) -> Array:
-    way, routine = _pool(step.op, x.shape), pooling.max_pool if step.op.type == "MaxPool" else pooling.average_pool
+    way, routine = (
+        _pool(step.op, x.shape),
+        pooling.max_pool if step.op.type == "MaxPool" else pooling.average_pool,
+    )
     return way.outward(*_call(routine, [way.inward(x)], way.output, **way.options))
 
 
@@ -140,18 +162,24 @@ def _(tracer: Tracer, step: Step, x: Array) -> Array:
 def _(tracer: Tracer, step: Step, x: Array, y: Array, dy: Array) -> Array:
     way = _pool(step.op, x.shape)
     _check(way.sizes(dy.shape) == way.output)
-    return way.outward(*_call(pooling.max_pool_gradient, [way.inward(x), way.inward(dy)], way.input, **way.options))
+    return way.outward(
+        *_call(pooling.max_pool_gradient, [way.inward(x), way.inward(dy)], way.input, **way.options)
+    )
 
 
 @lowers("AvgPoolGrad", when=_pools_space, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, sizes: Sizes, dy: Array) -> Array:
     way = _pool(step.op, sizes)
     _check(way.sizes(dy.shape) == way.output)
-    return way.outward(*_call(pooling.average_pool_gradient, [way.inward(dy)], way.input, **way.options))
+    return way.outward(
+        *_call(pooling.average_pool_gradient, [way.inward(dy)], way.input, **way.options)
+    )
 
 
 def _response_options(op: Operation) -> dict[str, Any]:
-    return {"radius": op.attrs["depth_radius"]} | {name: op.attrs[name] for name in ("bias", "alpha", "beta")}
+    return {"radius": op.attrs["depth_radius"]} | {
+        name: op.attrs[name] for name in ("bias", "alpha", "beta")
+    }
 
 
 @lowers("LRN", when=in_float32, kind=LIBRARY_OPS)
@@ -167,12 +195,21 @@ def _(tracer: Tracer, step: Step, dy: Array, x: Array, y: Array) -> Array:
 
 
 @lowers("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", when=in_float32, kind=LIBRARY_OPS)
-def _(tracer: Tracer, step: Step, x: Array, scale: Array, offset: Array, mean: Array, variance: Array) -> list[Array]:
+def _(
+    tracer: Tracer, step: Step, x: Array, scale: Array, offset: Array, mean: Array, variance: Array
+) -> list[Array]:
     layout, epsilon = _Layout(step.op), step.op.attrs["epsilon"]
     x, reported = layout.inward(x), variance
     _check(x.numel() > 0 and scale.shape == offset.shape == x.shape[3:])
     if step.op.attrs["is_training"]:
-        y, mean, variance = _call(normalization.batch_norm, [x, scale, offset], x.shape, scale.shape, scale.shape, epsilon=epsilon)
+        y, mean, variance = _call(
+            normalization.batch_norm,
+            [x, scale, offset],
+            x.shape,
+            scale.shape,
+            scale.shape,
+            epsilon=epsilon,
+        )
         count = x.numel() // x.shape[3]
         reported = variance * (count / max(count - 1, 1))
     else:
@@ -181,14 +218,40 @@ def _(tracer: Tracer, step: Step, x: Array, scale: Array, offset: Array, mean: A
     return [layout.outward(y), mean, reported, mean, variance, scale.full((), 0)]
 
 
-@lowers("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3", when=in_float32, kind=LIBRARY_OPS)
-def _(tracer: Tracer, step: Step, dy: Array, x: Array, scale: Array, mean: Array, variance: Array, *spare: Array) -> list[Array]:
+@lowers(
+    "FusedBatchNormGrad",
+    "FusedBatchNormGradV2",
+    "FusedBatchNormGradV3",
+    when=in_float32,
+    kind=LIBRARY_OPS,
+)
+def _(
+    tracer: Tracer,
+    step: Step,
+    dy: Array,
+    x: Array,
+    scale: Array,
+    mean: Array,
+    variance: Array,
+    *spare: Array,
+) -> list[Array]:
     layout, epsilon = _Layout(step.op), step.op.attrs["epsilon"]
     x, dy = layout.inward(x), layout.inward(dy)
-    _check(x.numel() > 0 and x.shape == dy.shape and scale.shape == mean.shape == variance.shape == x.shape[3:])
+    _check(
+        x.numel() > 0
+        and x.shape == dy.shape
+        and scale.shape == mean.shape == variance.shape == x.shape[3:]
+    )
     if step.op.attrs["is_training"]:
         inputs = [x, dy, scale, mean, variance]
-        dx, *others = _call(normalization.batch_norm_gradient, inputs, x.shape, scale.shape, scale.shape, epsilon=epsilon)
+        dx, *others = _call(
+            normalization.batch_norm_gradient,
+            inputs,
+            x.shape,
+            scale.shape,
+            scale.shape,
+            epsilon=epsilon,
+        )
     else:
         inverse = (variance + epsilon).rsqrt()
         dx = dy * (scale * inverse)

@@ -13,12 +13,23 @@ from evergraph.runtime.compiler.lowering.filling import positions
 from evergraph.runtime.compiler.lowering.registry import Tracer, lowers
 from evergraph.runtime.program import Step
 
-_OPERATIONS = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum", "Any": "maximum", "All": "minimum"}
+_OPERATIONS = {
+    "Sum": "add",
+    "Prod": "multiply",
+    "Max": "maximum",
+    "Min": "minimum",
+    "Any": "maximum",
+    "All": "minimum",
+}
 
 
 @lowers(*_OPERATIONS)
 def _(tracer: Tracer, step: Step, x: Array, axes: Any) -> Array:
-    operation, axes, keep = _OPERATIONS[step.op.type], reduced_axes(axes, x.ndim), step.op.attrs["keep_dims"]
+    operation, axes, keep = (
+        _OPERATIONS[step.op.type],
+        reduced_axes(axes, x.ndim),
+        step.op.attrs["keep_dims"],
+    )
     if x.dtype is torch.bool:
         return x.to(torch.int32).reduce(operation, axes, keep) > 0
     return x.reduce(operation, axes, keep)
@@ -27,7 +38,9 @@ def _(tracer: Tracer, step: Step, x: Array, axes: Any) -> Array:
 @lowers("Mean", when=lambda op: op.outputs[0].dtype.is_floating)
 def _(tracer: Tracer, step: Step, x: Array, axes: Any) -> Array:
     axes = reduced_axes(axes, x.ndim)
-    return x.reduce("add", axes, step.op.attrs["keep_dims"]) / math.prod(x.shape[axis] for axis in axes)
+    return x.reduce("add", axes, step.op.attrs["keep_dims"]) / math.prod(
+        x.shape[axis] for axis in axes
+    )
 
 
 @lowers("ArgMax", "ArgMin", when=lambda op: not op.inputs[0].dtype.is_bool)
@@ -46,7 +59,10 @@ def _(tracer: Tracer, step: Step, logits: Array, labels: Array) -> list[Array]:
     if logits.shape != labels.shape or logits.ndim != 2:
         raise ValueError("Logits and labels differ in shape")
     shifted, exponentials, total = functions.shifted_exponentials(logits, 1)
-    return [((total.log() - shifted) * labels).reduce("add", 1), exponentials * (1 / total) - labels]
+    return [
+        ((total.log() - shifted) * labels).reduce("add", 1),
+        exponentials * (1 / total) - labels,
+    ]
 
 
 @lowers("SparseSoftmaxCrossEntropyWithLogits")

@@ -26,7 +26,16 @@ _TRACED_AS_THEY_ARE = SHAPE_QUERIES | {
     "BiasAddV1", "BiasAddGrad", "L2Loss", "Softmax", "LogSoftmax", "EnsureShape",
 }  # fmt: skip
 # Their kernels look for a zero divisor or a negative exponent among integers.
-_FLOATS_ONLY = {"Div", "RealDiv", "TruncateDiv", "FloorDiv", "FloorMod", "Mod", "TruncateMod", "Pow"}
+_FLOATS_ONLY = {
+    "Div",
+    "RealDiv",
+    "TruncateDiv",
+    "FloorDiv",
+    "FloorMod",
+    "Mod",
+    "TruncateMod",
+    "Pow",
+}
 EXPANDING = {"Fill", "ZerosLike", "OnesLike"}  # Better kept as one repeated number than folded.
 LIBRARY_OPS: set[str] = set()  # Faster natively even when alone.
 ROW_UPDATES: set[str] = set()
@@ -34,7 +43,9 @@ ROW_UPDATES: set[str] = set()
 _NATIVE_TYPES = {dtypes.as_dtype(each) for each in TORCH_TYPES}
 
 
-def lowers(*op_types: str, when: Callable[[Operation], bool] | None = None, kind: set[str] | None = None) -> Callable[[Rule], Rule]:
+def lowers(
+    *op_types: str, when: Callable[[Operation], bool] | None = None, kind: set[str] | None = None
+) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         RULES.update(dict.fromkeys(op_types, rule))
         if when:
@@ -53,16 +64,24 @@ def in_float32(op: Operation) -> bool:
 def accepts(step: Step, program: Program) -> bool:
     """Whether tracing is likely to work. If it then fails, the step is left out afterward."""
     op = step.op
-    if any(variable.outputs[0].dtype.base_dtype not in _NATIVE_TYPES for variable in step.variables):
+    if any(
+        variable.outputs[0].dtype.base_dtype not in _NATIVE_TYPES for variable in step.variables
+    ):
         return False
-    types = {program.tensors[slot].dtype.base_dtype for slot in (*step.inputs, *step.outputs) if slot in program.tensors}
+    types = {
+        program.tensors[slot].dtype.base_dtype
+        for slot in (*step.inputs, *step.outputs)
+        if slot in program.tensors
+    }
     types |= {op.attrs.get("element_dtype", dtypes.float32)}
-    if not types - {dtypes.variant} <= _NATIVE_TYPES | ({dtypes.string} if op.type == "Assert" else set()):
+    if not types - {dtypes.variant} <= _NATIVE_TYPES | (
+        {dtypes.string} if op.definition.type == "Assert" else set()
+    ):
         return False
-    if step.programs or step.kind is Kind.READ or "TensorList" in op.type:
+    if step.programs or step.kind is Kind.READ or "TensorList" in op.definition.type:
         return True
-    if op.type in RULES:
-        return op.type not in _CONDITIONS or _CONDITIONS[op.type](op)
-    if op.type in _FLOATS_ONLY:
+    if op.definition.type in RULES:
+        return op.definition.type not in _CONDITIONS or _CONDITIONS[op.definition.type](op)
+    if op.definition.type in _FLOATS_ONLY:
         return op.outputs[0].dtype.is_floating
-    return op.definition.formula or op.type in _TRACED_AS_THEY_ARE
+    return op.definition.formula or op.definition.type in _TRACED_AS_THEY_ARE

@@ -39,7 +39,9 @@ def _(tracer: Tracer, step: Step, value: Array) -> Array:
     return _write(tracer, step, [old + value if step.op.type == "AssignAdd" else old - value])
 
 
-def _updated(rule: Rule, step: Step, variables: list[Array], others: Sequence[Array]) -> Sequence[Array]:
+def _updated(
+    rule: Rule, step: Step, variables: list[Array], others: Sequence[Array]
+) -> Sequence[Array]:
     grad = rule.__code__.co_varnames.index("grad") - len(variables)
     shapes = {each.shape for each in (*variables, others[grad])}
     if len(shapes) > 1 or any(each.ndim for place, each in enumerate(others) if place != grad):
@@ -50,7 +52,9 @@ def _updated(rule: Rule, step: Step, variables: list[Array], others: Sequence[Ar
 
 @lowers(*UPDATE_RULES, when=lambda op: op.outputs[0].dtype.is_floating)
 def _(tracer: Tracer, step: Step, *others: Array) -> Array:
-    return _write(tracer, step, _updated(UPDATE_RULES[step.op.type], step, _current(tracer, step), others))
+    return _write(
+        tracer, step, _updated(UPDATE_RULES[step.op.type], step, _current(tracer, step), others)
+    )
 
 
 @lowers(*SPARSE_RULES, when=in_float32, kind=ROW_UPDATES)
@@ -61,7 +65,9 @@ def _(tracer: Tracer, step: Step, *others: Array) -> None:
     found = tracer.distinct_counts[storage_of(indices.view)]
     new_rows = _updated(rule, step, [take(tracer, table, indices) for table in tables], settings)
     for variable, new in zip(step.variables, new_rows):
-        tracer.update_rows(variable, rows.set_rows, [matrix(new, 1), indices.view, found], math.prod(new.shape[1:]))
+        tracer.update_rows(
+            variable, rows.set_rows, [matrix(new, 1), indices.view, found], math.prod(new.shape[1:])
+        )
 
 
 @lowers("ScatterAdd", "ScatterSub", "ScatterUpdate", when=in_float32, kind=ROW_UPDATES)
