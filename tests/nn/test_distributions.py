@@ -93,3 +93,11 @@ def test_early_spellings_copies_and_validation():
         D.Normal(0.0, -1.0, validate_args=True)
     with pytest.raises(NotImplementedError, match="No KL"):
         D.kl_divergence(normal, D.Uniform())
+
+
+def test_a_transformed_normal_is_log_normal():
+    bijector = D.bijectors.Chain([D.bijectors.Exp(), D.bijectors.AffineScalar(1.0, 2.0)])
+    ours = D.TransformedDistribution(D.Normal(0.0, 1.0), bijector, event_shape=[2])
+    draws = ours.sample(3, seed=1)
+    values, logs = run([draws, ours.log_prob(draws)])
+    assert_close(logs, stats.lognorm(2, scale=np.e).logpdf(values).sum(1))

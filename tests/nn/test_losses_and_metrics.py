@@ -90,3 +90,9 @@ def test_variables_have_tensorflows_names():
         "precision/false_positives/count", "average_precision_at_2/max_1",
         "average_precision_at_2/total",
     ]  # fmt: skip
+
+
+def test_streaming_concat():
+    assert_close(
+        streamed(lambda y, p: tf.contrib.metrics.streaming_concat(p, max_size=5)), SCORES[:5]
+    )

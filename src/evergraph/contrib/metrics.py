@@ -6,7 +6,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Tensor, control_dependencies, convert_to_tensor, name_scope
+from evergraph.graph import GraphKeys, Tensor, control_dependencies, convert_to_tensor, name_scope
 from evergraph.nn.metrics import binary, means, ranking
 from evergraph.nn.metrics.accumulators import (
     Metric,
@@ -19,7 +19,7 @@ from evergraph.nn.metrics.accumulators import (
     weights_like,
 )
 from evergraph.nn.metrics.binary import FN, FP, TN, TP
-from evergraph.variables import variable_scope
+from evergraph.variables import Variable, variable_scope
 
 
 def _predictions_first(metric: Callable[..., Metric]) -> Callable[..., Metric]:
@@ -192,6 +192,40 @@ def streaming_pearson_correlation(
             streaming_covariance(labels, labels, weights, name="variance_labels"),
         )
         return published(result, metrics_collections, updates_collections)
+
+
+def streaming_concat(
+    values: Any,
+    axis: int = 0,
+    max_size: int | None = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """All the values so far. The update gives how many there are."""
+    with variable_scope(name, "streaming_concat", [values]):
+        values = convert_to_tensor(values)
+        if not values.shape or not -len(values.shape) <= axis < len(values.shape):
+            raise ValueError(f"`values` must have a known rank that includes axis {axis}")
+        sizes = values.shape.as_list()
+        sizes[axis] = 0
+        if None in sizes:
+            raise ValueError(
+                "all dimensions of `values` other than `axis` must be statically known"
+            )
+        array = Variable(
+            lambda: ops.zeros(sizes, values.dtype.base_dtype),
+            trainable=False,
+            collections=[GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES],
+            validate_shape=False,
+            name="array",
+        )
+        joined = ops.concat([array, values], axis)
+        joined = joined[(slice(None),) * (axis % len(sizes)) + (slice(max_size),)]
+        update = ops.shape(ops.assign(array, joined, validate_shape=False))[axis]
+        value = ops.identity(array)
+        value.set_shape([None if n == axis % len(sizes) else size for n, size in enumerate(sizes)])
+        return published((value, update), metrics_collections, updates_collections)
 
 
 def accuracy(predictions: Any, labels: Any, weights: Any = None, name: str | None = None) -> Tensor:

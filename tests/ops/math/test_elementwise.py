@@ -34,7 +34,7 @@ def test_functions_of_one_argument(name):
 @pytest.mark.parametrize("name", BINARY)
 def test_functions_of_two_arguments(name):
     function = getattr(tf.math, name)
-    assert_close(run(function(X, Y + 0.013)), BINARY[name](X, Y + 0.013))
+    assert_close(run(function(tf.constant(X), Y + 0.013)), BINARY[name](X, Y + 0.013))
     check_gradients(function, X, Y + 0.013)
 
 

@@ -61,12 +61,12 @@ class _MultivariateNormal(Distribution):
     _mode = _mean
 
     def _covariance(self) -> Tensor:
-        scale = self._scale_matrix() + ops.expand_dims(ops.zeros_like(self.loc), -1)
+        scale = self._scale_matrix()
         return ops.matmul(scale, scale, transpose_b=True)
 
     def _variance(self) -> Tensor:
         if self._tril is None:
-            return ops.square(self._diagonal) + ops.zeros_like(self.loc)
+            return ops.square(self._diagonal)
         return ops.matrix_diag_part(self._covariance())
 
 

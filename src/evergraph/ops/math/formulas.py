@@ -48,8 +48,8 @@ def choose(condition: Value, x: Any, y: Any) -> Any:
 
 
 def require_same_shapes(op: Operation, values: list[Any]) -> None:
-    """For elementwise ops that do not broadcast. A value that is being traced may have no shape."""
-    shapes = dict.fromkeys(tuple(x.shape) for x in values if hasattr(x, "shape"))
+    """For elementwise ops that do not broadcast."""
+    shapes = dict.fromkeys(tuple(x.shape) for x in values)
     if len(shapes) > 1:
         raise errors.InvalidArgumentError.of(
             f"Inputs to operation {op.name} of type {op.type} must have the same size and shape: "

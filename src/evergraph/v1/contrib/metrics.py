@@ -9,6 +9,7 @@ from evergraph.contrib.metrics import (
     sparse_recall_at_top_k,
     streaming_accuracy,
     streaming_auc,
+    streaming_concat,
     streaming_covariance,
     streaming_false_negative_rate,
     streaming_false_negative_rate_at_thresholds,
@@ -47,4 +48,4 @@ from evergraph.nn.metrics.means import (
     mean_tensor as streaming_mean_tensor,
     percentage_below as streaming_percentage_less,
 )
-from evergraph.ops import confusion_matrix
+from evergraph.ops import confusion_matrix, set_difference, set_intersection, set_size, set_union

@@ -1,5 +1,6 @@
 """tf.contrib.distributions."""
 
+from evergraph.nn.distributions.bijectors import TransformedDistribution
 from evergraph.nn.distributions.compound import Independent, Mixture, MixtureSameFamily
 from evergraph.nn.distributions.discrete import OneHotCategorical, Poisson
 from evergraph.nn.distributions.helpers import (
