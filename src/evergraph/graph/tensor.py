@@ -21,11 +21,14 @@ class Operators:
     __array_priority__ = 100
 
     if TYPE_CHECKING:
-        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = Any
-        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = Any
-        __pow__ = __rpow__ = __matmul__ = __rmatmul__ = __neg__ = __abs__ = __invert__ = Any
-        __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __getitem__ = Any
-        __lt__ = __le__ = __gt__ = __ge__ = Any
+        _ATTACHED: Any
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _ATTACHED
+        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _ATTACHED
+        __mod__ = __rmod__ = _ATTACHED
+        __pow__ = __rpow__ = __matmul__ = __rmatmul__ = _ATTACHED
+        __neg__ = __abs__ = __invert__ = _ATTACHED
+        __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __getitem__ = _ATTACHED
+        __lt__ = __le__ = __gt__ = __ge__ = _ATTACHED
 
 
 class Tensor(Operators):
