@@ -1,4 +1,4 @@
-"""The gradient of tf.py_function: the function is run again, and what it built is differentiated."""
+"""The gradient of tf.py_function: the function runs again, and its ops are differentiated."""
 
 from typing import Any
 

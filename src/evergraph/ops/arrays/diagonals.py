@@ -83,7 +83,8 @@ MATRIX_DIAG = OpDef("MatrixDiag(diagonal: T) -> T", moves_data=True)
 MATRIX_DIAG_PART = OpDef("MatrixDiagPart(input: T) -> T", moves_data=True)
 MATRIX_SET_DIAG = OpDef("MatrixSetDiag(input: T, diagonal: T) -> T", moves_data=True)
 MATRIX_DIAG_V2 = OpDef(
-    "MatrixDiagV2(diagonal: T, #k: int32, #num_rows: int32, #num_cols: int32, padding_value: T) -> T",
+    "MatrixDiagV2(diagonal: T, #k: int32, #num_rows: int32, #num_cols: int32, padding_value: T) "
+    "-> T",
     moves_data=True,
 )
 MATRIX_DIAG_PART_V2 = OpDef(

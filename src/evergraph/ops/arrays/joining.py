@@ -116,7 +116,8 @@ def unstack(
             num = value.shape.as_list()[positive_axis(axis, len(value.shape))]
     if num is None:
         raise ValueError(
-            f"Cannot infer num from shape {value.shape}. Pass num=, or give the size with set_shape."
+            f"Cannot infer num from shape {value.shape}. Pass num=, or give the size with "
+            "set_shape."
         )
     return UNPACK(value, num=num, axis=axis, name=name)
 
@@ -298,7 +299,8 @@ def _is_old_split(*args: Any, **keywords: Any) -> bool:
     _old_split,
     _is_old_split,
     "Input 'split_dim' of 'Split' Op does not match expected type of int32. Since TensorFlow 1.0 "
-    "the axis comes last: write tf.split(value, num_or_size_splits, axis), or run without --release.",
+    "the axis comes last: write tf.split(value, num_or_size_splits, axis), or run without "
+    "--release.",
 )
 def split(
     value: Any,

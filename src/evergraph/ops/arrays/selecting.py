@@ -18,6 +18,11 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _with_dense_gradient(x: Tensor) -> Tensor:
+    """Keeps a gather's IndexedSlices from reaching x, where it would mean a sparse update."""
+    return ops.reshape(x, ops.shape(x))
+
+
 def boolean_mask(
     tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: Any = None
 ) -> Tensor:
@@ -44,6 +49,8 @@ def boolean_mask(
                 tensor, ops.concat([shape[:axis], count, shape[axis + depth :]], 0)
             )
             mask = ops.reshape(mask, [-1])
+        else:
+            tensor = _with_dense_gradient(tensor)
         return ops.gather(tensor, ops.squeeze(ops.where(mask), [1]), axis=axis)
 
 
@@ -76,7 +83,7 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
             return ops.reshape(ops.tile(ops.expand_dims(x, axis + 1), multiples), sizes)
         ends = ops.cumsum(ops.broadcast_to(counts, [sizes[axis]]))
         sources = searchsorted(ends, ops.range(ops.maximum(ops.reduce_max(ends), 0)), "right")
-        return ops.gather(x, sources, axis=axis)
+        return ops.gather(_with_dense_gradient(x), sources, axis=axis)
 
 
 class Unique(NamedTuple):

@@ -63,7 +63,12 @@ def _(x: Tensor, begin: Tensor, size: Tensor) -> Any:
     rank = next((len(each) for each in known if each is not None), None)
     if rank is None:
         return None
-    return slice_sizes(*([None] * rank if each is None else each for each in known))
+    shape, starts, counts = ([None] * rank if each is None else each for each in known)
+    try:
+        return slice_sizes(shape, starts, counts)
+    except ValueError:
+        # A slice that does not fit is an error only if it is run.
+        return slice_sizes([None] * len(shape), starts, counts)
 
 
 @SLICE.kernel

@@ -302,7 +302,8 @@ def _sample_box(
         raise invalid(f"All bounding box coordinates must be in [0.0, 1.0]: {boxes.tolist()}")
     if not boxes.size and not op.attrs["use_image_if_no_bounding_boxes"]:
         raise invalid(
-            "No bounding boxes provided as input. One must enable use_image_if_no_bounding_boxes if you wish to not provide any bounding boxes."
+            "No bounding boxes provided as input. One must enable "
+            "use_image_if_no_bounding_boxes if you wish to not provide any bounding boxes."
         )
     whole = [0, 0, height, width]
     objects = (

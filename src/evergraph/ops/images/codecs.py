@@ -191,7 +191,8 @@ def _jpeg_pixels(image: Any, channels: int, attrs: dict[str, Any]) -> np.ndarray
     ratio = attrs.get("ratio", 1)
     if channels not in (0, 1, 3) or ratio not in (1, 2, 4, 8):
         raise invalid(
-            f"For JPEG, channels must be 0, 1, or 3 and ratio 1, 2, 4, or 8; got {channels} and {ratio}"
+            f"For JPEG, channels must be 0, 1, or 3 and ratio 1, 2, 4, or 8; got {channels} and "
+            f"{ratio}"
         )
     mode = "L" if channels == 1 or (not channels and image.mode == "L") else "RGB"
     size = tuple(-(-side // ratio) for side in image.size)
@@ -269,7 +270,8 @@ def _decode(contents: np.ndarray, *, op: Operation) -> np.ndarray:
             )
             if channels not in (0, 3) or (len(frames) > 1 and not wants_frames):
                 raise invalid(
-                    f"Got a GIF of {len(frames)} frames and 3 channels, which only tf.image.decode_gif or tf.image.decode_image can decode"
+                    f"Got a GIF of {len(frames)} frames and 3 channels, which only "
+                    "tf.image.decode_gif or tf.image.decode_image can decode"
                 )
             return frames if wants_frames else frames[0]
         if kind == "BMP":
@@ -358,7 +360,8 @@ def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Te
 def _check_pixels(pixels: np.ndarray, channels: tuple[int, ...]) -> None:
     if pixels.ndim != 3 or pixels.shape[2] not in channels or not pixels.size:
         raise invalid(
-            f"image must be 3-dimensional, not empty, with a number of channels in {channels}; got shape {list(pixels.shape)}"
+            f"image must be 3-dimensional, not empty, with a number of channels in {channels}; "
+            f"got shape {list(pixels.shape)}"
         )
 
 

@@ -245,7 +245,8 @@ def resize_images(
         images = convert_to_tensor(images, name="images")
         if not images.shape:
             raise ValueError(
-                "'images' contains no shape. Give its rank with set_shape; tf.image.decode_image leaves it unknown."
+                "'images' contains no shape. Give its rank with set_shape; "
+                "tf.image.decode_image leaves it unknown."
             )
         if len(images.shape) not in (3, 4):
             raise ValueError("'images' must have either 3 or 4 dimensions.")

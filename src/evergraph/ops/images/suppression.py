@@ -188,7 +188,8 @@ def _suppress(
 ) -> tuple[list[int], list[float]]:
     if scores.ndim != 1 or boxes.shape != (len(scores), 4):
         raise invalid(
-            f"boxes must be 2-D with 4 columns and a row for each score, but the shapes are {boxes.shape} and {scores.shape}"
+            "boxes must be 2-D with 4 columns and a row for each score, but the shapes are "
+            f"{boxes.shape} and {scores.shape}"
         )
     if not 0 <= limit <= 1 or sigma < 0:
         raise invalid("iou_threshold must be in [0, 1], and soft_nms_sigma must be >= 0")

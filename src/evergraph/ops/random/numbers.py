@@ -79,7 +79,7 @@ def normal(source: Source, count: int, dtype: DType) -> np.ndarray:
 
 
 def truncated_normal(source: Source, count: int, dtype: DType) -> np.ndarray:
-    """Each row has a run of blocks to itself, and takes the first normals there that are in range."""
+    """Each row has a run of blocks to itself, and takes its first normals that are in range."""
     width = _per_block(dtype)
 
     def accepted(offsets: np.ndarray, drawn: np.ndarray) -> np.ndarray:

@@ -35,7 +35,8 @@ def check_bounds(indices: np.ndarray, shape: Any) -> None:
     if outside.any():
         row = int(outside.any(1).argmax())
         raise invalid(
-            f"indices[{row}] = {bracketed(indices[row])} is out of bounds: need 0 <= index < {bracketed(shape)}"
+            f"indices[{row}] = {bracketed(indices[row])} is out of bounds: need 0 <= index < "
+            f"{bracketed(shape)}"
         )
 
 

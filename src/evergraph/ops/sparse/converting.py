@@ -120,7 +120,8 @@ def _(
     indices = indices if indices.ndim > 1 else indices.reshape(-1, 1)
     if not isinstance(shape, list) or values.shape not in ((), indices.shape[:1]):
         raise invalid(
-            f"output_shape must be a vector, and sparse_values a scalar or {len(indices)} values; got {shape} and shape {values.shape}"
+            f"output_shape must be a vector, and sparse_values a scalar or {len(indices)} "
+            f"values; got {shape} and shape {values.shape}"
         )
     check_bounds(indices, shape)
     if validate_indices:

@@ -189,7 +189,8 @@ def _(
     step = np.arange(len(shapes[0])) == positive_axis(concat_dim, len(shapes[0]))
     if any(shape.shape != step.shape or (shape != shapes[0])[~step].any() for shape in shapes):
         raise invalid(
-            f"Input shapes must match but for dimension {concat_dim}: {[shape.tolist() for shape in shapes]}"
+            f"Input shapes must match but for dimension {concat_dim}: "
+            f"{[shape.tolist() for shape in shapes]}"
         )
     starts = np.cumsum([0] + [shape[concat_dim] for shape in shapes])
     moved = np.concatenate([each + step * start for each, start in zip(indices, starts)])
@@ -283,7 +284,8 @@ FILL_EMPTY_ROWS = OpDef(
     on_host=True,
 )
 FILL_EMPTY_ROWS_GRAD = OpDef(
-    "SparseFillEmptyRowsGrad(reverse_index_map: int64, grad_values: T) -> d_values: T, d_default_value: T",
+    "SparseFillEmptyRowsGrad(reverse_index_map: int64, grad_values: T) -> d_values: T, "
+    "d_default_value: T",
     on_host=True,
 )
 FILL_EMPTY_ROWS_GRAD.shape(lambda places, grad: [places.shape, []])
