@@ -1,8 +1,10 @@
 import colorsys
+import io
 
 import numpy as np
 import pytest
-from checks import assert_close, check_value, run
+from checks import assert_close, check_gradients, check_value, run
+from PIL import Image
 
 import evergraph.v1 as tf
 
@@ -78,3 +80,19 @@ def test_a_sampled_box_covers_the_object():
     begin, size, _ = run(found)
     assert (begin[:2] <= [16, 24]).all() and ((begin + size)[:2] >= [24, 36]).all()
     assert size[0] * size[1] < 40 * 60
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape"), [("GIF", (1, 2, 2, 3)), ("BMP", (2, 2, 3)), ("PNG", (2, 2, 3))]
+)
+def test_decode_image_tells_the_format(kind, shape):
+    file = io.BytesIO()
+    Image.new("RGB", (2, 2), "red").save(file, kind)
+    assert_close(
+        run(tf.image.decode_image(file.getvalue(), dtype=tf.float32)),
+        np.broadcast_to([1, 0, 0], shape),
+    )
+
+
+def test_hsv_gradient():
+    check_gradients(tf.image.rgb_to_hsv, IMAGE, order=1)

@@ -1,5 +1,6 @@
 """Making a tensor larger: tile, broadcast and pad."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,7 +40,9 @@ def tiled_sizes(sizes: Sequence[Any], counts: Sequence[Any]) -> list[Any]:
         )
     if any(count is not None and count < 0 for count in counts):
         raise ValueError(f"Expected multiples >= 0, but got {bracketed(counts)}")
-    return [None if None in pair else pair[0] * pair[1] for pair in zip(sizes, counts)]
+    return [
+        0 if 0 in pair else None if None in pair else math.prod(pair) for pair in zip(sizes, counts)
+    ]
 
 
 @TILE.shape

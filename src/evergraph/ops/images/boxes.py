@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from evergraph import ops
-from evergraph.base import dtypes
+from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.graph import Effect, OpDef, Operation, Tensor, attr, merge_sizes, name_scope
 from evergraph.ops.arrays.common import invalid, renamed
@@ -80,7 +80,7 @@ class _Samples:
         if len(shape) != 4 or min(*shape[1:3], *size) <= 0:
             raise invalid("The image must be 4-D, and its dimensions and the crop's positive")
         if ((owners < 0) | (owners >= shape[0])).any():
-            raise invalid("box_index has values outside [0, batch_size)")
+            raise errors.OutOfRangeError.of("box_index has values outside [0, batch_size)")
         boxes, self.width = boxes.reshape(-1, 4), shape[2]
         self.first = owners.long().view(-1, 1, 1) * (shape[1] * shape[2])
         y, x = (self._places(boxes[:, axis::2], shape[axis + 1], size[axis]) for axis in (0, 1))

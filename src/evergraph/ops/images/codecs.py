@@ -10,14 +10,13 @@ from PIL import Image, ImageSequence
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.base.dtypes import DType
 from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
 from evergraph.ops.arrays.common import INDEX32, invalid
 from evergraph.ops.static import static_ints
 
 __all__ = [
     "adjust_jpeg_quality", "decode_and_crop_jpeg", "decode_bmp", "decode_gif", "decode_image",
-    "decode_jpeg", "decode_png", "encode_jpeg", "encode_png", "extract_jpeg_shape", "is_jpeg",
+    "decode_jpeg", "decode_png", "encode_jpeg", "encode_png", "extract_jpeg_shape",
     "random_jpeg_quality",
 ]  # fmt: skip
 
@@ -44,6 +43,13 @@ DECODE_PNG = OpDef(
 )
 DECODE_GIF = OpDef("DecodeGif(contents: string) -> uint8", on_host=True)
 DECODE_BMP = OpDef("DecodeBmp(contents: string) -> uint8", on_host=True, channels=attr.INT(0))
+DECODE_IMAGE = OpDef(
+    "DecodeImage(contents: string) -> dtype",
+    on_host=True,
+    channels=attr.INT(0),
+    dtype=_PNG_TYPE,
+    expand_animations=attr.BOOL(True),
+)
 EXTRACT_JPEG_SHAPE = OpDef(
     "ExtractJpegShape(contents: string) -> output_type", on_host=True, output_type=INDEX32
 )
@@ -112,15 +118,6 @@ def extract_jpeg_shape(
     return EXTRACT_JPEG_SHAPE(contents, output_type=output_type, name=name)
 
 
-def _starts_as(contents: Any, kind: str, name: str | None = None) -> Tensor:
-    return ops.equal(ops.substr(contents, 0, len(_MAGIC[kind])), _MAGIC[kind], name=name)
-
-
-def is_jpeg(contents: Any, name: str | None = None) -> Tensor:
-    with name_scope(name, "is_jpeg", [contents]):
-        return _starts_as(contents, "JPEG", name)
-
-
 def decode_image(
     contents: Any,
     channels: int | None = None,
@@ -131,40 +128,19 @@ def decode_image(
     if channels not in (None, 0, 1, 3, 4):
         raise ValueError("channels must be in (None, 0, 1, 3, 4)")
     with name_scope(name, "decode_image", [contents]):
-        contents = convert_to_tensor(contents, dtypes.string)
-        wide = dtypes.as_dtype(dtype) is not dtypes.uint8
-
-        def gif() -> Tensor:
-            check = ops.Assert(
-                channels not in (1, 4),
-                ["Channels must be in (None, 0, 3) when decoding GIF images"],
-            )
-            frames = decode_gif(ops.with_dependencies([check], contents))
-            return ops.convert_image_dtype(frames if expand_animations else frames[0], dtype)
-
-        def png() -> Tensor:
-            return ops.convert_image_dtype(decode_png(contents, channels, dtypes.uint16), dtype)
-
-        def still() -> Tensor:
-            def other() -> Tensor:
-                return ops.convert_image_dtype(decode_jpeg(contents, channels), dtype)
-
-            return ops.cond(_starts_as(contents, "PNG"), png, other) if wide else other()
-
-        def bmp() -> Tensor:
-            return ops.convert_image_dtype(decode_bmp(contents, channels), dtype)
-
-        return ops.cond(
-            _starts_as(contents, "GIF"),
-            gif,
-            lambda: ops.cond(_starts_as(contents, "BMP"), bmp, still),
+        depth = dtypes.uint8 if dtypes.as_dtype(dtype) is dtypes.uint8 else dtypes.uint16
+        pixels = DECODE_IMAGE(
+            contents, channels=channels, dtype=depth, expand_animations=expand_animations
         )
+        return ops.convert_image_dtype(pixels, dtype)
 
 
 def _decoded_shape(contents: Tensor, *window: Tensor, op: Operation) -> Any:
     contents.shape.with_rank(0)
     if op.definition is DECODE_GIF:
         return [None, None, None, 3]
+    if op.attrs.get("expand_animations"):
+        return None
     sizes = (window and static_ints(window[0])) or [None, None]
     return [*sizes[-2:], op.attrs["channels"] or None]
 
@@ -246,50 +222,62 @@ def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
     return np.concatenate([colour, alpha if alpha.size else opaque], -1)
 
 
-def _png_pixels(image: Any, data: bytes, channels: int, dtype: DType) -> np.ndarray:
+def _png_pixels(image: Any, data: bytes, channels: int) -> np.ndarray:
     if data[24] == 16:
-        pixels = _with_channels(_wide_png(image, data), channels)
-        return pixels if dtype is dtypes.uint16 else pixels >> 8
+        return _with_channels(_wide_png(image, data), channels)
     mode = {"1": "L", "P": "RGB"}.get(image.mode, image.mode)
     if "transparency" in image.info and (channels == 4 or image.mode == "P"):
         mode += "A"
     pixels = _array(image if image.mode == mode else image.convert(mode))
-    pixels = _with_channels(pixels, channels)
-    return pixels.astype(np.uint16) * 257 if dtype is dtypes.uint16 else pixels
+    return _with_channels(pixels, channels)
 
 
 def _decode(contents: np.ndarray, *, op: Operation) -> np.ndarray:
     """JPEG, PNG and GIF ops each take all three formats, as files are often misnamed."""
-    is_bmp, wants_frames = op.definition is DECODE_BMP, op.definition is DECODE_GIF
-    image, data = _opened(contents, ("BMP",) if is_bmp else ("JPEG", "PNG", "GIF"))
+    kinds = {DECODE_BMP: ("BMP",), DECODE_IMAGE: tuple(_MAGIC)}
+    image, data = _opened(contents, kinds.get(op.definition, ("JPEG", "PNG", "GIF")))
+    wants_frames = op.definition is DECODE_GIF or (
+        image.format == "GIF" and op.attrs.get("expand_animations")
+    )
     channels, kind = op.attrs.get("channels", 3), image.format
     try:
         if kind == "GIF":
             frames = np.stack(
                 [np.array(each.convert("RGB")) for each in ImageSequence.Iterator(image)]
             )
-            if channels not in (0, 3) or (len(frames) > 1 and not wants_frames):
+            if channels not in (0, 3) or (
+                len(frames) > 1 and op.definition not in (DECODE_GIF, DECODE_IMAGE)
+            ):
                 raise invalid(
                     f"Got a GIF of {len(frames)} frames and 3 channels, which only "
                     "tf.image.decode_gif or tf.image.decode_image can decode"
                 )
-            return frames if wants_frames else frames[0]
-        if kind == "BMP":
+            pixels = frames if wants_frames else frames[0]
+        elif kind == "BMP":
             pixels = _with_channels(
                 _array(image if image.mode in ("L", "RGBA") else image.convert("RGB")), channels
             )
         elif kind == "PNG":
-            pixels = _png_pixels(image, data, channels, op.outputs[0].dtype)
+            pixels = _png_pixels(image, data, channels)
         elif op.attrs.get("try_recover_truncated") and b"\xff\xd9" not in data[-16:]:
             pixels = _recovered_jpeg(data, channels, op.attrs)
         else:
             pixels = _jpeg_pixels(image, channels, op.attrs)
     except _BAD_DATA as error:
         raise invalid(f"Invalid {kind} data, size {len(data)}: {error}") from None
-    return pixels[None] if wants_frames else pixels
+    if pixels.itemsize != op.outputs[0].dtype.size:
+        pixels = pixels >> 8 if pixels.itemsize == 2 else pixels.astype(np.uint16) * 257
+    return pixels[None] if wants_frames and pixels.ndim == 3 else pixels
 
 
-for _definition in (DECODE_JPEG, DECODE_AND_CROP_JPEG, DECODE_PNG, DECODE_GIF, DECODE_BMP):
+for _definition in (
+    DECODE_JPEG,
+    DECODE_AND_CROP_JPEG,
+    DECODE_PNG,
+    DECODE_GIF,
+    DECODE_BMP,
+    DECODE_IMAGE,
+):
     _definition.shape(_decoded_shape)
     _definition.kernel(_decode)
 
@@ -354,6 +342,8 @@ def encode_jpeg(
 
 
 def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Tensor:
+    if getattr(image, "dtype", None) == np.uint16:
+        image = convert_to_tensor(image)
     return ENCODE_PNG(image, compression=compression, name=name)
 
 

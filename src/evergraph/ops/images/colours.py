@@ -10,6 +10,7 @@ from evergraph import ops
 from evergraph.base import dtypes, releases
 from evergraph.graph import (
     OpDef,
+    Operation,
     Tensor,
     TensorShape,
     attr,
@@ -142,7 +143,7 @@ for _definition in (ADJUST_CONTRAST, ADJUST_HUE, ADJUST_SATURATION):
     _definition.shape(lambda images, amount: images.shape.with_rank_at_least(3))
 for _definition in (RGB_TO_HSV, HSV_TO_RGB):
     _definition.shape(_three_channels)
-    _definition.no_gradient()
+HSV_TO_RGB.no_gradient()
 
 
 @ADJUST_CONTRAST.kernel
@@ -180,6 +181,22 @@ def _saturation(top: Value, spread: Value) -> Value:
 def _(images: Value) -> Value:
     hue, top, spread = _hexagon(images)
     return torch.stack([hue / 6, _saturation(top, spread), top], -1)
+
+
+@RGB_TO_HSV.gradient
+def _(op: Operation, grad: Tensor) -> Tensor:
+    x = op.inputs[0]
+    to_hue, to_saturation, to_top = ops.split(grad, 3, -1)
+    is_top, is_low = (
+        ops.one_hot(find(x, -1), 3, dtype=x.dtype) for find in (ops.argmax, ops.argmin)
+    )
+    top, low = ops.reduce_max(x, -1, True), ops.reduce_min(x, -1, True)
+    # Within a sixth of a turn, the hue is the other two channels' difference over the spread.
+    sides = ops.roll(is_top, 1, -1) - ops.roll(is_top, 2, -1)
+    ratio = ops.div_no_nan(ops.reduce_sum(sides * x, -1, True), top - low)
+    hue = ops.div_no_nan(sides - ratio * (is_top - is_low), 6 * (top - low))
+    saturation = ops.div_no_nan(is_top * low - is_low * top, top * top)
+    return to_hue * hue + to_saturation * saturation + to_top * is_top
 
 
 @HSV_TO_RGB.kernel
@@ -250,7 +267,9 @@ def grayscale_to_rgb(images: Any, name: str | None = None) -> Tensor:
         images = convert_to_tensor(images, name="images")
         if not images.shape.with_rank_at_least(2)[-1].is_compatible_with(1):
             raise ValueError("Last dimension of a grayscale image should be size 1.")
-        return ops.concat([images] * 3, -1, scope)
+        result = ops.concat([images] * 3, -1, scope)
+        result.set_shape(images.shape[:-1] + [3])
+        return result
 
 
 _LUMA = [0.299, 0.587, 0.114]

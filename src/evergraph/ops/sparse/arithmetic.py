@@ -28,7 +28,7 @@ from evergraph.ops.sparse.common import (
     parts,
     values_at,
 )
-from evergraph.ops.static import static_shape
+from evergraph.ops.static import static_ints, static_shape
 from evergraph.ops.values import Value
 
 __all__ = [
@@ -383,6 +383,18 @@ sparse_reduce_sum = _reduction(REDUCE_SUM)
 sparse_reduce_max = _reduction(REDUCE_MAX)
 sparse_reduce_sum_sparse = _reduction(REDUCE_SUM_SPARSE)
 sparse_reduce_max_sparse = _reduction(REDUCE_MAX_SPARSE)
+
+
+@REDUCE_SUM.shape
+@REDUCE_MAX.shape
+def _(indices: Tensor, values: Tensor, shape: Tensor, axes: Tensor, *, keep_dims: bool) -> Any:
+    sizes, known = static_ints(shape), static_ints(axes)
+    if sizes is None or known is None or None in known:
+        return None
+    gone = {positive_axis(axis, len(sizes)) for axis in known}
+    return [
+        1 if axis in gone else n for axis, n in enumerate(sizes) if keep_dims or axis not in gone
+    ]
 
 
 @REDUCE_SUM.gradient

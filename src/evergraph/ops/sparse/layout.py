@@ -146,7 +146,7 @@ SPARSE_CONCAT = OpDef(
     on_host=True,
     concat_dim=attr.INT,
 )
-SPARSE_CONCAT.shape(lambda indices, values, shapes: part_shapes(shapes[0].shape[0]))
+SPARSE_CONCAT.no_gradient()
 
 
 def sparse_concat(
@@ -176,6 +176,12 @@ def sparse_concat(
             [known[0][:along], [sum(each[along] for each in known)], known[0][along:][1:]], 0
         )
     return SparseTensor(new_indices, new_values, ops.cast(shape, dtypes.int64))
+
+
+@SPARSE_CONCAT.shape
+def _(indices: list[Tensor], values: list[Tensor], shapes: list[Tensor]) -> Any:
+    counts: list[Any] = [each.shape[0].value for each in values]
+    return part_shapes(shapes[0].shape[0], None if None in counts else sum(counts))
 
 
 @SPARSE_CONCAT.kernel
