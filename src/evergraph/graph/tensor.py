@@ -21,7 +21,7 @@ class Operators:
     __array_priority__ = 100
 
     if TYPE_CHECKING:
-        _ATTACHED: Any
+        _ATTACHED: Any = None
         __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _ATTACHED
         __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _ATTACHED
         __mod__ = __rmod__ = _ATTACHED
