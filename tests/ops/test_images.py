@@ -96,3 +96,9 @@ def test_decode_image_tells_the_format(kind, shape):
 
 def test_hsv_gradient():
     check_gradients(tf.image.rgb_to_hsv, IMAGE, order=1)
+
+
+def test_an_overlap_at_the_threshold_suppresses():
+    assert_close(
+        run(tf.image.non_max_suppression([[0, 0, 1, 1], [0, 0, 1, 0.5]], [0.9, 0.8], 3)), [0]
+    )

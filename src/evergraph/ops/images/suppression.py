@@ -174,7 +174,7 @@ def _greedy(
         shared = overlap(best, left)
         if sigma > 0:
             scores[left] *= np.exp(-0.5 / sigma * shared**2)
-        left = left[(shared <= limit) & (scores[left] > least)]
+        left = left[((shared < limit) | (shared == 0)) & (scores[left] > least)]
     return chosen, scores[chosen].tolist()
 
 
@@ -217,7 +217,7 @@ def _(*inputs: Any, pad_to_max_output_size: bool) -> tuple[Any, ...]:
 def _(overlaps: np.ndarray, scores: np.ndarray, *limits: Any) -> list[int]:
     if overlaps.shape != scores.shape * 2:
         raise invalid(f"overlaps must be square with a row for each score, not {overlaps.shape}")
-    return _greedy(lambda one, others: overlaps[one, others], scores, *limits)[0]
+    return _greedy(lambda one, others: overlaps[others, one], scores, *limits)[0]
 
 
 def _chosen_shape(boxes: Tensor, scores: Tensor, most: Tensor, *limits: Tensor, op: Any) -> Any:
