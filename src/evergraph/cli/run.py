@@ -31,6 +31,14 @@ def make_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="print the tree of variables: their devices, and the lines that made and reused them",
     )
+    parser.add_argument(
+        "--profile", action="store_true", help="print where the time went, by line and by scope"
+    )
+    parser.add_argument(
+        "--precision",
+        choices=("float32", "bf16"),
+        help="bf16: products and convolutions take their inputs in bfloat16",
+    )
     adapting = parser.add_mutually_exclusive_group()
     adapting.add_argument(
         "--python",
@@ -54,6 +62,12 @@ def main(arguments: list[str]) -> int:
         from evergraph.cli import variable_tree  # It imports torch, which `run` otherwise need not.
 
         variable_tree.watch()
+    if options.profile:
+        from evergraph.cli import profile
+
+        profile.watch()
+    if options.precision:
+        os.environ["EVERGRAPH_PRECISION"] = options.precision
     run: Callable[..., None] = main_program.run_script
     if options.module:
         run = main_program.run_module

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 from evergraph.base import dtypes, errors
 from evergraph.graph import Operation, Tensor
+from evergraph.runtime import timing
 from evergraph.runtime.compiler.linker import linker_for
 from evergraph.runtime.context import RunContext, Store
-from evergraph.runtime.executor import Linker
+from evergraph.runtime.executor import Function, Linker
 from evergraph.runtime.placement import Placement
 from evergraph.runtime.planner import plan
 from evergraph.runtime.program import Program
@@ -60,20 +61,38 @@ def scheme_of(target: str) -> Scheme:
 
 class LocalRunnable:
     def __init__(self, program: Program, linker: Linker) -> None:
-        self._context = linker.context
-        self._executable = linker.executable(program)
+        self._program, self._linker, self._context = program, linker, linker.context
         self.keeps_feeds = any(
             step.waits or any(tensor.dtype is dtypes.resource for tensor in step.op.inputs)
             for step in program.all_steps()
         )
+        self._executable: Function = (
+            self._traced if timing.observers else linker.executable(program)
+        )
+
+    @functools.cached_property
+    def _timed(self) -> Function:
+        return self._linker.timed().executable(self._program)
+
+    def _traced(self, *feeds: Any, metadata: Any = None) -> Sequence[Any]:
+        with timing.recorded() as spans:
+            results = self._timed(*feeds)
+        if metadata is not None:
+            timing.write_step_stats(spans, self._context.placement.device_name, metadata.step_stats)
+        return results
 
     def run(self, feeds: list[Any], timeout: float | None, metadata: Any) -> Sequence[Any]:
+        execute = (
+            self._executable
+            if metadata is None
+            else functools.partial(self._traced, metadata=metadata)
+        )
         if timeout is None:
-            return self._executable(*feeds)
+            return execute(*feeds)
         current = self._context.current
         outer, current.deadline = current.deadline, time.monotonic() + timeout
         try:
-            return self._executable(*feeds)
+            return execute(*feeds)
         finally:
             current.deadline = outer
 

@@ -1,6 +1,7 @@
 """Runs a Program one step at a time."""
 
 import contextlib
+import copy
 import functools
 import operator
 import threading
@@ -14,6 +15,7 @@ from evergraph.base import errors
 from evergraph.ops import kernels
 from evergraph.ops.state.cell import Cell
 from evergraph.ops.values import from_numpy
+from evergraph.runtime import precision, timing
 from evergraph.runtime.context import RunContext
 from evergraph.runtime.failures import explain
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
@@ -93,6 +95,14 @@ class Linker:
 
     def __init__(self, context: RunContext) -> None:
         self.context = context
+        self.in_bfloat16 = precision.uses_bfloat16()
+        self.is_timed = False
+
+    def timed(self) -> "Linker":
+        """One whose executables record how long their steps take."""
+        linker = copy.copy(self)
+        linker.is_timed = True
+        return linker
 
     def executable(self, program: Program) -> Function:
         return Executable(program, self)
@@ -111,12 +121,18 @@ class Linker:
         if step.kind is Kind.WHILE:
             condition, body = map(self.block, step.programs)
             return functools.partial(_loop, self.context, len(step.outputs), condition, body)
+        function = self._op_function(step)
+        return timing.timed(step.op, function) if self.is_timed else function
+
+    def _op_function(self, step: Step) -> Function:
         if step.kind is Kind.JOIN:
             return Future.result
         cells = [self.context.cell(variable) for variable in step.variables]
         if step.kind is Kind.READ:
             return cells[0].read
         kernel = self.context.placement.placed(step.op, kernels.bind(step.op, self.context))
+        if self.in_bfloat16 and precision.can_narrow(step.op):
+            kernel = precision.narrowed(kernel)
         if step.kind is Kind.START:
             return functools.partial(_start, self.context, kernel)
         if step.kind is Kind.INSPECT and not step.op.definition.takes_refs:

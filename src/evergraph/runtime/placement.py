@@ -69,6 +69,10 @@ class Placement:
         kind, index = self._logical(op)
         return self.gpus[index] if kind == "GPU" else HOST
 
+    def device_name(self, op: Operation) -> str:
+        kind, index = self._logical(op)
+        return f"{self.task}/device:{kind}:{index}"
+
     def check(self, program: Program) -> None:
         """Refuses ops that belong to another task, and logs the others if the config asks."""
         steps = {step.op.name: step.op for step in program.all_steps()}
@@ -85,10 +89,7 @@ class Placement:
                     f"target, or set allow_soft_placement=True. It was built at:\n{op.call_site}",
                 )
         for name in steps.keys() - self._logged if self._config.log_device_placement else ():
-            kind, index = self._logical(steps[name])
-            print(
-                f"{name}: ({steps[name].type}): {self.task}/device:{kind}:{index}", file=sys.stderr
-            )
+            print(f"{name}: ({steps[name].type}): {self.device_name(steps[name])}", file=sys.stderr)
             self._logged.add(name)
 
     def constant(self, op: Operation, value: Any) -> Any:

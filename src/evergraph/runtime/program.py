@@ -40,6 +40,11 @@ class Step:
     waits: bool = False
     value: Any = None  # A CONSTANT's array, or a REGION's inputs whose values it is compiled for.
 
+    def with_inner_steps(self) -> Iterator["Step"]:
+        yield self
+        for program in self.programs:
+            yield from program.all_steps()
+
 
 @dataclass(eq=False)
 class Program:
@@ -52,9 +57,7 @@ class Program:
     def all_steps(self) -> Iterator[Step]:
         """Its steps, and those of the branches and loops among them."""
         for step in self.steps:
-            yield step
-            for program in step.programs:
-                yield from program.all_steps()
+            yield from step.with_inner_steps()
 
     def predecessors(self) -> dict[Step, list[Step]]:
         """For each step, those that give it an input or must come first."""

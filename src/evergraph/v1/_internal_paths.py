@@ -56,7 +56,7 @@ TABLE: dict[str, Sources] = {
     "python.pywrap_tensorflow": ("train:NewCheckpointReader",),
     "python.client.device_lib": ("evergraph.runtime.device_lib:list_local_devices",),
     "python.client.session": (":Session,InteractiveSession",),
-    "python.client.timeline": ("evergraph.runtime:Timeline",),
+    "python.client.timeline": ("evergraph.runtime.timeline:Timeline",),
     **_rows("python", "data data.ops.dataset_ops data.ops.iterator_ops data.ops.readers", "data"),
     "python.data.util.nest": ("evergraph.base.nest", "nest"),
     "python.eager.context": (":executing_eagerly",),

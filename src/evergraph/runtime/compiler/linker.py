@@ -1,7 +1,6 @@
 """The linker that puts compiled regions in place of the steps that it can."""
 
 import os
-from collections.abc import Callable
 
 from evergraph.runtime.compiler.eligibility import Restrictions
 from evergraph.runtime.compiler.memory import Workspace
@@ -9,6 +8,7 @@ from evergraph.runtime.compiler.partition import partition
 from evergraph.runtime.compiler.region import Region
 from evergraph.runtime.context import RunContext
 from evergraph.runtime.executor import Executable, Function, Linker
+from evergraph.runtime.precision import can_narrow
 from evergraph.runtime.program import Kind, Program, Step
 
 _MODES = ("auto", "always", "never")
@@ -24,8 +24,6 @@ def linker_for(context: RunContext) -> Linker:
 
 
 class CompilingLinker(Linker):
-    on_native_times: Callable[..., None] | None = None
-
     def __init__(self, context: RunContext, always: bool) -> None:
         super().__init__(context)
         self.always = always
@@ -39,6 +37,14 @@ class CompilingLinker(Linker):
         return self.partitioned(program, self._restrictions._replace(in_block=True))
 
     def partitioned(self, program: Program, restrictions: Restrictions) -> Function:
+        if self.in_bfloat16:
+            narrowed = {
+                s
+                for s in program.steps
+                if any(can_narrow(each.op) for each in s.with_inner_steps())
+            }
+            restrictions = restrictions._replace(excluded=restrictions.excluded | narrowed)
+
         def function(step: Step) -> Function:
             return (
                 Region(step, self, restrictions)

@@ -80,7 +80,7 @@ class Region:
         if specialization is None:
             return None
         addresses = [tensor.data_ptr() for tensor in tensors]
-        return specialization.run(addresses, self._linker.workspace, self._linker.on_native_times)
+        return specialization.run(addresses, self._linker.workspace, self._linker.is_timed)
 
     def _specialize(
         self, key: Hashable, tensors: list[torch.Tensor], inputs: Sequence[Any]

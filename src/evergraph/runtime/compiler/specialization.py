@@ -9,6 +9,7 @@ import torch
 
 from evergraph.graph import Operation
 from evergraph.ops.control.list_value import TensorList
+from evergraph.runtime import timing
 from evergraph.runtime.compiler import rewrites, views
 from evergraph.runtime.compiler.arrays import Array
 from evergraph.runtime.compiler.dataflow import Task, storage_of
@@ -37,11 +38,11 @@ class Specialization:
         roots += tracer.write_back() + flow.checks
         fusion = Fusion(rewrites.improve(flow.tasks, roots))
         self._calls: list[Call] = []
-        self.origins: list[list[Operation]] = []  # For each call, the ops whose work it does.
+        self._origins: list[list[Operation]] = []  # For each call, the ops whose work it does.
         for group in fusion.groups:
             calls = fusion.calls(group) if _has_work(group.tasks[0]) else []
             self._calls += calls
-            self.origins += [[task.origin for task in group.tasks]] * len(calls)
+            self._origins += [[task.origin for task in group.tasks]] * len(calls)
         self._sources = [source for source, _ in tracer.sources]
         self._allocations = [(view.shape, dtype) for _, view, dtype in self._outputs.values()]
         self._status = flow.status.buffer
@@ -76,9 +77,7 @@ class Specialization:
             return lambda outputs: outputs[index]
         return lambda outputs: outputs[index].view(shape)
 
-    def run(
-        self, addresses: list[int], workspace: Workspace, on_times: Callable[..., None] | None
-    ) -> list[Any] | None:
+    def run(self, addresses: list[int], workspace: Workspace, is_timed: bool) -> list[Any] | None:
         """The results; or None, with no variable changed, if the data failed a check."""
         thread = self._thread
         if thread.workspace != (base := workspace.reserve(self._workspace_size)):
@@ -92,10 +91,10 @@ class Specialization:
         outputs = [torch.empty(shape, dtype=dtype) for shape, dtype in self._allocations]
         held = [source() for source in self._sources] + outputs
         addresses += [tensor.data_ptr() for tensor in held]
-        if on_times is None:
-            thread.tape.run(addresses)
+        if is_timed:
+            timing.record_native(self._origins, thread.tape.run_timed(addresses).tolist())
         else:
-            on_times(self.origins, thread.tape.run_timed(addresses))
+            thread.tape.run(addresses)
         if thread.status[0]:
             thread.status[0] = 0
             return None
