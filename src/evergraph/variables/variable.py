@@ -368,7 +368,8 @@ class Variable(Operators, metaclass=_ThroughCreators):
 
 class _ResourceKind(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> Variable:
-        return Variable(*args, **kwargs | {"use_resource": True})
+        kwargs["use_resource"] = True
+        return Variable(*args, **kwargs)
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, Variable) and not instance.dtype.is_ref
