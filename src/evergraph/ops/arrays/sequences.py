@@ -138,7 +138,8 @@ def _(*parts: Tensor) -> Any:
     first, second = (static_shape(parts[place]).sizes for place in (2, 5))
     if first is None or second is None:
         return None
-    return [None if None in pair else max(pair) for pair in zip(first, second, strict=True)][:-1]
+    pairs = list(zip(first, second, strict=True))[:-1]
+    return [None if a is None or b is None else max(a, b) for a, b in pairs]
 
 
 def _levenshtein(first: Sequence[Any], second: Sequence[Any]) -> int:

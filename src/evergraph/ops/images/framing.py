@@ -193,5 +193,7 @@ def rot90(image: Any, k: Any = 1, name: str | None = None) -> Tensor:
             return turns[int(np.mod(known, 4))]()
         k %= 4
         return ops.cond(
-            k < 2, lambda: ops.cond(k < 1, *turns[:2]), lambda: ops.cond(k < 3, *turns[2:])
+            k < 2,
+            lambda: ops.cond(k < 1, turns[0], turns[1]),
+            lambda: ops.cond(k < 3, turns[2], turns[3]),
         )

@@ -257,7 +257,8 @@ def sparse_split(
 ) -> list[SparseTensor]:
     """By position the arguments are 0.12's: the axis, the number of parts, the tensor."""
     given = [renamed("axis", axis, "split_dim", split_dim), num_split, sp_input, name]
-    axis, num_split, sp_input, name = [*old, *given[len(old) :]]
+    given[: len(old)] = old
+    axis, num_split, sp_input, name = given
     if axis is None or num_split is None or sp_input is None:
         raise ValueError("sp_input, num_split and axis are required")
     found = SPARSE_SPLIT(axis, *parts(sp_input), num_split=num_split, name=name)
