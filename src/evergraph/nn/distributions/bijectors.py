@@ -26,8 +26,8 @@ class Bijector:
         ranks = [n for n in (forward_min_event_ndims, inverse_min_event_ndims) if n is not None]
         if len(set(ranks)) != 1:
             raise ValueError(
-                "Must specify `forward_min_event_ndims` or `inverse_min_event_ndims`. Bijectors that "
-                "change the rank of an event are not supported."
+                "Must specify `forward_min_event_ndims` or `inverse_min_event_ndims`. Bijectors "
+                "that change the rank of an event are not supported."
             )
         self.forward_min_event_ndims = self.inverse_min_event_ndims = ranks[0]
         self.graph_parents, self.is_constant_jacobian = graph_parents or [], is_constant_jacobian

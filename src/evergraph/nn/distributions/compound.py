@@ -32,7 +32,7 @@ class Independent(Distribution):
             count = max(rank - 1, 0)
         if count is None or (rank is not None and count > rank):
             raise ValueError(
-                "reinterpreted_batch_ndims must be known before the run, and cannot exceed the rank "
+                "reinterpreted_batch_ndims must be a constant, and cannot exceed the rank "
                 f"of the batch shape {inner.batch_shape}"
             )
         self.reinterpreted_batch_ndims = int(count)
@@ -85,14 +85,21 @@ def _(a: Independent, b: Independent, name: str | None = None) -> Tensor:
 
 
 class _Mixture(Distribution):
-    def __init__(self, chooser: Categorical, part: Distribution, *options: Any, name: str) -> None:
+    def __init__(
+        self,
+        chooser: Categorical,
+        part: Distribution,
+        validate_args: bool,
+        allow_nan_stats: bool,
+        name: str,
+    ) -> None:
         if not isinstance(chooser, Categorical):
             raise TypeError(
                 f"A mixture's weights must be a Categorical distribution, not {chooser}"
             )
         if part.event_shape.rank is None:
             raise ValueError("The rank of the components' events must be known before the run.")
-        super().__init__(part.dtype, NOT_REPARAMETERIZED, *options, name=name)
+        super().__init__(part.dtype, NOT_REPARAMETERIZED, validate_args, allow_nan_stats, name=name)
         self._chooser, self._part, self._axis = chooser, part, -1 - part.event_shape.rank
 
     def _each(self, method: str) -> Tensor:
@@ -151,7 +158,7 @@ class Mixture(_Mixture):
     ) -> None:
         if not components:
             raise ValueError("components must be a non-empty list or tuple")
-        super().__init__(cat, components[0], validate_args, allow_nan_stats, name=name)
+        super().__init__(cat, components[0], validate_args, allow_nan_stats, name)
         if not cat.logits.shape[-1].is_compatible_with(len(components)):
             raise ValueError(
                 f"cat.num_classes != len(components): {cat.logits.shape[-1]} vs. {len(components)}"
@@ -194,7 +201,7 @@ class MixtureSameFamily(_Mixture):
         name: str = "MixtureSameFamily",
     ) -> None:
         chooser, parts = mixture_distribution, components_distribution
-        super().__init__(chooser, parts, validate_args, allow_nan_stats, name=name)
+        super().__init__(chooser, parts, validate_args, allow_nan_stats, name)
         chooser.logits.shape[-1].assert_is_compatible_with(
             parts.batch_shape.with_rank_at_least(1)[-1]
         )

@@ -18,8 +18,12 @@ class _MultivariateNormal(Distribution):
 
     _tril: Tensor | None = None
 
-    def __init__(self, loc: Any, diagonal: Tensor, *options: Any, name: str) -> None:
-        super().__init__(diagonal.dtype, FULLY_REPARAMETERIZED, *options, name=name)
+    def __init__(
+        self, loc: Any, diagonal: Tensor, validate_args: bool, allow_nan_stats: bool, name: str
+    ) -> None:
+        super().__init__(
+            diagonal.dtype, FULLY_REPARAMETERIZED, validate_args, allow_nan_stats, name=name
+        )
         self.loc = ops.zeros_like(diagonal) if loc is None else loc
         self._diagonal = self._checked(diagonal, lambda x: ops.assert_none_equal(x, 0))
         self._shaped_by = [(diagonal, 1), (self.loc, 1)]

@@ -23,6 +23,7 @@ from evergraph.graph import (
 )
 from evergraph.ops.math.formulas import (
     WIDE_UNSIGNED,
+    Builder,
     Formula,
     binary,
     choose,
@@ -217,7 +218,7 @@ def operands(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     return x, convert_to_tensor(y, None if has_dtype(y) else x.dtype, "y")
 
 
-def builder(definition: OpDef, public_name: str) -> Callable[..., Tensor]:
+def builder(definition: OpDef, public_name: str) -> Builder:
     """The function (x, y, name) that builds an op of two operands."""
 
     def build(x: Any, y: Any, name: str | None = None) -> Tensor:
@@ -233,20 +234,21 @@ def _type_of(definition: OpDef, x: Any) -> dict[str, Any]:
     return {"T": x.dtype} if "T" in definition.attrs else {}
 
 
-add = builder(ADD, "add")
-add_v2 = builder(ADD_V2, "add_v2")
-subtract = builder(SUB, "subtract")
-multiply = builder(MUL, "multiply")
-realdiv = builder(REAL_DIV, "realdiv")
-floor_div = builder(FLOOR_DIV, "floor_div")
-truncatediv = builder(TRUNCATE_DIV, "truncatediv")
-floormod = mod = builder(FLOOR_MOD, "floormod")
-truncatemod = builder(TRUNCATE_MOD, "truncatemod")
-maximum = builder(MAXIMUM, "maximum")
-minimum = builder(MINIMUM, "minimum")
-squared_difference = builder(SQUARED_DIFFERENCE, "squared_difference")
-xlogy = builder(XLOGY, "xlogy")
-xdivy = builder(XDIVY, "xdivy")
+add: Builder = builder(ADD, "add")
+add_v2: Builder = builder(ADD_V2, "add_v2")
+subtract: Builder = builder(SUB, "subtract")
+multiply: Builder = builder(MUL, "multiply")
+realdiv: Builder = builder(REAL_DIV, "realdiv")
+floor_div: Builder = builder(FLOOR_DIV, "floor_div")
+truncatediv: Builder = builder(TRUNCATE_DIV, "truncatediv")
+floormod: Builder = builder(FLOOR_MOD, "floormod")
+mod: Builder = floormod
+truncatemod: Builder = builder(TRUNCATE_MOD, "truncatemod")
+maximum: Builder = builder(MAXIMUM, "maximum")
+minimum: Builder = builder(MINIMUM, "minimum")
+squared_difference: Builder = builder(SQUARED_DIFFERENCE, "squared_difference")
+xlogy: Builder = builder(XLOGY, "xlogy")
+xdivy: Builder = builder(XDIVY, "xdivy")
 
 
 def _scoped(definition: OpDef, x: Any, y: Any, name: str | None, default_name: str) -> Tensor:

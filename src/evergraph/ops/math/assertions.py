@@ -1,4 +1,4 @@
-"""Checks on values, ranks and types: made while building if they can be, and otherwise in the run."""
+"""Checks on values, ranks and types: made while building if possible, or else in the run."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -211,8 +211,8 @@ def _checking_rank(default_name: str, wording: str, compare: Any) -> Callable[..
             if not known:
                 shape = x.get_shape()
                 raise ValueError(
-                    f"{message or ''}.  {problem} {static_value(rank)}.  Received rank {shape.rank}, "
-                    f"shape {shape}"
+                    f"{message or ''}.  {problem} {static_value(rank)}.  "
+                    f"Received rank {shape.rank}, shape {shape}"
                 )
             return ops.no_op("static_checks_determined_all_ok")
 

@@ -66,7 +66,7 @@ def _(values: Value, value_range: list[float], nbins: int, *, dtype: dtypes.DTyp
     low, high = value_range
     if not low < high or nbins <= 0:
         raise invalid(
-            "value_range should satisfy value_range[0] < value_range[1], and nbins be positive, but "
+            "value_range should satisfy value_range[0] < value_range[1], and nbins > 0, but "
             f"got {value_range} and {nbins}"
         )
     places = ((values.double().reshape(-1) - low) / ((high - low) / nbins)).nan_to_num()

@@ -40,7 +40,9 @@ def _where_finite(decompose: Callable[[Value], Any], x: Value) -> list[Value]:
     usable = x.isfinite().all(-1).all(-1)
     parts = decompose(torch.where(usable[..., None, None], x, 0))
     return [
-        torch.where(usable.reshape(usable.shape + (1,) * (p.ndim - usable.ndim)), p.to(x.dtype), torch.nan)
+        torch.where(
+            usable.reshape(usable.shape + (1,) * (p.ndim - usable.ndim)), p.to(x.dtype), torch.nan
+        )
         for p in parts
     ]
 
@@ -123,7 +125,9 @@ def _(op: Operation, s_grad: Tensor, u_grad: Tensor, v_grad: Tensor) -> Tensor:
         )
     s, u, v = op.outputs
     u_turn, v_turn = adjoint(u) @ u_grad, adjoint(v) @ v_grad
-    turns = (u_turn - adjoint(u_turn)) * _row(s) + ops.expand_dims(s, -1) * (v_turn - adjoint(v_turn))
+    turns = (u_turn - adjoint(u_turn)) * _row(s) + ops.expand_dims(s, -1) * (
+        v_turn - adjoint(v_turn)
+    )
     result = u @ (ops.matrix_diag(s_grad) + _inverse_gaps(s * s) * turns) @ adjoint(v)
     if x.shape[-1] == x.shape[-2]:
         return result
@@ -132,7 +136,9 @@ def _(op: Operation, s_grad: Tensor, u_grad: Tensor, v_grad: Tensor) -> Tensor:
 
 
 QR = OpDef("Qr(input: T) -> q: T, r: T", full_matrices=attr.BOOL(False), T=attr.INEXACT)
-QR.kernel(lambda x, *, full_matrices: torch.linalg.qr(x, "complete" if full_matrices else "reduced"))
+QR.kernel(
+    lambda x, *, full_matrices: torch.linalg.qr(x, "complete" if full_matrices else "reduced")
+)
 
 
 def qr(input: Any, full_matrices: bool = False, name: str | None = None) -> Qr:

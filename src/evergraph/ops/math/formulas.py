@@ -15,6 +15,7 @@ from evergraph.ops.values import Value
 
 __all__ = ["broadcast_gradient_args", "unbroadcast"]
 
+Builder = Callable[..., Tensor]
 Formula = Callable[..., Value]
 WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 

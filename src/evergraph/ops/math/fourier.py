@@ -130,7 +130,9 @@ def dct(
     input: Any, type: int = 2, n: Any = None, axis: int = -1, norm: Any = None, name: Any = None
 ) -> Tensor:
     if type not in (1, 2, 3) or norm not in (None, "ortho") or (type == 1 and norm):
-        raise ValueError(f"Types 1, 2 and 3 are supported, 2 and 3 with 'ortho'; got {type}, {norm}")
+        raise ValueError(
+            f"Types 1, 2 and 3 are supported, 2 and 3 with 'ortho'; got {type}, {norm}"
+        )
     if axis != -1:
         raise NotImplementedError(f"axis must be -1. Got: {axis}")
     with name_scope(name, "dct", [input]):

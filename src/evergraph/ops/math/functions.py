@@ -8,7 +8,7 @@ import torch
 
 from evergraph import ops
 from evergraph.graph import OpDef, SparseTensor, Tensor, attr, convert_to_tensor, name_scope
-from evergraph.ops.math.formulas import Formula, binary, unary, widened
+from evergraph.ops.math.formulas import Builder, Formula, binary, unary, widened
 from evergraph.ops.values import Value
 
 __all__ = [
@@ -118,7 +118,7 @@ IS_INF = unary("IsInf", lambda x: torch.abs(x) == math.inf, None, attr.FLOATING,
 IS_FINITE = unary("IsFinite", lambda x: torch.abs(x) < math.inf, None, attr.FLOATING, "bool")
 
 
-def builder(definition: OpDef, public_name: str, keeps_zero: bool = False) -> Callable[..., Tensor]:
+def builder(definition: OpDef, public_name: str, keeps_zero: bool = False) -> Builder:
     """The function (x, name) that builds the op. One that keeps zero takes sparse tensors too."""
 
     def build(x: Any, name: str | None = None) -> Any:
@@ -130,37 +130,37 @@ def builder(definition: OpDef, public_name: str, keeps_zero: bool = False) -> Ca
     return build
 
 
-negative = builder(NEG, "negative", keeps_zero=True)
-sign = builder(SIGN, "sign", keeps_zero=True)
-square = builder(SQUARE, "square", keeps_zero=True)
-sqrt = builder(SQRT, "sqrt", keeps_zero=True)
-tanh = builder(TANH, "tanh", keeps_zero=True)
-erf = builder(ERF, "erf", keeps_zero=True)
-erfc = builder(ERFC, "erfc")
-reciprocal = builder(RECIPROCAL, "reciprocal")
-rsqrt = builder(RSQRT, "rsqrt")
-exp = builder(EXP, "exp")
-expm1 = builder(EXPM1, "expm1")
-log = builder(LOG, "log")
-log1p = builder(LOG1P, "log1p")
-sigmoid = builder(SIGMOID, "sigmoid")
-sin = builder(SIN, "sin")
-cos = builder(COS, "cos")
-tan = builder(TAN, "tan")
-asin = builder(ASIN, "asin")
-acos = builder(ACOS, "acos")
-atan = builder(ATAN, "atan")
-sinh = builder(SINH, "sinh")
-cosh = builder(COSH, "cosh")
-asinh = builder(ASINH, "asinh")
-acosh = builder(ACOSH, "acosh")
-atanh = builder(ATANH, "atanh")
-floor = builder(FLOOR, "floor")
-ceil = builder(CEIL, "ceil")
-rint = builder(RINT, "rint")
-is_nan = builder(IS_NAN, "is_nan")
-is_inf = builder(IS_INF, "is_inf")
-is_finite = builder(IS_FINITE, "is_finite")
+negative: Builder = builder(NEG, "negative", keeps_zero=True)
+sign: Builder = builder(SIGN, "sign", keeps_zero=True)
+square: Builder = builder(SQUARE, "square", keeps_zero=True)
+sqrt: Builder = builder(SQRT, "sqrt", keeps_zero=True)
+tanh: Builder = builder(TANH, "tanh", keeps_zero=True)
+erf: Builder = builder(ERF, "erf", keeps_zero=True)
+erfc: Builder = builder(ERFC, "erfc")
+reciprocal: Builder = builder(RECIPROCAL, "reciprocal")
+rsqrt: Builder = builder(RSQRT, "rsqrt")
+exp: Builder = builder(EXP, "exp")
+expm1: Builder = builder(EXPM1, "expm1")
+log: Builder = builder(LOG, "log")
+log1p: Builder = builder(LOG1P, "log1p")
+sigmoid: Builder = builder(SIGMOID, "sigmoid")
+sin: Builder = builder(SIN, "sin")
+cos: Builder = builder(COS, "cos")
+tan: Builder = builder(TAN, "tan")
+asin: Builder = builder(ASIN, "asin")
+acos: Builder = builder(ACOS, "acos")
+atan: Builder = builder(ATAN, "atan")
+sinh: Builder = builder(SINH, "sinh")
+cosh: Builder = builder(COSH, "cosh")
+asinh: Builder = builder(ASINH, "asinh")
+acosh: Builder = builder(ACOSH, "acosh")
+atanh: Builder = builder(ATANH, "atanh")
+floor: Builder = builder(FLOOR, "floor")
+ceil: Builder = builder(CEIL, "ceil")
+rint: Builder = builder(RINT, "rint")
+is_nan: Builder = builder(IS_NAN, "is_nan")
+is_inf: Builder = builder(IS_INF, "is_inf")
+is_finite: Builder = builder(IS_FINITE, "is_finite")
 
 
 def abs(x: Any, name: str | None = None) -> Any:

@@ -12,6 +12,7 @@ from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, h
 from evergraph.ops.math import functions
 from evergraph.ops.math.arithmetic import builder
 from evergraph.ops.math.formulas import (
+    Builder,
     Formula,
     binary,
     broadcasting,
@@ -50,12 +51,12 @@ def _equality(op_type: str, compare: Any, if_incompatible: bool) -> OpDef:
     return broadcasting(signature, kernel, incompatible_shape_error=attr.BOOL(True))
 
 
-less = builder(_ordering("Less", operator.lt), "less")
-less_equal = builder(_ordering("LessEqual", operator.le), "less_equal")
-greater = builder(_ordering("Greater", operator.gt), "greater")
-greater_equal = builder(_ordering("GreaterEqual", operator.ge), "greater_equal")
-equal = builder(_equality("Equal", operator.eq, False), "equal")
-not_equal = builder(_equality("NotEqual", operator.ne, True), "not_equal")
+less: Builder = builder(_ordering("Less", operator.lt), "less")
+less_equal: Builder = builder(_ordering("LessEqual", operator.le), "less_equal")
+greater: Builder = builder(_ordering("Greater", operator.gt), "greater")
+greater_equal: Builder = builder(_ordering("GreaterEqual", operator.ge), "greater_equal")
+equal: Builder = builder(_equality("Equal", operator.eq, False), "equal")
+not_equal: Builder = builder(_equality("NotEqual", operator.ne, True), "not_equal")
 
 APPROXIMATE_EQUAL = broadcasting(
     "ApproximateEqual(x: T, y: T) -> bool",
@@ -66,9 +67,9 @@ LOGICAL_AND = broadcasting("LogicalAnd(x: bool, y: bool) -> bool", lambda x, y: 
 LOGICAL_OR = broadcasting("LogicalOr(x: bool, y: bool) -> bool", lambda x, y: x | y)
 LOGICAL_NOT = broadcasting("LogicalNot(x: bool) -> bool", lambda x: ~x)
 
-logical_and = builder(LOGICAL_AND, "logical_and")
-logical_or = builder(LOGICAL_OR, "logical_or")
-logical_not = functions.builder(LOGICAL_NOT, "logical_not")
+logical_and: Builder = builder(LOGICAL_AND, "logical_and")
+logical_or: Builder = builder(LOGICAL_OR, "logical_or")
+logical_not: Builder = functions.builder(LOGICAL_NOT, "logical_not")
 
 
 def approximate_equal(x: Any, y: Any, tolerance: float = 1e-5, name: str | None = None) -> Tensor:
@@ -92,12 +93,14 @@ def _bitwise(op_type: str, formula: Formula) -> OpDef:
     return binary(op_type, formula, types=attr.INTEGER)
 
 
-bitwise_and = builder(_bitwise("BitwiseAnd", widened(lambda x, y: x & y)), "bitwise_and")
-bitwise_or = builder(_bitwise("BitwiseOr", widened(lambda x, y: x | y)), "bitwise_or")
-bitwise_xor = builder(_bitwise("BitwiseXor", widened(lambda x, y: x ^ y)), "bitwise_xor")
-left_shift = builder(_bitwise("LeftShift", _shift(np.left_shift)), "left_shift")
-right_shift = builder(_bitwise("RightShift", _shift(np.right_shift)), "right_shift")
-invert = functions.builder(unary("Invert", widened(lambda x: ~x), None, attr.INTEGER), "invert")
+bitwise_and: Builder = builder(_bitwise("BitwiseAnd", widened(lambda x, y: x & y)), "bitwise_and")
+bitwise_or: Builder = builder(_bitwise("BitwiseOr", widened(lambda x, y: x | y)), "bitwise_or")
+bitwise_xor: Builder = builder(_bitwise("BitwiseXor", widened(lambda x, y: x ^ y)), "bitwise_xor")
+left_shift: Builder = builder(_bitwise("LeftShift", _shift(np.left_shift)), "left_shift")
+right_shift: Builder = builder(_bitwise("RightShift", _shift(np.right_shift)), "right_shift")
+invert: Builder = functions.builder(
+    unary("Invert", widened(lambda x: ~x), None, attr.INTEGER), "invert"
+)
 
 
 SELECT = OpDef("Select(condition: bool, t: T, e: T) -> T", formula=True)
@@ -127,7 +130,7 @@ def _(condition: Value, x: Any, y: Any, *, op: Operation) -> Any:
     elif rank != 0:
         if condition.shape not in ((), x.shape, x.shape[:1]):
             raise errors.InvalidArgumentError.of(
-                f"The condition must have the shape of 'then', {list(x.shape)}, or be a vector that "
+                f"The condition must be shaped like 'then', {list(x.shape)}, or be a vector that "
                 f"picks its rows, but its shape is {list(condition.shape)}"
             )
         condition = condition.reshape(tuple(condition.shape) + (1,) * (x.ndim - condition.ndim))

@@ -142,7 +142,8 @@ def linear_to_mel_weight_matrix(
     if num_mel_bins <= 0 or not 0 <= lower_edge_hertz < upper_edge_hertz <= nyquist:
         raise ValueError(
             "num_mel_bins must be positive, and 0 <= lower_edge_hertz < upper_edge_hertz <= "
-            f"sample_rate / 2. Got {num_mel_bins}, {lower_edge_hertz}, {upper_edge_hertz}, {sample_rate}"
+            f"sample_rate / 2. Got {num_mel_bins}, {lower_edge_hertz}, {upper_edge_hertz} and "
+            f"{sample_rate}."
         )
 
     def mels(hertz: Any) -> Tensor:

@@ -177,7 +177,9 @@ def _(matrix: Value, rhs: Value, *, adjoint: bool) -> Value:
 def _(matrix: Value, rhs: Value, *, lower: bool, adjoint: bool) -> Value:
     if (matrix.diagonal(0, -2, -1) == 0).any():
         raise invalid("Input matrix is not invertible.")
-    return torch.linalg.solve_triangular(matrix.mH if adjoint else matrix, rhs, upper=lower == adjoint)
+    return torch.linalg.solve_triangular(
+        matrix.mH if adjoint else matrix, rhs, upper=lower == adjoint
+    )
 
 
 def _solve_gradients(op: Operation, rhs_grad: Tensor) -> list[Tensor]:
@@ -217,7 +219,11 @@ def _(a: Value, b: Value, l2: Value, *, fast: bool) -> Value:
             "Input matrix was rank deficient or ill-conditioned. Try setting fast=False or provide "
             "a larger l2_regularizer > 0."
         )
-    return torch.cholesky_solve(a.mH @ b, factor) if is_tall else a.mH @ torch.cholesky_solve(b, factor)
+    return (
+        torch.cholesky_solve(a.mH @ b, factor)
+        if is_tall
+        else a.mH @ torch.cholesky_solve(b, factor)
+    )
 
 
 @SOLVE_LS.gradient

@@ -9,7 +9,7 @@ import torch
 from evergraph import ops
 from evergraph.graph import Operation, Tensor, attr, convert_to_tensor, name_scope
 from evergraph.ops.math.arithmetic import operands
-from evergraph.ops.math.formulas import Formula, binary, broadcasting, unary, unbroadcast
+from evergraph.ops.math.formulas import Builder, Formula, binary, broadcasting, unary, unbroadcast
 from evergraph.ops.math.functions import builder
 from evergraph.ops.values import Value
 
@@ -100,10 +100,10 @@ def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
     return [None, None, unbroadcast(grad * density, x, a, b)]
 
 
-lgamma = builder(LGAMMA, "lgamma")
-digamma = builder(DIGAMMA, "digamma")
-bessel_i0e = builder(BESSEL_I0E, "bessel_i0e")
-bessel_i1e = builder(BESSEL_I1E, "bessel_i1e")
+lgamma: Builder = builder(LGAMMA, "lgamma")
+digamma: Builder = builder(DIGAMMA, "digamma")
+bessel_i0e: Builder = builder(BESSEL_I0E, "bessel_i0e")
+bessel_i1e: Builder = builder(BESSEL_I1E, "bessel_i1e")
 
 
 def bessel_i0(x: Any, name: str | None = None) -> Tensor:
