@@ -1,7 +1,7 @@
 """What the array ops share. The size rules serve both shape rules and kernels."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 import torch
@@ -38,7 +38,7 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def bracketed(sizes: Sequence[Any]) -> str:
+def bracketed(sizes: Iterable[Any]) -> str:
     return f"[{','.join('?' if size is None else str(size) for size in sizes)}]"
 
 

@@ -118,7 +118,7 @@ def _(op: Operation, grad: Tensor) -> list[Any]:
     sizes: Any = x.shape.sizes
     if x.shape.is_fully_defined() and y.shape:
         added = len(y.shape) - len(sizes)
-        axes = np.flatnonzero(np.equal([1] * added + list(sizes), 1)).astype(np.int32)
+        axes: Any = np.flatnonzero(np.equal([1] * added + list(sizes), 1)).astype(np.int32)
         if not added:
             return [ops.reduce_sum(grad, axes, True), None]
         return [ops.reshape(ops.reduce_sum(grad, axes), np.array(sizes, np.int32)), None]

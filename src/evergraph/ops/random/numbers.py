@@ -65,7 +65,7 @@ def uniform(source: Source, count: int, dtype: DType) -> np.ndarray:
 def integers(source: Source, count: int, dtype: DType, low: Any, high: Any) -> np.ndarray:
     if count and low >= high:
         raise ValueError(f"Need minval < maxval, got {low} >= {high}")
-    unsigned = np.uint64 if dtype.size == 8 else np.uint32
+    unsigned: Any = np.uint64 if dtype.size == 8 else np.uint32
 
     def rows(offsets: np.ndarray) -> np.ndarray:
         steps = source.blocks(offsets).view(unsigned) % unsigned(high - low)
