@@ -97,7 +97,7 @@ class Distribution:
         graph_parents: Any = None,
         name: str | None = None,
     ) -> None:
-        self.dtype = dtype if dtype is None else dtypes.as_dtype(dtype).base_dtype
+        self.dtype: Any = dtype if dtype is None else dtypes.as_dtype(dtype).base_dtype
         self.reparameterization_type = reparameterization_type
         self.validate_args = validate_args
         self.allow_nan_stats = allow_nan_stats
@@ -151,7 +151,7 @@ class Distribution:
 
     def _shape_of(self, count: Any, event: bool = False) -> Tensor:
         """The shape of `count` draws."""
-        parts = [] if count is None else [[count]]
+        parts: list[Any] = [] if count is None else [[count]]
         parts.append(self.batch_shape_tensor())
         return ops.concat([*parts, self.event_shape_tensor()] if event else parts, 0)
 

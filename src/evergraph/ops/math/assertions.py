@@ -247,7 +247,8 @@ def assert_shapes(
     A first entry of `...` or "*" stands for any leading axes.
     """
     with name_scope(name, "assert_shapes"):
-        checks, symbols = [], {}
+        checks = []
+        symbols: dict[Any, Tensor] = {}
         for x, wanted in shapes.items() if isinstance(shapes, dict) else shapes:
             if wanted is None:
                 continue

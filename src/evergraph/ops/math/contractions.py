@@ -109,6 +109,7 @@ def einsum(equation: str, *inputs: Any, name: str | None = None) -> Tensor:
 def _as_matrix(x: Tensor, axes: Any, inner_first: bool) -> tuple[Tensor, Any]:
     """A matrix with the axes on one side, and the sizes of the others."""
     inner: Any
+    free: Any
     if x.shape.rank is not None and isinstance(axes, list):
         if any(not -len(x.shape) <= axis < len(x.shape) for axis in axes):
             raise ValueError(f"Axes {axes} are out of range for a tensor of shape {x.shape}")

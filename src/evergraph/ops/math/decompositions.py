@@ -121,7 +121,7 @@ def _(op: Operation, s_grad: Tensor, u_grad: Tensor, v_grad: Tensor) -> Tensor:
         return (u * _row(s_grad)) @ adjoint(v)
     if x.dtype.is_complex or (op.attrs["full_matrices"] and x.shape[-1] != x.shape[-2]):
         raise NotImplementedError(
-            "The gradient of singular vectors needs real matrices, and square ones if full_matrices."
+            "The gradient of singular vectors needs real matrices, square ones if full_matrices."
         )
     s, u, v = op.outputs
     u_turn, v_turn = adjoint(u) @ u_grad, adjoint(v) @ v_grad
