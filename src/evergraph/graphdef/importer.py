@@ -112,12 +112,13 @@ class Source:
     def __init__(self, graph_def: Any, producer_op_list: Any) -> None:
         self.producer = graph_def.versions.producer
         self.functions = {each.signature.name: each for each in graph_def.library.function}
+        self.gradients = {g.function_name: g.gradient_func for g in graph_def.library.gradient}
         self.op_defs = {each.name: each for each in producer_op_list.op} if producer_op_list else {}
         self.call_depth = 0
 
     def check_op_types(self, nodes: Sequence[Node]) -> None:
         missing: dict[str, str] = {}
-        for op_type, name in library.op_types_used(nodes, self.functions).items():
+        for op_type, name in library.op_types_used(nodes, self.functions, self.gradients).items():
             is_known = op_type in OP_DEFS and op_type != "BlockParameter"
             if not (is_known or op_type in CONTROL_FLOW or upgrade_for(op_type)):
                 missing[op_type] = name
@@ -261,9 +262,8 @@ class Importer:
             state.devices = self._devices
 
     def build(self, node: Node, inputs: list[Tensor]) -> tuple[Operation, Sequence[Tensor]]:
-        if node.op == "Identity" and len(inputs) == 1 and inputs[0].dtype.is_ref:
-            if node.get("T", attr.TYPE(dtypes.resource)) is dtypes.resource:
-                return self.show(node, IDENTITY, inputs), inputs
+        if node.op == "Identity" and node.passes_handle and inputs and inputs[0].dtype.is_ref:
+            return self.show(node, IDENTITY, inputs), inputs
         with self._building(node) as name:
             if library.is_call(node, self._source.functions):
                 op, tensors = library.add_call(self._source, node, inputs, name)
@@ -297,8 +297,10 @@ class Importer:
             op.attrs["_class"] = [f"loc:@{self._names[t]}" for t in targets if t in self._names]
             placed = (self._ops[each].device for each in targets if each in self._ops)
             op.device = next(filter(None, placed), op.device)
-        for output, shape in zip(op.outputs, node.stated_shapes()):
-            if output.dtype is not dtypes.resource and not _is_handle(node):
+        # A resource variable's handle was a scalar, and here has the variable's shape.
+        is_handle = node.op == "VarHandleOp" or node.passes_handle
+        for output, shape in zip(op.outputs, () if is_handle else node.stated_shapes()):
+            if output.dtype is not dtypes.resource:
                 _refine(output, shape)
         return op
 
@@ -315,13 +317,6 @@ class Importer:
                 "output(s)"
             )
         return outputs[edge[1]]
-
-
-def _is_handle(node: Node) -> bool:
-    """Whether the node gave a resource variable's handle, a scalar, where the op gives its value."""
-    return node.op == "VarHandleOp" or (
-        "T" in node.attr and node.attr["T"].type == protos.DT_RESOURCE
-    )
 
 
 def _refine(tensor: Tensor, shape: TensorShape) -> None:

@@ -5,13 +5,23 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Block, Operation, Tensor, attr, get_default_graph, unknown_shape
+from evergraph.gradients.backprop import backpropagate
+from evergraph.gradients.custom import with_gradient
+from evergraph.graph import (
+    Block,
+    Operation,
+    Tensor,
+    attr,
+    convert_to_tensor,
+    get_default_graph,
+    unknown_shape,
+)
 from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef.frames import MOST_NESTING
 from evergraph.graphdef.nodes import Edge, Node, declared_attrs
 from evergraph.ops.control import structure
 
-_CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
+_CALLS = {"PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient"}
 _BRANCHES = {"If", "StatelessIf"}
 _LOOPS = {"While", "StatelessWhile"}
 _OUTPUT_NAMES = {"Switch": ["output_false", "output_true"], "Merge": ["output", "value_index"]}
@@ -21,7 +31,9 @@ def is_call(node: Node, functions: Mapping[str, Any]) -> bool:
     return node.op in _CALLS or node.op in _BRANCHES or node.op in _LOOPS or node.op in functions
 
 
-def op_types_used(nodes: Sequence[Any], functions: Mapping[str, Any]) -> dict[str, str]:
+def op_types_used(
+    nodes: Sequence[Any], functions: Mapping[str, Any], gradients: Mapping[str, str]
+) -> dict[str, str]:
     """Each op type of the nodes and of the functions that they call, with a node that has it."""
     used: dict[str, str] = {}
     pending, called = list(nodes)[::-1], set()
@@ -30,7 +42,8 @@ def op_types_used(nodes: Sequence[Any], functions: Mapping[str, Any]) -> dict[st
         if not is_call(node, functions):
             used.setdefault(node.op, node.name)
             continue
-        for name in {node.op, *(node.attr[key].func.name for key in node.attr)} - called:
+        names = {node.op, *(node.attr[key].func.name for key in node.attr)}
+        for name in (names | {gradients.get(each, each) for each in names}) - called:
             called.add(name)
             pending += functions[name].node_def if name in functions else ()
     return used
@@ -137,6 +150,20 @@ def _add_while(source: Any, node: Node, inputs: list[Tensor], name: str) -> list
     return [finals.get(index, tensor) for index, tensor in enumerate(inputs)] + loop.outputs[-1:]
 
 
+def _add_gradient(source: Any, function_name: str, inputs: list[Tensor], name: str) -> list[Tensor]:
+    """The inputs are a function's arguments and then the gradients of its results."""
+    if function_name in source.gradients:
+        return _call(source, source.gradients[function_name], inputs, name)
+    if function_name not in source.functions:
+        raise ValueError(f"Function '{function_name}' is not in the graph's library.")
+    count = len(source.functions[function_name].signature.input_arg)
+    arguments = [ops.identity(each) for each in inputs[:count]]
+    *results, finished = _call(source, function_name, arguments, name)
+    found = backpropagate(results, inputs[count:], arguments, arguments)
+    pairs = zip(arguments, found)
+    return [*(ops.zeros_like(x) if g is None else convert_to_tensor(g) for x, g in pairs), finished]
+
+
 def add_call(
     source: Any, node: Node, inputs: list[Tensor], name: str
 ) -> tuple[Operation, list[Tensor]]:
@@ -145,9 +172,21 @@ def add_call(
         *results, finished = _add_if(source, node, inputs, name)
     elif node.op in _LOOPS:
         *results, finished = _add_while(source, node, inputs, name)
+    elif node.op == "SymbolicGradient":
+        *results, finished = _add_gradient(source, _function_name(node, "f"), inputs, name)
     else:
         function_name = _function_name(node, "f") if node.op in _CALLS else node.op
         *results, finished = _call(source, function_name, inputs, name)
+        if function_name in source.gradients:
+            arguments = list(inputs)
+
+            def gradient(*grads: Tensor) -> list[Tensor]:
+                scope = get_default_graph().unique_name("call")
+                return _call(source, source.gradients[function_name], [*arguments, *grads], scope)[
+                    :-1
+                ]
+
+            results = with_gradient(results, arguments, gradient)
     with get_default_graph().control_dependencies([ops.identity(finished)]):
         op = ops.identity_n(results, name + "/")[0].op if results else ops.no_op(name + "/")
     return op, [x if x.dtype.is_ref else output for x, output in zip(results, op.outputs)]

@@ -214,11 +214,10 @@ class Region:
         self.known[node.name] = Built([], [self.builder.show(node, NO_OP, [])])
 
     def _passed_through(self, node: Node, tensor: Tensor, count: int) -> Built:
-        """For a node that only routes: its users take the tensor itself, so a variable stays one."""
+        """For a node that only routes. Its users take the tensor, so a variable stays one."""
         waits = list(self.graph.state.control_inputs)
-        if tensor.dtype.is_ref and node.op == role_of(node):
-            if node.get("T", attr.TYPE(dtypes.resource)) is not dtypes.resource:
-                tensor = ops.identity(tensor)
+        if tensor.dtype.is_ref and node.op == role_of(node) and not node.passes_handle:
+            tensor = ops.identity(tensor)
         self.graph.state.control_inputs = ()
         shown = self.builder.show(node, IDENTITY if count == 1 else IDENTITY_N, [tensor] * count)
         shown.attrs["_shown_only"] = True
@@ -318,64 +317,81 @@ class Region:
             entered[node.name] = self._passed_through(node, tensor, 1)
         block, _ = self._opened(conditions)
         self._build_in(block)
-        finals = _lift_loop(self.builder, frame, entered)
-        for node in frame.exits:
-            op = self.builder.show(node, IDENTITY, [finals[node.name]])
+        for node, final in zip(frame.exits, _Loop(self.builder, frame, entered).exit_values()):
+            op = self.builder.show(node, IDENTITY, [final])
             self.known[node.name] = Built(op.outputs, [op], conditions)
 
 
-def _lift_loop(builder: Builder, frame: Frame, entered: dict[str, Built]) -> dict[str, Tensor]:
-    """Builds the While, and gives the value of each Exit."""
-    graph, frames = builder.graph, builder.frames
-    nodes = [unit for unit in frame.units if isinstance(unit, Node)]
-    merges = [node for node in nodes if frames.is_loop_merge(node)]
-    tests = [node for node in nodes if node.op == "LoopCond"]
-    if len(tests) != 1 or not merges:
-        raise ValueError(f"Loop '{frame.name}' must have one LoopCond node and a variable.")
-    initial, following = [], []
-    for merge in merges:
-        firsts = [name for name, _ in merge.inputs if name in entered]
-        laters = [name for name, _ in merge.inputs if name not in entered]
-        if not firsts or len(laters) > 1:
-            raise ValueError(f"Merge node '{merge.name}' must join an Enter and a NextIteration.")
-        first = entered[firsts[0]]
-        with graph.control_dependencies(first.handed_on):
-            initial.append(ops.identity(first.tensors[0]) if first.handed_on else first.tensors[0])
-        following.append(laters[0] if laters else merge.name)
+class _Loop:
+    """Builds one frame as a While. Nodes between a Switch and an Exit are built after it."""
 
-    def built_block(units: list[Node | Frame], results: Sequence[str]) -> Block:
-        block, known = Block(graph.state.block, is_loop=True), dict(entered)
-        with structure.inside(graph, block):
-            for merge, first in zip(merges, initial):
-                shape = [*merge.stated_shapes(), unknown_shape()][0]
-                shape = shape if shape.is_compatible_with(first.shape) else unknown_shape()
-                parameter = structure.add_parameter(graph, block, first.dtype, shape)
-                known[merge.name] = Built([parameter], [])
-                if units is test_units:
-                    builder.show(merge, IDENTITY, [parameter]).attrs["_shown_only"] = True
-            Region(builder, block, known).build(units)
+    def __init__(self, builder: Builder, frame: Frame, entered: dict[str, Built]) -> None:
+        self._builder, self._frame, self._entered = builder, frame, entered
+        self._graph, self._frames = builder.graph, builder.frames
+        nodes = [unit for unit in frame.units if isinstance(unit, Node)]
+        self._merges = [node for node in nodes if self._frames.is_loop_merge(node)]
+        self._tests = [node for node in nodes if node.op == "LoopCond"]
+        if len(self._tests) != 1 or not self._merges:
+            raise ValueError(f"Loop '{frame.name}' must have one LoopCond node and a variable.")
+        self._initial = [self._first_value(merge) for merge in self._merges]
+
+    def _first_value(self, merge: Node) -> Tensor:
+        firsts = [self._entered[name] for name, _ in merge.inputs if name in self._entered]
+        if not firsts or len(merge.inputs) - len(firsts) > 1:
+            raise ValueError(f"Merge node '{merge.name}' must join an Enter and a NextIteration.")
+        (tensor,), waits = firsts[0].tensors, firsts[0].handed_on
+        with self._graph.control_dependencies(waits):
+            return ops.identity(tensor) if waits else tensor
+
+    def _next_name(self, merge: Node) -> str:
+        return next((name for name, _ in merge.inputs if name not in self._entered), merge.name)
+
+    def _region(self, block: Block | None, variables: Sequence[Tensor], units: Any) -> Region:
+        known = {merge.name: Built([each], []) for merge, each in zip(self._merges, variables)}
+        region = Region(self._builder, block, self._entered | known)
+        region.build(units)
+        return region
+
+    def _block(self, units: Sequence[Node | Frame], results: Sequence[str]) -> Block:
+        block = Block(self._graph.state.block, is_loop=True)
+        with structure.inside(self._graph, block):
+            for merge, first in zip(self._merges, self._initial):
+                shapes = [s for s in merge.stated_shapes()[:1] if s.is_compatible_with(first.shape)]
+                shape = shapes[0] if shapes else unknown_shape()
+                structure.add_parameter(self._graph, block, first.dtype, shape)
+            known = self._region(block, block.parameters, units).known
         block.results = [structure.carried_out(known[name].tensors[0], block) for name in results]
         return block
 
-    test_units = frames.in_order(tests)
-    tested = set(test_units)
-    test = built_block(test_units, [tests[0].name])
-    body = built_block(frames.in_order(u for u in frame.units if u not in tested), following)
-    for merge, first, last in zip(merges, initial, body.results):
-        if first.dtype.base_dtype is not last.dtype.base_dtype:
-            raise ValueError(f"The inputs of Merge node '{merge.name}' must have one type.")
-    parallel = max(frame.enters[0].get("parallel_iterations", attr.INT(10)), 1)
-    loop = structure.make_while(initial, test, body, parallel_iterations=parallel)
-    finals = {}
-    for merge, output, first, last in zip(merges, loop.outputs, initial, body.results):
-        output.set_shape(first.shape.most_specific_compatible_shape(last.shape))
-        finals[merge.name] = output
-    finals |= {name: built.tensors[0] for name, built in entered.items()}
-    return {node.name: _exit_value(frames, node, finals) for node in frame.exits}
+    def _on_the_way_out(self) -> list[Node | Frame]:
+        """The units that the Exits need; those that run only after the last turn are `_last`."""
+        frames = self._frames
+        names = [name for node in self._frame.exits for name, _ in node.inputs]
+        units = frames.in_order(frames.unit_of[name] for name in names)
+        self._last: set[Node | Frame] = set()
+        for unit in units:
+            for name, index in unit.inputs if isinstance(unit, Node) else ():
+                source = frames.nodes.get(name)
+                if source in self._last or (source and frames.is_loop_switch(source) and not index):
+                    self._last.add(unit)
+        return units
 
-
-def _exit_value(frames: Frames, node: Node, finals: dict[str, Any]) -> Tensor:
-    switch = frames.nodes[node.inputs[0][0]]
-    if not frames.is_loop_switch(switch) or switch.inputs[0][0] not in finals:
-        raise ValueError(f"Exit node '{node.name}' must follow the Switch of a loop variable.")
-    return finals[switch.inputs[0][0]]
+    def exit_values(self) -> list[Tensor]:
+        frame, frames, merges = self._frame, self._frames, self._merges
+        leaving, testing = self._on_the_way_out(), frames.in_order(self._tests)
+        test = self._block(testing, [self._tests[0].name])
+        with structure.inside(self._graph, test):
+            for merge, parameter in zip(merges, test.parameters):
+                self._builder.show(merge, IDENTITY, [parameter]).attrs["_shown_only"] = True
+        elsewhere = self._last.union(testing)
+        stepping = frames.in_order(unit for unit in frame.units if unit not in elsewhere)
+        body = self._block(stepping, [self._next_name(merge) for merge in merges])
+        for merge, first, last in zip(merges, self._initial, body.results):
+            if first.dtype.base_dtype is not last.dtype.base_dtype:
+                raise ValueError(f"The inputs of Merge node '{merge.name}' must have one type.")
+        parallel = max(frame.enters[0].get("parallel_iterations", attr.INT(10)), 1)
+        loop = structure.make_while(self._initial, test, body, parallel_iterations=parallel)
+        for output, first, last in zip(loop.outputs, self._initial, body.results):
+            output.set_shape(first.shape.most_specific_compatible_shape(last.shape))
+        after = self._region(loop.block, loop.outputs, leaving)
+        return [after.value(node.inputs[0], node).tensor for node in frame.exits]

@@ -54,6 +54,10 @@ class Node:
     def sources(self) -> list[str]:
         return [name for name, _ in self.inputs] + self.controls
 
+    @property
+    def passes_handle(self) -> bool:
+        return "T" in self.attr and self.attr["T"].type == dtypes.resource.as_datatype_enum
+
     def get(self, name: str, kind: Attr) -> Any:
         """An attribute, or the kind's default."""
         if name in self.attr:

@@ -20,6 +20,14 @@ _SAME_INPUTS = {
     "AssignAddVariableOp": "AssignAdd",
     "AssignSubVariableOp": "AssignSub",
     "RefIdentity": "Identity",
+    "TemporaryVariable": "VariableV2",
+    "DestroyTemporaryVariable": "Identity",
+    "DeepCopy": "Identity",
+    "BatchMatrixTriangularSolve": "MatrixTriangularSolve",
+    "BatchMatrixSolveLs": "MatrixSolveLs",
+    "BatchSelfAdjointEigV2": "SelfAdjointEigV2",
+    "BatchSvd": "Svd",
+    **{f"Batch{fft}{rank}": fft + rank for fft in ("FFT", "IFFT") for rank in ("", "2D", "3D")},
     "Inv": "Reciprocal",
     "InvGrad": "ReciprocalGrad",
     "BatchMatrixDiag": "MatrixDiag",
@@ -33,7 +41,7 @@ _SAME_INPUTS = {
     **{f"Stack{verb}": f"Stack{verb}V2" for verb in ("Push", "Pop", "Close")},
     **{
         f"TensorArray{verb}{version}": f"TensorArray{verb}V3"
-        for verb in ("", "Grad", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close")
+        for verb in ("", *["Grad", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close"])
         for version in ("", "V2")
     },
 }  # fmt: skip

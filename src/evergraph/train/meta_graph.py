@@ -1,4 +1,4 @@
-"""MetaGraphs: a graph with its collections and its saver, so that training can go on from a file."""
+"""MetaGraphs: a graph with its collections and saver, so that training can go on from a file."""
 
 import logging
 import os
@@ -69,7 +69,13 @@ def _in_scope(name: str, scope: str | None) -> bool:
 
 def _collection_def(key: str, items: list[Any], scope: str | None, present: set[str]) -> Any:
     stored, first = protos.CollectionDef(), items[0]
-    if key in _codecs or hasattr(first, "to_proto") and not isinstance(first, Variable):
+    if key in _VARIABLE_KEYS:
+        has_proto = all(hasattr(item, "to_proto") for item in items)  # Old files list tensors.
+    else:
+        has_proto = key in _codecs or (
+            hasattr(first, "to_proto") and not isinstance(first, Variable)
+        )
+    if has_proto:
         to_proto = _codecs[key].to_proto if key in _codecs else _own_proto
         for item in items:
             if (proto := to_proto(item, export_scope=scope)) is not None:
@@ -226,6 +232,8 @@ def _restore_collections(meta: Any, scope: str, keys: Sequence[str]) -> None:
             elif kind == "bytes_list" and key in _VARIABLE_KEYS:
                 proto = protos.VariableDef.FromString(value)
                 proto.trainable |= value in trainable  # Files from before 1.9 do not say.
+                # Nor do early resource variables name a tensor that reads them.
+                proto.snapshot_name = proto.snapshot_name or proto.variable_name
                 if proto.variable_name not in variables:
                     variables[proto.variable_name] = Variable.from_proto(proto, scope)
                 value = variables[proto.variable_name]

@@ -61,8 +61,8 @@ class SavedModelBuilder:
         self._folder = files.as_path(export_dir)
         if os.path.exists(self._folder) and os.listdir(self._folder):
             raise AssertionError(
-                "Export directory already exists, and isn't empty. Please choose a different export "
-                f"directory, or delete all the contents of the specified directory: {self._folder}"
+                "Export directory already exists, and isn't empty. Please choose a different "
+                f"export directory, or delete all its contents: {self._folder}"
             )
         with files.op_errors(self._folder):
             os.makedirs(self._folder, exist_ok=True)
