@@ -30,7 +30,6 @@ def softmax(x, axis=-1):
         (tf.nn.log_softmax, np.log(softmax(X))),
         (lambda x: tf.nn.l2_loss(x / 9), (X * X).sum() / 162),
         (lambda x: tf.nn.l2_normalize(x, 1), X / np.linalg.norm(X, axis=1, keepdims=True)),
-        (lambda x: tf.nn.moments(x, [0]), (X.mean(0), X.var(0))),
         (lambda x: tf.nn.bias_add(x, x[0]), X + X[0]),
         (lambda x: tf.nn.top_k(x, 2).values, -np.sort(-X)[:, :2]),
         (
@@ -50,6 +49,12 @@ def softmax(x, axis=-1):
 def test_values_and_gradients(function, expected):
     check_value(function, [X], expected)
     check_gradients(function, X, tolerance=1e-4)
+
+
+def test_moments():
+    check_value(lambda x: tf.nn.moments(x, [0]), [X], (X.mean(0), X.var(0)))
+    # TensorFlow holds the mean fixed inside the variance, which only the first order cannot see.
+    check_gradients(lambda x: tf.nn.moments(x, [0]), X, order=1)
 
 
 def test_lrn():

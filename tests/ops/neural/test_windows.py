@@ -161,3 +161,30 @@ def test_bad_shapes_are_named():
         tf.nn.conv2d(random(1, 3, 3, 3), random(1, 1, 2, 1), 1, "VALID")
     with pytest.raises(tf.errors.InvalidArgumentError, match="Size of out_backprop doesn't match"):
         run(tf.nn.conv2d_transpose(random(1, 2, 2, 1), random(3, 3, 1, 1), [1, 9, 9, 1], 2))
+
+
+def test_gradients_are_adjoints_at_awkward_sizes():
+    """Sizes of one make a layout ambiguous, and send torch to its less tolerant kernels."""
+    rng, checks = np.random.RandomState(0), []
+    for _ in range(60):
+        batch, height, width, depth, outputs, rows, columns = rng.choice([1, 1, 2, 3], 7)
+        data_format, dtype = rng.choice(["NHWC", "NCHW"]), rng.choice(["f", "d"])
+        sizes = (height, width, depth) if data_format == "NHWC" else (depth, height, width)
+        x = tf.constant(rng.randn(batch, *sizes).astype(dtype))
+        w = tf.constant(rng.randn(rows, columns, depth, outputs).astype(dtype))
+        conv = tf.nn.conv2d if rng.rand() < 0.7 else tf.nn.depthwise_conv2d
+        y = conv(x, w, int(rng.choice([1, 2])), "SAME", data_format=str(data_format))
+        dx, dw = tf.gradients(tf.nn.l2_loss(y), [x, w])
+        checks.append([tf.reduce_sum(a * b) for a, b in ((y, y), (x, dx), (w, dw))])
+    for energy, by_input, by_filter in run(checks):
+        assert_close([by_input, by_filter], [energy, energy], 1e-4, 1e-4)
+
+
+def test_dilation():
+    x, w = random(2, 6, 5, 2), random(2, 3, 2)
+
+    def dilate(x, w):
+        return tf.nn.dilation2d(x, w, [1, 2, 1, 1], [1, 1, 2, 1], "SAME")
+
+    check_value(dilate, [x, w], np.nanmax(windows(x, (2, 3), (2, 1), "SAME", (1, 2)) + w, (3, 4)))
+    check_gradients(dilate, x, w, order=1)

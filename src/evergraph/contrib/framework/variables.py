@@ -30,7 +30,8 @@ def variable(
     regularizer: Any = None, trainable: Any = True, collections: Any = None,
     caching_device: Any = None, device: Any = None, partitioner: Any = None,
     custom_getter: Any = None, use_resource: Any = None,
-    synchronization: Any = VariableSynchronization.AUTO, aggregation: Any = VariableAggregation.NONE,
+    synchronization: Any = VariableSynchronization.AUTO,
+    aggregation: Any = VariableAggregation.NONE,
 ) -> Any:  # fmt: skip
     """`get_variable` with a device. A `custom_getter` replaces it, and gets the name as it is."""
     keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(dict.fromkeys(collections))
@@ -52,7 +53,8 @@ def model_variable(
     regularizer: Any = None, trainable: Any = True, collections: Any = None,
     caching_device: Any = None, device: Any = None, partitioner: Any = None,
     custom_getter: Any = None, use_resource: Any = None,
-    synchronization: Any = VariableSynchronization.AUTO, aggregation: Any = VariableAggregation.NONE,
+    synchronization: Any = VariableSynchronization.AUTO,
+    aggregation: Any = VariableAggregation.NONE,
 ) -> Any:  # fmt: skip
     keys = [*(collections or ()), GraphKeys.GLOBAL_VARIABLES, GraphKeys.MODEL_VARIABLES]
     return variable(

@@ -13,6 +13,7 @@ _RENAMED = {
     "kernel": "weights", "bias": "biases", "depthwise_kernel": "depthwise_weights",
     "pointwise_kernel": "pointwise_weights",
 }  # fmt: skip
+_BOOKKEEPING = ("biased", "local_step")  # What a debiased moving average keeps.
 _PASSED_ON = (
     "shape", "dtype", "initializer", "regularizer", "trainable", "collections", "caching_device",
     "partitioner", "use_resource", "synchronization", "aggregation",
@@ -22,6 +23,8 @@ _PASSED_ON = (
 def model_getter(getter: Callable[..., Any], name: str, **request: Any) -> Any:
     """Turns a tf.layers variable into a model variable, under contrib's name for it."""
     path, slash, last = name.rpartition("/")
+    if last in _BOOKKEEPING:
+        return getter(name, **request)
     given = {key: request[key] for key in _PASSED_ON if key in request}
     return model_variable(path + slash + _RENAMED.get(last, last), custom_getter=getter, **given)
 

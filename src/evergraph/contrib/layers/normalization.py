@@ -77,7 +77,8 @@ def batch_norm(
         )  # fmt: skip
         layer.debiases, layer.batch_weights = zero_debias_moving_mean, batch_weights
         usual = updates_collections == GraphKeys.UPDATE_OPS and batch_weights is None
-        layer.beta_first = as_image or zero_debias_moving_mean or not usual
+        # Only the plainest use was a tf.layers layer, which stops updating when it is frozen.
+        layer.beta_first = layer.stateful = as_image or zero_debias_moving_mean or not usual
         if as_image:
             y = layer(ops.reshape(x, [-1, 1, 1, utils.last_dimension(x.shape)]), is_training)
             y = ops.reshape(y, ops.shape(x))
@@ -139,9 +140,12 @@ def layer_norm(
         shape = x.shape[begin_params_axis:]
         if not shape.is_fully_defined():
             raise ValueError(
-                f"Inputs {x.name}: shape(inputs)[{begin_params_axis}:] is not fully defined: {x.shape}"
+                f"Inputs {x.name}: shape(inputs)[{begin_params_axis}:] is not fully defined: "
+                f"{x.shape}"
             )
-        beta, gamma = _beta_and_gamma(x, shape, (center, scale), None, variables_collections, trainable)
+        beta, gamma = _beta_and_gamma(
+            x, shape, (center, scale), None, variables_collections, trainable
+        )
         mean, variance = ops.moments(x, list(range(rank))[begin_norm_axis:], keepdims=True)
         epsilon = 1e-3 if x.dtype == "float16" else 1e-12
         y = ops.batch_normalization(x, mean, variance, beta, gamma, epsilon)

@@ -151,8 +151,8 @@ _WINDOW = {"num_outputs": REQUIRED, "kernel_size": REQUIRED, "stride": 1, "paddi
 fully_connected = _layer("fully_connected", "fully_connected", _dense, num_outputs=REQUIRED)
 convolution, convolution1d, convolution2d, convolution3d = (
     _layer(
-        f"convolution{rank}d" if rank else "convolution", "Conv", functools.partial(_convolve, rank),
-        **_WINDOW, data_format=None, rate=1,
+        f"convolution{rank}d" if rank else "convolution", "Conv",
+        functools.partial(_convolve, rank), **_WINDOW, data_format=None, rate=1,
     )
     for rank in (None, 1, 2, 3)
 )  # fmt: skip
@@ -209,7 +209,8 @@ def bias_add(
 
 def legacy_fully_connected(
     x: Any, num_output_units: int, activation_fn: Any = None,
-    weight_init: Any = _SHARED["weights_initializer"], bias_init: Any = _SHARED["biases_initializer"],
+    weight_init: Any = _SHARED["weights_initializer"],
+    bias_init: Any = _SHARED["biases_initializer"],
     name: Any = None, weight_collections: Any = (GraphKeys.WEIGHTS,),
     bias_collections: Any = (GraphKeys.BIASES,), output_collections: Any = (GraphKeys.ACTIVATIONS,),
     trainable: Any = True, weight_regularizer: Any = None, bias_regularizer: Any = None,

@@ -24,9 +24,6 @@ class Layer(KerasLayer):
     `_reuse` is the scope's `reuse`.
     """
 
-    # So that a frozen layer's updates still run, as they did before tf.layers was built on Keras.
-    stateful = True
-
     def __init__(
         self, trainable: Any = True, name: Any = None, dtype: Any = None, **kwargs: Any
     ) -> None:
@@ -92,8 +89,8 @@ class Layer(KerasLayer):
             )  # fmt: skip
 
     def _make_variable(
-        self, name: Any, shape: TensorShape, dtype: dtypes.DType, initializer: Any, partitioner: Any,
-        **options: Any,
+        self, name: Any, shape: TensorShape, dtype: dtypes.DType, initializer: Any,
+        partitioner: Any, **options: Any,
     ) -> tuple[Any, bool]:  # fmt: skip
         before = len(variable_store().by_op)
         variable = get_variable(name, shape, dtype, initializer, partitioner=partitioner, **options)
@@ -114,5 +111,5 @@ class Layer(KerasLayer):
     def add_update(self, updates: Any, inputs: Any = None) -> None:
         count = len(self._own_updates)
         super().add_update(updates, inputs)
-        for update, _ in self._own_updates[count:]:
+        for update, _ in self._own_updates[count:] if self.trainable or self.stateful else ():
             add_to_collection(GraphKeys.UPDATE_OPS, update)

@@ -78,12 +78,12 @@ def _as_tuples(structure: Any) -> Any:
     return map_leaves(lambda x: x.shape.sizes, structure)
 
 
-def _held(value: Any, depth: int = 4) -> Iterator[Any]:
+def held_in(value: Any, depth: int = 4) -> Iterator[Any]:
     if isinstance(value, KerasLayer | Variable | PartitionedVariable):
         yield from value if isinstance(value, PartitionedVariable) else [value]
     elif depth and isinstance(value, list | tuple | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _held(item, depth - 1)
+            yield from held_in(item, depth - 1)
 
 
 def _unique(items: Any) -> list[Any]:
@@ -291,8 +291,8 @@ class KerasLayer:
         return self.add_weight(*args, **kwargs)
 
     def _make_variable(
-        self, name: Any, shape: TensorShape, dtype: dtypes.DType, initializer: Any, partitioner: Any,
-        **options: Any,
+        self, name: Any, shape: TensorShape, dtype: dtypes.DType, initializer: Any,
+        partitioner: Any, **options: Any,
     ) -> tuple[Any, bool]:  # fmt: skip
         """The variable, and whether it did not exist before."""
         if partitioner is not None:
@@ -323,7 +323,7 @@ class KerasLayer:
             self._own_updates.append((update, inputs is not None or self._in_call))
 
     def _members(self) -> list[Any]:
-        return [each for value in list(vars(self).values()) for each in _held(value)]
+        return [each for value in list(vars(self).values()) for each in held_in(value)]
 
     def _family(self, frozen_too: bool = True) -> list["KerasLayer"]:
         """This layer, then those that it holds, depth first."""

@@ -10,7 +10,7 @@ from evergraph.base import dtypes, nest
 from evergraph.base.messages import did_you_mean
 from evergraph.graph import Operation, Tensor, TensorShape, get_default_graph
 from evergraph.nn.keras import state
-from evergraph.nn.layers.keras_layer import Call, KerasLayer, map_leaves
+from evergraph.nn.layers.keras_layer import Call, KerasLayer, held_in, map_leaves
 
 
 class InputLayer(KerasLayer):
@@ -109,9 +109,20 @@ class Model(KerasLayer):
         return list(dict.fromkeys(each for each in self._members() if isinstance(each, KerasLayer)))
 
     @property
+    def trainable_weights(self) -> list[Any]:
+        found = [each for layer in self.layers for each in layer.trainable_weights]
+        return list(dict.fromkeys(found + self._own_weights()[0])) if self.trainable else []
+
+    @property
     def weights(self) -> list[Any]:
-        own = [each for group in self._own_weights() for each in group]
-        return list(dict.fromkeys([v for layer in self.layers for v in layer.weights] + own))
+        """Layer by layer, then the model's own. A list attribute counts as one layer."""
+        found: list[Any] = []
+        for name, value in vars(self).items():
+            held = [each for each in held_in(value) if isinstance(each, KerasLayer)]
+            if name != "_layers" and len(held) > 1:
+                found += [each for layer in held for each in layer.trainable_weights]
+            found += [each for layer in held for each in layer.weights]
+        return list(dict.fromkeys(found + [v for group in self._own_weights() for v in group]))
 
     def get_layer(self, name: Any = None, index: Any = None) -> KerasLayer:
         if index is not None:

@@ -35,9 +35,7 @@ class RNN(KerasLayer):
     def build(self, input_shape: Any) -> None:
         shape = TensorShape(input_shape[0] if isinstance(input_shape, list) else input_shape)
         batch = shape.with_rank_at_least(3)[int(self.time_major)].value
-        if isinstance(self.cell, cells._Cell) and not self.cell.built:
-            self.cell._dtype = self.cell.dtype or self.dtype
-            self.cell.build(TensorShape([batch]).concatenate(shape[2:]))
+        cells.build_in_place(self.cell, TensorShape([batch]).concatenate(shape[2:]), self.dtype)
         if self.stateful:
             if batch is None:
                 raise ValueError(

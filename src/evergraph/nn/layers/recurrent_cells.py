@@ -3,7 +3,9 @@
 from typing import Any
 
 from evergraph import ops
+from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape
+from evergraph.nn.layers.base import Layer
 from evergraph.nn.layers.core import add_setting_weight
 from evergraph.nn.layers.keras_layer import KerasLayer
 from evergraph.nn.layers.phases import by_phase
@@ -74,6 +76,17 @@ class _Cell(KerasLayer):
         self.masks = masks if self.keeps_masks else None
         new = self.step(inputs, states, masks)
         return new[0], new
+
+
+def build_in_place(cell: Any, input_shape: Any, dtype: Any) -> TensorShape:
+    """Makes a cell's variables under its owner's name. Gives the shape of the cell's output."""
+    shape = TensorShape(input_shape)
+    if isinstance(cell, KerasLayer) and not isinstance(cell, Layer) and not cell.built:
+        cell._dtype = cell.dtype or dtype
+        cell.build(shape)
+        cell.built = True
+    size = getattr(cell, "output_size", None) or nest.flatten(cell.state_size)[0]
+    return shape[:1].concatenate(TensorShape(size))
 
 
 def zero_states(state_size: Any, inputs: Any, batch_size: Any, dtype: Any) -> Any:
@@ -204,6 +217,11 @@ class StackedRNNCells(KerasLayer):
         self, inputs: Any = None, batch_size: Any = None, dtype: Any = None
     ) -> Any:
         return tuple(zero_states(self.state_size, inputs, batch_size, dtype))
+
+    def build(self, input_shape: Any) -> None:
+        for cell in self.cells:
+            input_shape = build_in_place(cell, input_shape, self.dtype)
+        self.built = True
 
     def call(self, inputs: Any, states: Any) -> tuple[Tensor, Any]:
         new = []

@@ -144,7 +144,7 @@ class UpSampling2D(_Spatial):
             return inputs
         first = self.data_format == "channels_first"
         x = ops.transpose(inputs, [0, 2, 3, 1]) if first else inputs
-        y = ops.resize_bilinear(x, ops.shape(x)[1:3] * factors)
+        y = ops.resize_bilinear(x, ops.shape(x)[1:3] * factors, half_pixel_centers=True)
         y.set_shape([None, x.shape[1] * factors[0], x.shape[2] * factors[1], None])
         return ops.transpose(y, [0, 3, 1, 2]) if first else y
 

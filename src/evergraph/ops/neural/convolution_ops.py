@@ -131,7 +131,7 @@ class Convolution:
         if not (grad.numel() and x.numel()):
             return grad.new_zeros(sizes)
         data_format = op.attrs["data_format"]
-        blank = self._weights(x.new_empty(sizes))
+        blank = x.new_empty(self._weights(x.new_empty(sizes)).shape)
         result = _backward(
             to_torch(grad, data_format), _padded(x, axes, data_format), blank, axes, 1
         )
@@ -226,8 +226,6 @@ def _convolve(x: Value, w: Value, axes: list[Axis]) -> Value:
 @_integers_as_doubles
 def _backward(grad: Value, x: Value, w: Value, axes: list[Axis], wanted: int) -> Value:
     mask = [wanted == 0, wanted == 1, False]
-    if x.dtype is not torch.float32:
-        w = w.contiguous()  # Only oneDNN's kernels take a filter with any strides.
     return torch.ops.aten.convolution_backward.default(
         grad, x, w, None, *_settings(x, w, axes), mask
     )[wanted]

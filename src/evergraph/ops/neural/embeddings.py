@@ -124,7 +124,8 @@ def embedding_lookup_sparse(
 
 def safe_embedding_lookup_sparse(
     embedding_weights: Any, sparse_ids: Any, sparse_weights: Any = None, combiner: Any = "mean",
-    default_id: Any = None, name: Name = None, partition_strategy: str = "div", max_norm: Any = None,
+    default_id: Any = None, name: Name = None, partition_strategy: str = "div",
+    max_norm: Any = None,
 ) -> Tensor:  # fmt: skip
     """Drops negative ids and weights. A row left empty gives row `default_id`, or zeros."""
     shards = _shards(embedding_weights)

@@ -101,7 +101,10 @@ SPARSE_CROSS_ENTROPY = OpDef(
 
 @CROSS_ENTROPY.shape
 def _(logits: Tensor, labels: Tensor) -> Any:
-    both = broadcast_shape(logits.shape.with_rank(2), labels.shape.with_rank(2))
+    shapes = logits.shape.with_rank(2), labels.shape.with_rank(2)
+    if not all(each.is_fully_defined() for each in shapes):  # Then a mismatch shows at run time.
+        return [broadcast_shape(*(each[:1] for each in shapes)), [None, None]]
+    both = broadcast_shape(*shapes)
     return [both[:1], both]
 
 

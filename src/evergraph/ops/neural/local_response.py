@@ -40,7 +40,8 @@ def _band(depth: int, radius: int, dtype: torch.dtype, device: torch.device) -> 
 def _window_sums(x: Value, radius: int) -> Value:
     if x.ndim != 4 or radius < 0:
         raise errors.InvalidArgumentError.of(
-            f"LRN wants a 4-dimensional input and depth_radius >= 0, not {list(x.shape)} and {radius}"
+            f"LRN wants a 4-dimensional input and depth_radius >= 0, "
+            f"not {list(x.shape)} and {radius}"
         )
     return x @ _band(x.shape[3], radius, x.dtype, x.device)
 

@@ -115,7 +115,7 @@ def _depth_axis(sizes: Sequence[int], attrs: Attrs) -> Axis:
 
 
 def _averaging(axis: Axis, like: Value) -> Value:
-    """The matrix that averages along one axis. torch's 3D pool refuses windows wider than inputs."""
+    """The matrix that averages along an axis. torch's 3D pool refuses an oversized window."""
     starts = torch.arange(axis.output, device=like.device) * axis.stride - axis.before
     offsets = torch.arange(axis.size, device=like.device)[:, None] - starts
     inside = ((offsets >= 0) & (offsets < axis.window)).to(like.dtype)

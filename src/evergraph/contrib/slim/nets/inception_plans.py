@@ -87,7 +87,8 @@ def _v3_17(n: int) -> list[str]:
     return [
         "Conv2d_0a_1x1:192",
         f"Conv2d_0a_1x1:{n} Conv2d_0b_1x7:{n} Conv2d_0c_7x1:192",
-        f"Conv2d_0a_1x1:{n} Conv2d_0b_7x1:{n} Conv2d_0c_1x7:{n} Conv2d_0d_7x1:{n} Conv2d_0e_1x7:192",
+        f"Conv2d_0a_1x1:{n} Conv2d_0b_7x1:{n} Conv2d_0c_1x7:{n} Conv2d_0d_7x1:{n} "
+        "Conv2d_0e_1x7:192",
         "AvgPool_0a_3x3 Conv2d_0b_1x1:192",
     ]
 

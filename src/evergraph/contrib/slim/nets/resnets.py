@@ -175,8 +175,16 @@ class _Family:
                 for stage, count in enumerate(counts, 1)
             ]
             return self.network()(
-                inputs, blocks, num_classes, is_training, global_pool, output_stride, True, reuse, scope
-            )  # fmt: skip
+                inputs,
+                blocks,
+                num_classes,
+                is_training,
+                global_pool,
+                output_stride,
+                True,
+                reuse,
+                scope,
+            )
 
         resnet.__name__ = resnet.__qualname__ = name
         return resnet
