@@ -34,6 +34,11 @@ def _is_finished(block: Block | None) -> bool:
     return block is None
 
 
+def _stated_shape(tensor: Tensor) -> TensorShape:
+    """An unused extra output is often scratch space, whose size TensorFlow chooses otherwise."""
+    return TensorShape(None) if tensor.value_index > 2 and not tensor._consumers else tensor.shape
+
+
 class _Lowering:
     """A block's ops keep their names. What routes values in and out is named after its owner."""
 
@@ -106,7 +111,7 @@ class _Lowering:
         dtype = dtypes.int32 if tensor is None else tensor.dtype
         attrs: dict[str, Any] = {"T": dtype.base_dtype}
         if block.is_loop:
-            op_type, inputs = "Enter", [outer, *self._controls(owner)]
+            op_type, inputs = "Enter", [outer, *self._controls(owner, [] if tensor is None else [tensor])]
             attrs |= self._frame(owner) | {"is_constant": True}
         else:
             op_type, inputs = "Switch", [outer, self._predicate(owner)]
@@ -158,7 +163,7 @@ class _Lowering:
         if "_class" in attrs:
             attrs = attrs | {"_class": [each for each in attrs["_class"] if each in self._groups]}
         if self._add_shapes and op.outputs:
-            attrs = attrs | {"_output_shapes": [tensor.shape for tensor in op.outputs]}
+            attrs = attrs | {"_output_shapes": list(map(_stated_shape, op.outputs))}
         if attrs.get("_grows") and op.type == "TensorListSetItem":
             inputs[0], attrs = self._grown(op, *inputs[:2]), attrs | {"_grows": None}
         if op.inputs and not op.control_inputs and op.block is None:
@@ -206,7 +211,9 @@ class _Lowering:
         going = passed_on("LoopCond", None, test, 0)
         for index, output in enumerate(op.outputs):
             kind = {"T": output.dtype}
-            inputs = [self._edge(op.inputs[index], op.block), *self._controls(op)]
+            # TensorFlow's optimizer aborts on an Enter that needlessly waits for a branch's pivot.
+            initial = op.inputs[index]
+            inputs = [self._edge(initial, op.block), *self._controls(op, [initial])]
             first = self._add(
                 op, "Enter", index, inputs, is_constant=False, **kind, **self._frame(op)
             )

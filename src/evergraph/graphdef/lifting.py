@@ -15,7 +15,7 @@ from evergraph.graph import Block, Graph, OpDef, Operation, Tensor, attr, unknow
 from evergraph.graph.blocks import encloses
 from evergraph.graphdef.frames import MOST_NESTING, Frame, Frames, role_of
 from evergraph.graphdef.nodes import Edge, Node
-from evergraph.ops.control import structure
+from evergraph.ops.control import routing, structure
 from evergraph.ops.core.forwarding import IDENTITY, IDENTITY_N, NO_OP
 
 _ROUTING = ("Switch", "Merge", "Enter", "Exit", "NextIteration")
@@ -285,13 +285,8 @@ class Region:
         block, _ = self._opened(outer)
         pairs = [[structure.carried_out(each, block) for each in pair] for pair in inner]
         self._build_in(block)
-        chosen = [pairs[-1][1], ops.constant(len(pairs) - 1)]
-        for place, (is_live, tensor) in reversed(list(enumerate(pairs[:-1]))):
-            chosen = ops.cond(is_live, lambda: [tensor, place], lambda: chosen)  # noqa: B023
-        shape = values[0].tensor.shape
-        for value in values:
-            shape = shape.most_specific_compatible_shape(value.tensor.shape)
-        chosen[0].set_shape(shape)
+        chosen = routing.first_live(pairs)
+        chosen[0].set_shape(structure.common_shape([value.tensor for value in values]))
         return chosen, waits, outer, block
 
     def _finish_merge(

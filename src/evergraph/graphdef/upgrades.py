@@ -13,6 +13,7 @@ from evergraph.graphdef.nodes import Node, declared_attrs
 Upgrade = Callable[[Node, list[Tensor], str], Any]
 UPGRADES: dict[str, Upgrade] = {}
 
+_ARRAY_VERBS = "", "Grad", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close"
 _SAME_INPUTS = {
     "ReadVariableOp": "Identity",
     "VarIsInitializedOp": "IsVariableInitialized",
@@ -38,13 +39,13 @@ _SAME_INPUTS = {
     "BatchMatrixInverse": "MatrixInverse",
     "BatchMatrixSolve": "MatrixSolve",
     "BatchCholesky": "Cholesky",
-    **{f"Stack{verb}": f"Stack{verb}V2" for verb in ("Push", "Pop", "Close")},
+    "StackClose": "StackCloseV2",
     **{
         f"TensorArray{verb}{version}": f"TensorArray{verb}V3"
-        for verb in ("", *["Grad", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close"])
+        for verb in _ARRAY_VERBS
         for version in ("", "V2")
     },
-}  # fmt: skip
+}
 
 
 def _rebuilt(node: Node, op_type: str, inputs: Sequence[Any], name: str, **given: Any) -> Operation:
@@ -107,6 +108,21 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
 @_upgrades("Stack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return _rebuilt(node, "StackV2", [-1], name)
+
+
+@_upgrades("StackPush")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    stack, item = inputs
+    # An array's handle was a string when the file was written, and is a resource by now.
+    if item.dtype is dtypes.resource and stack.op.type == "StackV2":
+        stack.op.attrs["elem_type"] = item.dtype
+    return _rebuilt(node, "StackPushV2", inputs, name)
+
+
+@_upgrades("StackPop")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    held = inputs[0].op.attrs.get("elem_type") or node.get("elem_type", attr.TYPE)
+    return _rebuilt(node, "StackPopV2", inputs, name, elem_type=held)
 
 
 @_upgrades("TensorArrayPack")

@@ -3,6 +3,7 @@
 They have no kernels. The runtime runs their blocks, and `gradients/` differentiates them.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,6 +40,11 @@ def _types(tensors: Sequence[Tensor]) -> list[DType]:
     return [tensor.dtype.base_dtype for tensor in tensors]
 
 
+def common_shape(tensors: Sequence[Tensor]) -> TensorShape:
+    shapes = (tensor.shape for tensor in tensors)
+    return functools.reduce(TensorShape.most_specific_compatible_shape, shapes)
+
+
 def _add_owner(
     definition: OpDef,
     blocks: tuple[Block, Block],
@@ -60,7 +66,7 @@ def _add_owner(
 def make_if(predicate: Tensor, then: Block, otherwise: Block, name: str = "If") -> Operation:
     op = _add_owner(IF, (then, otherwise), [predicate], {}, name)
     for output, first, second in zip(op.outputs, then.results, otherwise.results, strict=True):
-        output.set_shape(first.shape.most_specific_compatible_shape(second.shape))
+        output.set_shape(common_shape([first, second]))
     return op
 
 
