@@ -188,3 +188,21 @@ def test_dilation():
 
     check_value(dilate, [x, w], np.nanmax(windows(x, (2, 3), (2, 1), "SAME", (1, 2)) + w, (3, 4)))
     check_gradients(dilate, x, w, order=1)
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+@pytest.mark.parametrize(
+    ("pool", "reduce"), [(tf.nn.fractional_max_pool, np.max), (tf.nn.fractional_avg_pool, np.mean)]
+)
+def test_fractional_pools_follow_their_edges(pool, reduce, overlap):
+    x = random(2, 7, 9, 2)
+
+    def pooled(x):
+        return pool(x, [1, 1.5, 2.2, 1], overlap, overlap, deterministic=True, seed=3)
+
+    y, rows, columns = run(pooled(x))
+    assert (y.shape, rows[0], rows[-1], columns[-1]) == ((2, 4, 4, 2), 0, 7, 9)
+    for i, j in np.ndindex(4, 4):
+        window = x[:, rows[i] : rows[i + 1] + overlap, columns[j] : columns[j + 1] + overlap]
+        assert_close(y[:, i, j], reduce(window, (1, 2)))
+    check_gradients(lambda x: pooled(x).output, x, order=1)

@@ -20,7 +20,13 @@ OPTIMIZER_CLS_NAMES: dict[str, Any] = {
     "RMSProp": optimizers.RMSPropOptimizer,
     "SGD": optimizers.GradientDescentOptimizer,
 }
-OPTIMIZER_SUMMARIES = ["learning_rate", "loss", "gradients", "gradient_norm", "global_gradient_norm"]
+OPTIMIZER_SUMMARIES = [
+    "learning_rate",
+    "loss",
+    "gradients",
+    "gradient_norm",
+    "global_gradient_norm",
+]
 Pairs = list[tuple[Any, Any]]
 
 
@@ -38,7 +44,7 @@ def optimize_loss(
         assert_global_step(global_step)
     wanted = ["loss", "learning_rate", "global_gradient_norm"] if summaries is None else summaries
     if unknown := set(wanted) - set(OPTIMIZER_SUMMARIES):
-        raise ValueError(f"Summaries should be one of {OPTIMIZER_SUMMARIES}, you provided {unknown}.")
+        raise ValueError(f"Summaries should be one of {OPTIMIZER_SUMMARIES}, not {unknown}.")
     with variable_scope(name, "OptimizeLoss", [loss, global_step]):
         updates = get_collection(GraphKeys.UPDATE_OPS) if update_ops is None else list(update_ops)
         loss = ops.with_dependencies(updates, loss) if updates else loss
@@ -65,7 +71,9 @@ def optimize_loss(
             summary.scalar("loss", loss)
         _summarize_each(pairs, wanted)
         if reports_norm and clip_gradients is not None:
-            summary.scalar("global_norm/clipped_gradient_norm", ops.global_norm([g for g, _ in pairs]))
+            summary.scalar(
+                "global_norm/clipped_gradient_norm", ops.global_norm([g for g, _ in pairs])
+            )
         step = global_step if increment_global_step else None
         return ops.with_dependencies([optimizer.apply_gradients(pairs, step, "train")], loss)
 
@@ -113,7 +121,9 @@ def _multiplied(grad: Any, var: Any, multipliers: Any) -> Any:
     if grad is None or factor is None:
         return grad
     if isinstance(grad, IndexedSlices):
-        return IndexedSlices(_multiplied(grad.values, var, multipliers), grad.indices, grad.dense_shape)
+        return IndexedSlices(
+            _multiplied(grad.values, var, multipliers), grad.indices, grad.dense_shape
+        )
     return grad * ops.cast(factor, grad.dtype)
 
 

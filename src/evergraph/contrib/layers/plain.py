@@ -8,7 +8,12 @@ from evergraph.base import dtypes
 from evergraph.contrib.framework.arg_scopes import add_arg_scope
 from evergraph.contrib.framework.variables import model_variable
 from evergraph.contrib.layers.building import layer_format
-from evergraph.contrib.layers.utils import collect_named_outputs, get_variable_collections, last_dimension, n_positive_integers
+from evergraph.contrib.layers.utils import (
+    collect_named_outputs,
+    get_variable_collections,
+    last_dimension,
+    n_positive_integers,
+)
 from evergraph.graph import SparseTensor, Tensor, convert_to_tensor, name_scope
 from evergraph.nn.layers import scoped
 from evergraph.variables import constant_initializer, variable_scope
@@ -36,13 +41,15 @@ max_pool3d = _pooling("max_pool3d", scoped.MaxPooling3D, "MaxPool3D", "NDHWC")
 
 @add_arg_scope
 def pool(
-    inputs: Any, kernel_size: Any, pooling_type: str, padding: str = "VALID", data_format: Any = None,
-    dilation_rate: Any = 1, stride: Any = 1, outputs_collections: Any = None, scope: Any = None,
+    inputs: Any, kernel_size: Any, pooling_type: str, padding: str = "VALID",
+    data_format: Any = None, dilation_rate: Any = 1, stride: Any = 1,
+    outputs_collections: Any = None, scope: Any = None,
 ) -> Tensor:  # fmt: skip
     with name_scope(scope, f"{pooling_type.lower()}_pool", [inputs]) as opened:
         x = convert_to_tensor(inputs)
         window, rates, strides = (
-            n_positive_integers(len(x.shape) - 2, each) for each in (kernel_size, dilation_rate, stride)
+            n_positive_integers(len(x.shape) - 2, each)
+            for each in (kernel_size, dilation_rate, stride)
         )
         y = ops.pool(x, window, pooling_type, padding, rates, strides, opened, data_format)
         return collect_named_outputs(outputs_collections, opened, y)
@@ -122,7 +129,9 @@ def spatial_softmax(
         flat = ops.reshape(x / temperature, [-1, sizes[2] * sizes[3]])
         weights = ops.reshape(ops.softmax(flat), [-1, sizes[2], sizes[3]])
         centres = [
-            ops.reduce_sum(ops.reduce_sum(weights, 3 - n) * ops.linspace(-1.0, 1.0, sizes[n + 1]), 1)
+            ops.reduce_sum(
+                ops.reduce_sum(weights, 3 - n) * ops.linspace(-1.0, 1.0, sizes[n + 1]), 1
+            )
             for n in (1, 2)
         ]
         return ops.reshape(ops.stack(centres, 1), [-1, 2 * x.shape[1].value])

@@ -28,7 +28,8 @@ def analyze_vars(variables: Any, print_info: bool = False) -> tuple[int, int]:
     for var in variables:
         size = var.shape.num_elements() or 0
         elements, total_bytes = elements + size, total_bytes + size * var.dtype.size
-        lines.append(f"{var.name} {tensor_description(var)} [{size}, bytes: {size * var.dtype.size}]")
+        taken = f"[{size}, bytes: {size * var.dtype.size}]"
+        lines.append(f"{var.name} {tensor_description(var)} {taken}")
     if print_info:
         print(*lines, f"Total size of variables: {elements}", sep="\n")
         print(f"Total bytes of variables: {total_bytes}")

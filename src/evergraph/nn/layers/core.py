@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor
@@ -206,7 +204,7 @@ def alpha_dropout(
 ) -> Tensor:
     """Drops to SELU's floor, and keeps the mean and variance."""
     x, floor = convert_to_tensor(x), -1.7580993408473766
-    if np.isscalar(keep_prob) and not 0 < keep_prob <= 1:  # type: ignore[operator]
+    if isinstance(keep_prob, int | float) and not 0 < keep_prob <= 1:
         raise ValueError(f"keep_prob must be in the range (0, 1], got {keep_prob}")
     sizes = ops.shape(x) if noise_shape is None else noise_shape
     kept = ops.floor(keep_prob + ops.random_uniform(sizes, seed=seed, dtype=x.dtype))

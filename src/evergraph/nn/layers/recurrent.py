@@ -44,8 +44,8 @@ class RNN(KerasLayer):
                 )
             count = len(self._non_trainable_weights)
             for size in nest.flatten(self.cell.state_size):
-                shape = [batch, *TensorShape(size).as_list()]
-                self.add_weight("Variable", shape, initializer="zeros", trainable=False)
+                sizes = [batch, *TensorShape(size).as_list()]
+                self.add_weight("Variable", sizes, initializer="zeros", trainable=False)
             # A state is carried between runs, but is no weight.
             self._carried = self._non_trainable_weights[count:]
             del self._non_trainable_weights[count:]

@@ -8,6 +8,7 @@ from evergraph.ops.neural.convolutions import *
 from evergraph.ops.neural.dropouts import *
 from evergraph.ops.neural.embeddings import *
 from evergraph.ops.neural.entropies import *
+from evergraph.ops.neural.fractional_pooling import *
 from evergraph.ops.neural.local_response import *
 from evergraph.ops.neural.morphology import *
 from evergraph.ops.neural.pooling import *

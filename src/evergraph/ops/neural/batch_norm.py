@@ -170,7 +170,7 @@ def fused_batch_norm(
         convert_to_tensor([] if each is None else each, preferred_dtype=wide)
         for each in (scale, offset, mean, variance)
     ]
-    attrs = {"data_format": data_format, "is_training": is_training, "name": name}
+    attrs: Any = {"data_format": data_format, "is_training": is_training, "name": name}
     return FUSED_BATCH_NORM_V3(x, *vectors, epsilon=max(epsilon, _LEAST_EPSILON), **attrs)[:3]
 
 

@@ -67,8 +67,8 @@ def _orders(x: Tensor, axis: Any) -> tuple[Any, Any]:
         return order, [order.index(each) for each in range(rank)]
     count = ops.rank(x)
     axis = ops.cast(axis, dtypes.int32) % count
-    order = ops.concat([ops.range(axis), ops.range(axis + 1, count), [axis]], 0)
-    return order, ops.invert_permutation(order)
+    running = ops.concat([ops.range(axis), ops.range(axis + 1, count), [axis]], 0)
+    return running, ops.invert_permutation(running)
 
 
 def _along(definition: OpDef, logits: Any, axis: Any, name: Name) -> Tensor:

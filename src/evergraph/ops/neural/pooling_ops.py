@@ -63,7 +63,9 @@ class _Pool:
         return from_torch(x.squeeze(1) if self.across_depth else x, self.data_format)
 
     def _cropped(self, y: Value) -> Value:
-        return y[(..., *(slice(count, None) for count in self.dropped))] if any(self.dropped) else y
+        for axis, count in enumerate(self.dropped, 2):
+            y = y.narrow(axis, count, y.shape[axis] - count) if count else y
+        return y
 
     def maxima(self, x: Value) -> tuple[Value, Value]:
         """The maxima and their places in each flattened plane, both in torch's order."""
@@ -233,7 +235,7 @@ def _define_pools(
 
 
 MAX_POOL, MAX_POOL_GRAD, AVG_POOL, AVG_POOL_GRAD = _define_pools("", 2, FORMAT_2D)
-MAX_POOL_3D, _, AVG_POOL_3D, _ = _define_pools("3D", 3, FORMAT_3D)
+MAX_POOL_3D, AVG_POOL_3D = _define_pools("3D", 3, FORMAT_3D)[::2]
 
 _WINDOW = "#ksize: int32, #strides: int32"
 MAX_POOL_V2, _GRAD_V2, _GRAD_GRAD_V2 = (

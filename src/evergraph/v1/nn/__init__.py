@@ -37,6 +37,8 @@ from evergraph.ops import (
     embedding_lookup,
     embedding_lookup_sparse,
     erosion2d,
+    fractional_avg_pool,
+    fractional_max_pool,
     fused_batch_norm,
     in_top_k,
     l2_loss,

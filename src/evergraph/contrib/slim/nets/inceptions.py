@@ -222,7 +222,7 @@ def inception_v1_arg_scope(
     weight_decay: float = 4e-5, use_batch_norm: bool = True,
     batch_norm_var_collection: Any = "moving_vars",
 ) -> Any:  # fmt: skip
-    plain = {} if use_batch_norm else {"normalizer_fn": None, "normalizer_params": {}}
+    plain: Any = {} if use_batch_norm else {"normalizer_fn": None, "normalizer_params": {}}
     with (
         arg_scope(inception_v3_arg_scope(weight_decay, batch_norm_var_collection)),
         arg_scope([conv], **plain) as scope,
