@@ -1,5 +1,6 @@
 """tf.contrib.slim: contrib's layers and framework under one name."""
 
+from evergraph.contrib.framework.arg_scopes import arg_scope_func_key
 from evergraph.v1 import nn, summary, train
 from evergraph.v1.contrib import (
     framework as variables,
