@@ -1,8 +1,9 @@
 """Evergraph runs TensorFlow 0.12-1.15 programs without TensorFlow."""
 
 import os
+from typing import Any
 
-__all__ = ["install"]
+__all__ = ["install", "to_torch"]
 
 # OpenMP reads this when torch loads. By default an idle thread spins for milliseconds, so one busy
 # neighbour, such as an input thread or another task of a cluster, slows small steps a hundredfold.
@@ -19,3 +20,18 @@ def install(release: str | None = None, adapt: bool = True) -> None:
     from evergraph.legacy import activation
 
     activation.activate(release=release, adapt=None if adapt else "off")
+
+
+def to_torch(
+    inputs: Any, outputs: Any, session: Any = None, train_constants: bool | None = None
+) -> Any:
+    """A `torch.nn.Module` that computes `outputs` from `inputs`, which are tensors or their names.
+
+    It copies the variables out of `session`, or the default one: those that train become its
+    parameters, and the others its buffers. With `train_constants`, which is the default for a frozen
+    graph, floating-point constant arrays become parameters too.
+    """
+    from evergraph import v1  # noqa: F401  (defines every op)
+    from evergraph.runtime import torch_module
+
+    return torch_module.to_torch(inputs, outputs, session, train_constants)

@@ -111,7 +111,10 @@ class _Lowering:
         dtype = dtypes.int32 if tensor is None else tensor.dtype
         attrs: dict[str, Any] = {"T": dtype.base_dtype}
         if block.is_loop:
-            op_type, inputs = "Enter", [outer, *self._controls(owner, [] if tensor is None else [tensor])]
+            op_type, inputs = (
+                "Enter",
+                [outer, *self._controls(owner, [] if tensor is None else [tensor])],
+            )
             attrs |= self._frame(owner) | {"is_constant": True}
         else:
             op_type, inputs = "Switch", [outer, self._predicate(owner)]

@@ -62,7 +62,11 @@ class _Call(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, module: "GraphModule", backward: _Backward, *values: Any) -> Any:
         outputs, ctx.kept = module._run(values, backward.saved)
-        ctx.module, ctx.plan, ctx.devices = module, backward, [getattr(x, "device", 0) for x in values]
+        ctx.module, ctx.plan, ctx.devices = (
+            module,
+            backward,
+            [getattr(x, "device", 0) for x in values],
+        )
         # Only so that torch notices a weight that changes before the backward pass.
         ctx.save_for_backward(*(each for each in values if torch.is_tensor(each)))
         return tuple(outputs)
@@ -72,7 +76,9 @@ class _Call(torch.autograd.Function):
     def backward(ctx: Any, *grads: Any) -> Any:
         plan, _ = ctx.plan, ctx.saved_tensors
         feeds = dict(zip(plan.saved, ctx.kept))
-        feeds |= {seed: grad.contiguous() for seed, grad in zip(plan.seeds, grads) if seed is not None}
+        feeds |= {
+            seed: grad.contiguous() for seed, grad in zip(plan.seeds, grads) if seed is not None
+        }
         found = iter(ctx.module._context.run([g for g in plan.grads if g is not None], feeds))
         pairs = zip(plan.grads, ctx.devices)
         return None, None, *(None if g is None else next(found).to(d, copy=True) for g, d in pairs)
@@ -92,9 +98,13 @@ class GraphModule(torch.nn.Module):
         self._lock = threading.Lock()
         self._backwards: dict[tuple[bool, ...], _Backward] = {}
         demand = Demand(self._outputs, [], set(inputs))
-        needed = sorted((op for block in demand.ops.values() for op in block), key=lambda op: op._id)
+        needed = sorted(
+            (op for block in demand.ops.values() for op in block), key=lambda op: op._id
+        )
         if unfed := [op.name for op in needed if op.type == "Placeholder"]:
-            raise ValueError(f"The outputs also depend on {', '.join(unfed)}: add that to the inputs.")
+            raise ValueError(
+                f"The outputs also depend on {', '.join(unfed)}: add that to the inputs."
+            )
         variables = [op for op in needed if op.definition.type == "VariableV2"]
         self._writes = any(op.definition.takes_refs for op in needed)
         if train_constants is None:
@@ -106,7 +116,9 @@ class GraphModule(torch.nn.Module):
         if any(t.dtype is dtypes.resource for op in needed for t in op.inputs):
             self._context.run(self._graph.get_collection(GraphKeys.TABLE_INITIALIZERS), {})
 
-    def _add_weights(self, variables: list[Operation], constants: list[Operation], session: Any) -> None:
+    def _add_weights(
+        self, variables: list[Operation], constants: list[Operation], session: Any
+    ) -> None:
         if variables and session is None:
             raise ValueError("The outputs depend on variables: pass the session that holds them.")
         trainable = {v.op for v in self._graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)}

@@ -68,11 +68,28 @@ TABLE: dict[str, Sources] = {
         "",
         ":internal_convert_to_tensor=convert_to_tensor",
         "evergraph.graph:convert_n_to_tensor,get_gradient_function,get_name_scope,uid",
+        "evergraph.train.meta_graph:register_proto_function",
     ),
     "python.framework.device": (":DeviceSpec", "evergraph.graph:canonical_name,merge_device"),
     "python.framework.dtypes": ("dtypes",),
     **_rows("python.framework", "errors errors_impl", "errors"),
     **_rows("python.framework", "graph_util graph_util_impl", "graph_util"),
+    "python.framework.function": ("evergraph.variables.functions:Defun",),
+    "python.framework.meta_graph": (
+        "evergraph.train.meta_graph:export_scoped_meta_graph,import_scoped_meta_graph,"
+        "read_meta_graph_file,stripped_op_list_for_graph",
+    ),
+    **_rows(
+        "python.ops",
+        "parallel_for parallel_for.gradients",
+        "evergraph.gradients.matrices:jacobian,batch_jacobian",
+    ),
+    "python.ops.gradient_checker": ("test:compute_gradient,compute_gradient_error",),
+    **_rows(
+        "contrib",
+        "session_bundle.session_bundle",
+        "evergraph.train.saved_model.loader:load_session_bundle_from_path,maybe_session_bundle_dir",
+    ),
     "python.framework.graph_io": ("train:write_graph",),
     "python.framework.random_seed": (":get_seed,set_random_seed",),
     "python.framework.smart_cond": (_CONTROL, "contrib.framework:smart_cond,smart_constant_value"),
