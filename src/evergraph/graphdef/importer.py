@@ -263,7 +263,9 @@ class Importer:
 
     def build(self, node: Node, inputs: list[Tensor]) -> tuple[Operation, Sequence[Tensor]]:
         if node.op == "Identity" and node.passes_handle and inputs and inputs[0].dtype.is_ref:
-            return self.show(node, IDENTITY, inputs), inputs
+            op = self.show(node, IDENTITY, inputs)
+            op.attrs["_alias"] = True
+            return op, inputs
         with self._building(node) as name:
             if library.is_call(node, self._source.functions):
                 op, tensors = library.add_call(self._source, node, inputs, name)

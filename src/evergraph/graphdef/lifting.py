@@ -205,7 +205,9 @@ class Region:
             self.known[node.name] = Built(op.outputs, [op], conditions)
         else:
             op, tensors = self.builder.build(node, inputs)
-            self.known[node.name] = Built(tensors, [op], conditions)
+            is_bypassed = any(tensor.op is not op for tensor in tensors)
+            handed_on = op.control_inputs if is_bypassed else ()
+            self.known[node.name] = Built(tensors, [op], conditions, handed_on=handed_on)
 
     def _add_trigger(self, node: Node) -> None:
         controls = [self._built(name) for name in node.controls]

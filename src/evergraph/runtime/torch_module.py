@@ -203,8 +203,8 @@ def _as_value(tensor: Tensor, value: Any) -> Any:
         value = from_numpy(make_array(value, tensor.dtype.base_dtype), tensor.dtype)
     if not tensor.shape.is_compatible_with(tuple(value.shape)):
         raise ValueError(
-            f"Cannot feed value of shape {tuple(value.shape)} for Tensor '{tensor.name}', which has "
-            f"shape '{tensor.shape}'"
+            f"Cannot feed value of shape {tuple(value.shape)} for Tensor '{tensor.name}', which "
+            f"has shape '{tensor.shape}'"
         )
     return value
 

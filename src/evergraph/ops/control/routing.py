@@ -1,4 +1,4 @@
-"""switch and merge, the raw pair that TensorFlow built cond from, as slim's preprocessing uses them.
+"""switch and merge, the raw pair behind TensorFlow's cond, as slim's preprocessing uses them.
 
 The ops between the two are built like any others. `merge` then moves them into a branch.
 """
@@ -16,7 +16,7 @@ __all__ = ["merge", "switch"]
 
 
 def switch(data: Any, pred: Any, dtype: Any = None, name: str | None = None) -> tuple[Tensor, ...]:
-    """`data` twice: the first has a value only if `pred` is false, the second only if it is true."""
+    """`data` twice: the first has a value only if `pred` is false, the second only if not."""
     with name_scope(name, "Switch", [data, pred]):
         data, predicate = convert_to_tensor(data, dtype), as_predicate(pred)
         blocks = [Block(data.graph.state.block, is_loop=False) for _ in range(2)]
@@ -80,7 +80,7 @@ def _guarded(tensor: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def first_live(pairs: Sequence[Sequence[Tensor]]) -> list[Tensor]:
-    """Of (flag, value) pairs, the first value whose flag is true, or else the last; and its place."""
+    """Of (flag, value) pairs, the first flagged value, or else the last; and its place."""
     chosen = [pairs[-1][1], ops.constant(len(pairs) - 1)]
     for place, (is_live, value) in reversed(list(enumerate(pairs[:-1]))):
         chosen = ops.cond(is_live, lambda: [value, place], lambda: chosen)  # noqa: B023

@@ -127,7 +127,8 @@ class SavedModelBuilder:
         for tensor in assets or ():
             name = self._copy_asset(_asset_path(tensor))
             asset = protos.AssetFileDef(tensor_info={"name": tensor.name}, filename=name)
-            (packed := protos.Any()).Pack(asset)
+            packed = protos.CollectionDef.AnyList().value.add()
+            packed.Pack(asset)
             get_default_graph().add_to_collection(constants.ASSETS_KEY, packed)
         _set_main_op(main_op)
         return saver or Saver(sharded=True, allow_empty=True)
