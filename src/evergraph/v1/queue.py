@@ -1,0 +1,3 @@
+"""tf.queue"""
+
+from evergraph.ops import FIFOQueue, PaddingFIFOQueue, PriorityQueue, QueueBase, RandomShuffleQueue

@@ -1,0 +1,3 @@
+"""tf.train.queue_runner"""
+
+from evergraph.train.queue_runner import QueueRunner, add_queue_runner, start_queue_runners
