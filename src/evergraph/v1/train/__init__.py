@@ -37,3 +37,4 @@ from evergraph.train.schedules import (
     polynomial_decay,
 )
 from evergraph.v1.train._saving import *
+from evergraph.v1.train._running import *
