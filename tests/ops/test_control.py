@@ -88,6 +88,7 @@ def test_tensor_array_of_strings_with_gaps():
         ("already been written", lambda a: a.write(0, 1.0).write(0, 2.0).stack()),
         ("not resizeable", lambda a: a.write(2, 1.0).stack()),
         ("array size is: 2", lambda a: a.write(0, 1.0).read(-1)),
+        ("trying to write dtype int32", lambda a: a.write(0, tf.constant(1)).stack()),
         ("not yet been written", lambda a: a.read(0)),
         ("inconsistent shapes", lambda a: a.write(0, 1.0).write(1, [1.0]).stack()),
     ],
@@ -98,6 +99,7 @@ def test_tensor_array_errors(phrase, use):
 
 
 def test_loops_over_rows():
+    assert run(tf.foldl(tf.add, [1, 2, 3])) == 6
     rows = np.arange(6).reshape(3, 2)
     assert_close(run(tf.scan(tf.add, rows)), rows.cumsum(0))
     assert_close(run(tf.foldr(lambda a, row: 10 * a + row, rows)), [420, 531])

@@ -21,6 +21,8 @@ class _Rows:
             raise TypeError("fn must be callable.")
         if isinstance(elems, SparseTensor):
             raise TypeError("To map over a SparseTensor, map over its `values` and rebuild it.")
+        if isinstance(elems, list) and all(isinstance(each, int | float) for each in elems):
+            elems = convert_to_tensor(elems)  # As the folds of early releases took them.
         self._structure = elems
         self.tensors = [convert_to_tensor(each, name="elem") for each in nest.flatten(elems)]
         self.leading = TensorShape([None])

@@ -90,12 +90,15 @@ class TensorArray:
 
     def _converted(self, value: Any) -> Tensor:
         value = convert_to_tensor(value, preferred_dtype=self.dtype, name="value")
-        if value.dtype.base_dtype is not self.dtype:
-            raise TypeError(
-                f"TensorArray dtype is {self.dtype.name} but Op is trying to write dtype "
-                f"{value.dtype.base_dtype.name}. Convert it with tf.cast; in tf.map_fn, pass dtype."
-            )
-        return value
+        if value.dtype.base_dtype is self.dtype:
+            return value
+        # TensorFlow lets such a write be built, and fails only the runs that need it.
+        message = (
+            f"TensorArray dtype is {self.dtype.name} but Op is trying to write dtype "
+            f"{value.dtype.base_dtype.name}. Convert it with tf.cast; in tf.map_fn, pass dtype."
+        )
+        with control_dependencies([ops.Assert(False, [message])]):
+            return ops.identity(ops.zeros_like(value, self.dtype))
 
     def _note_shape(self, shape: TensorShape) -> None:
         if not self.element_shape.is_compatible_with(shape):
@@ -135,7 +138,7 @@ class TensorArray:
 
     def stack(self, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayStack", [self.flow]):
-            return self._picked(lists.STACK, num_elements=self._length, name="TensorArrayGatherV3")
+            return self._picked(lists.STACK, name="TensorArrayGatherV3")
 
     def gather(self, indices: Any, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayGatherV3", [self.flow, indices]) as scope:
