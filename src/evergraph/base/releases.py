@@ -77,6 +77,9 @@ OLD_DISTRIBUTION_NAMES = Behaviour(
 ARGPARSE_FLAGS = Behaviour(
     "`--flag True` with a space, defaults of any type, `FLAGS.__flags` holding values", last=(1, 4)
 )
+SYNC_REPLICAS_TAKES_REPLICA_ID = Behaviour(
+    "`SyncReplicasOptimizer` takes `replica_id`, and its averages come third", last=(0, 12)
+)
 GFILE_READS_BYTES = Behaviour("`GFile(path, 'r').read()` can read a binary file", last=(1, 0))
 SAVER_TAKES_REPEATS = Behaviour("a Saver's `var_list` can name a variable twice", last=(1, 0))
 MISSING_CHECKPOINT_IS_NOT_FOUND = Behaviour(

@@ -4,6 +4,7 @@ Families use each other's builders as `ops.name(...)` inside functions, so impor
 """
 
 from evergraph.ops import summaries
+from evergraph.ops.accumulators import *
 from evergraph.ops.arrays import *
 from evergraph.ops.checkpoints import *
 from evergraph.ops.control import *

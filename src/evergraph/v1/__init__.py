@@ -22,6 +22,7 @@ _namespace.adopt_root()
 
 # isort: split
 from evergraph.v1._arrays import *
+from evergraph.v1._cluster import *
 from evergraph.v1._control import *
 from evergraph.v1._core import *
 from evergraph.v1._files import *

@@ -36,5 +36,6 @@ from evergraph.train.schedules import (
     piecewise_constant as piecewise_constant_decay,
     polynomial_decay,
 )
+from evergraph.v1.train._cluster import *
 from evergraph.v1.train._saving import *
 from evergraph.v1.train._running import *

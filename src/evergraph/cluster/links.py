@@ -1,0 +1,276 @@
+"""Link: one session's connection to a task in another process."""
+
+import functools
+import itertools
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evergraph.base import dtypes, errors
+from evergraph.base.messages import notice
+from evergraph.cluster import addresses, bulk, shipping, wire
+from evergraph.cluster.placement import Assignment
+from evergraph.cluster.settings import PREFIX, Settings
+from evergraph.cluster.task import session_lost
+from evergraph.cluster.transport import Disconnected, Stream
+from evergraph.graph import Operation
+from evergraph.runtime.failures import explain
+from evergraph.runtime.program import Kind, Program, Step
+
+if TYPE_CHECKING:
+    from evergraph.cluster.presence import Presence
+
+_RETRY_SECONDS = 0.1
+_FIRST_REMINDER_SECONDS, _REMINDER_SECONDS = 2, 10
+# How long a task that this process has reached before may take to come back. A new one has forever.
+_RETURN_SECONDS = 5
+_LARGE_MESSAGES_BEFORE_PAIRING = 3
+
+_reached: set[str] = set()
+_unpairable: set[str] = set()
+
+
+def raise_if_failed(reply: wire.Header, ops: dict[str, Operation] | None = None) -> None:
+    if "error" not in reply:
+        return
+    error = errors.exception_type_from_error_code(reply["error"]).of(reply["message"])
+    if op := (ops or {}).get(reply["op"]):
+        raise explain(error, Step(Kind.KERNEL, op, variables=[op]), ())
+    raise error
+
+
+def unavailable(name: str, address: str, reason: object) -> errors.OpError:
+    return errors.UnavailableError.of(
+        f"{name} at {address} is unavailable: it has stopped, has been cut off, or has been silent "
+        f"for longer than {PREFIX}TIMEOUT allows. ({reason})"
+    )
+
+
+def reach(
+    name: str,
+    address: str,
+    settings: Settings,
+    request: wire.Header,
+    check_not_cancelled: Callable[[], None],
+    deadline: float | None,
+) -> tuple[Stream, wire.Header]:
+    """Waits for the task to come up, saying so, and gives its answer to a first request."""
+    started = time.monotonic()
+    reminder = started + _FIRST_REMINDER_SECONDS
+    while True:
+        stream = Stream(address, settings)
+        patience = settings.timeout if address in _reached else _REMINDER_SECONDS
+        if deadline is not None:
+            patience = max(_RETRY_SECONDS, min(patience, deadline - time.monotonic()))
+        try:
+            reply = stream.ask(request, patience)
+            raise_if_failed(reply)
+            _reached.add(address)
+            return stream, reply
+        except BaseException as error:
+            stream.close()
+            if not isinstance(error, Disconnected):
+                raise
+            reason = str(error).rpartition("last error: ")[2]
+        now = time.monotonic()
+        if address in _reached and now > started + min(_RETURN_SECONDS, settings.timeout):
+            raise unavailable(name, address, reason)
+        if deadline is not None and now > deadline:
+            raise errors.DeadlineExceededError.of(
+                f"Deadline Exceeded while waiting for {name} at {address}. ({reason})"
+            )
+        check_not_cancelled()
+        if now > reminder:
+            reminder = now + _REMINDER_SECONDS
+            print(f"evergraph: waiting for {name} at {address} ({reason})", file=sys.stderr)
+        time.sleep(_RETRY_SECONDS if now < started + _REMINDER_SECONDS else 5 * _RETRY_SECONDS)
+
+
+class Link:
+    """The session lasts on that task while the *anchor* stream is open. Requests take *lanes*.
+
+    `name` is None for the target of a client with no server, which has yet to learn it.
+    """
+
+    def __init__(self, owner: "Presence", name: str | None, address: str) -> None:
+        self._owner, self._name, self._address = owner, name, address
+        self._settings = owner.settings
+        self._opening = threading.Lock()
+        self._anchor: Stream | None = None
+        self._facts: wire.Header = {}
+        self._lanes: set[Stream] = set()
+        self._idle: list[Stream] = []
+        self._numbers = itertools.count()
+        self._forgotten: list[int] = []
+        self._holds_private_state = False
+
+    @property
+    def name(self) -> str:
+        return self._name or "the session's target"
+
+    def facts(self) -> wire.Header:
+        """What the task says of itself. Connects, if need be."""
+        if self._anchor is None or not self._anchor.is_open:
+            while not self._opening.acquire(timeout=_RETRY_SECONDS):
+                self._owner.context.check_not_cancelled()
+            try:
+                if self._anchor is None or not self._anchor.is_open:
+                    self._open()
+            finally:
+                self._opening.release()
+        return self._facts
+
+    def _open(self) -> None:
+        context = self._owner.context
+        context.check_not_cancelled()
+        self.close()
+        request = {"do": "open", "task": self._name, "session": self._owner.session}
+        anchor, facts = reach(
+            self.name,
+            self._address,
+            self._settings,
+            request,
+            context.check_not_cancelled,
+            context.current.deadline,
+        )
+        restarted = self._facts and self._facts["incarnation"] != facts["incarnation"]
+        if restarted or self._holds_private_state or context.closed:
+            anchor.close()
+            context.check_not_cancelled()
+            raise session_lost(self.name, "has restarted" if restarted else "was out of reach")
+        self._facts, self._name, self._anchor = facts, facts["name"], anchor
+
+    def prepare(self, program: Program, assignment: Assignment) -> "RemotePiece":
+        piece = RemotePiece(self, next(self._numbers), program, assignment)
+        weakref.finalize(piece, self._forgotten.append, piece.number).atexit = False
+        return piece
+
+    def note_private_state(self) -> None:
+        self._holds_private_state = True
+
+    def request(self, header: wire.Header, values: Sequence[Any] = ()) -> "Call":
+        facts = self.facts()
+        header["presence"] = facts["presence"]
+        if self._forgotten:
+            header["forget"] = [self._forgotten.pop() for _ in range(len(self._forgotten))]
+        call = Call(self, self._lane())
+        check = functools.partial(wire.check_size, most_bytes=facts["most_bytes"], who=self.name)
+        try:
+            self._pair_if_worthwhile(call.lane)
+            call.lane.send(header, values, check)
+        except BaseException as error:
+            call.cancel()
+            raise self.explained(error) from None
+        return call
+
+    def _lane(self) -> Stream:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            self._lanes.add(lane := Stream(self._address, self._settings))
+            return lane
+
+    def _pair_if_worthwhile(self, lane: Stream) -> None:
+        line = lane.line
+        if line.pair or line.large_messages < _LARGE_MESSAGES_BEFORE_PAIRING:
+            return
+        if self._address in _unpairable or not (self._settings.gloo and self._facts["gloo"]):
+            return
+        host = self._owner.host
+        if host is None or addresses.is_wildcard(host):
+            host = addresses.facing(addresses.split(self._address)[0])
+        pair = bulk.Pair(addresses.numeric(host), 0, self._settings.timeout)
+        lane.send({"do": "pair", "offer": pair.offer(), "host": addresses.numeric(host)})
+        pair.accept(lane.receive()[0].get("offer", {}))
+        lane.send({"do": "paired", "connected": pair.is_connected()})
+        if lane.receive()[0].get("connected"):
+            line.pair = pair
+        else:
+            _unpairable.add(self._address)
+            notice(f"gloo cannot connect to {self.name}, so large tensors go over gRPC")
+
+    def release(self, lane: Stream, reusable: bool) -> None:
+        if reusable and lane in self._lanes:
+            self._idle.append(lane)
+        else:
+            self._lanes.discard(lane)
+            lane.close()
+
+    def explained(self, error: BaseException) -> BaseException:
+        if not isinstance(error, Disconnected):
+            return error
+        if self._owner.context.closed:
+            return self._owner.why_closed()
+        return unavailable(self.name, self._address, error)
+
+    def close(self) -> None:
+        streams, self._lanes, self._idle = [*self._lanes, self._anchor], set(), []
+        for stream in filter(None, streams):
+            stream.close()
+
+
+class Call:
+    """A request on its way."""
+
+    def __init__(self, link: Link, lane: Stream) -> None:
+        self._link, self.lane, self.task = link, lane, link.name
+        self._finished = False
+        self.ops: dict[str, Operation] = {}
+
+    def reply(self) -> tuple[wire.Header, list[Any]]:
+        try:
+            header, values = self.lane.receive()
+        except BaseException as error:
+            self.cancel()
+            raise self._link.explained(error) from None
+        self._finished = True
+        self._link.release(self.lane, reusable=True)
+        raise_if_failed(header, self.ops)
+        return header, values
+
+    def result(self) -> list[Any]:
+        return self.reply()[1]
+
+    def cancel(self) -> None:
+        if not self._finished:
+            self._link.release(self.lane, reusable=False)
+
+
+class RemotePiece:
+    """Sent once, and then run by number."""
+
+    def __init__(self, link: Link, number: int, program: Program, assignment: Assignment) -> None:
+        self._link, self.number = link, number
+        self._program, self._assignment = program, assignment
+        self._ops = shipping.ops_of(program)
+        self._loaded_in: str | None = None
+        self._loading = threading.Lock()
+
+    def start(self, values: Sequence[Any], timeout: float | None) -> Call:
+        if self._loaded_in != (presence := self._link.facts()["presence"]):
+            with self._loading:
+                if self._loaded_in != presence:
+                    self._load()
+                    self._loaded_in = presence
+        call = self._link.request({"do": "run", "piece": self.number, "timeout": timeout}, values)
+        call.ops = self._ops
+        return call
+
+    def _load(self) -> None:
+        description, graph_def = shipping.write_piece(self._program, self._assignment)
+        request = {"do": "load", "piece": self.number, "description": description}
+        call = self._link.request(request, [np.array(graph_def, object)])
+        call.ops = self._ops
+        call.result()
+        if any(map(_is_private_resource, self._ops.values())):
+            self._link.note_private_state()
+
+
+def _is_private_resource(op: Operation) -> bool:
+    makes_one = any(output.dtype.base_dtype is dtypes.resource for output in op.outputs)
+    return makes_one and not op.inputs and not op.attrs.get("shared_name")

@@ -1,0 +1,83 @@
+"""Carries out a partitioned program: each round's requests are in flight while local pieces run."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent import futures
+from typing import Any, NamedTuple
+
+from evergraph.base import errors
+from evergraph.cluster.links import Call, RemotePiece
+from evergraph.cluster.threads import in_background
+from evergraph.ops.values import from_numpy
+from evergraph.runtime.context import RunContext
+from evergraph.runtime.program import Kind, Program
+
+LocalPiece = Callable[[list[Any], float | None, Any], Sequence[Any]]
+
+# A task reports a timeout itself, and names the op. This is how long it is given to do so.
+_GRACE_SECONDS = 1.0
+
+
+class Stage(NamedTuple):
+    piece: Any  # A RemotePiece or a LocalPiece.
+    inputs: list[int]
+    outputs: list[int]
+    waits: bool
+
+
+class Rounds:
+    def __init__(self, program: Program, rounds: list[list[Stage]], context: RunContext) -> None:
+        self._context = context
+        self._inputs, self._outputs = program.inputs, program.outputs
+        self._constants = {
+            step.outputs[0]: from_numpy(step.value, step.op.outputs[0].dtype)
+            for step in program.steps
+            if step.kind is Kind.CONSTANT and step.outputs[0] and step.outputs[0] in program.outputs
+        }
+        self._rounds = []
+        live = set(program.outputs)
+        for stages in reversed(rounds):
+            used = {slot for stage in stages for slot in stage.inputs}
+            remote = [stage for stage in stages if isinstance(stage.piece, RemotePiece)]
+            local = [stage for stage in stages if not isinstance(stage.piece, RemotePiece)]
+            self._rounds.append((remote, local, used - live))
+            live |= used
+        self._rounds.reverse()
+
+    def __call__(self, *inputs: Any, metadata: Any = None) -> list[Any]:
+        values = self._constants | dict(zip(self._inputs, inputs))
+        deadline = self._context.current.deadline
+        for remote, local, last_uses in self._rounds:
+            timeout = None if deadline is None else deadline - time.monotonic()
+            calls: list[Call] = []
+            try:
+                for stage in remote:
+                    calls.append(stage.piece.start([values[s] for s in stage.inputs], timeout))
+                for stage in local:
+                    operands = [values[slot] for slot in stage.inputs]
+                    values.update(zip(stage.outputs, stage.piece(operands, timeout, metadata)))
+                    del operands
+                for stage, results in zip(remote, _collect(remote, calls, deadline)):
+                    values.update(zip(stage.outputs, results))
+            except BaseException:
+                for call in calls:
+                    call.cancel()
+                raise
+            for slot in last_uses:
+                del values[slot]
+        return [values.get(slot) if slot else None for slot in self._outputs]
+
+
+def _collect(stages: list[Stage], calls: list[Call], deadline: float | None) -> list[list[Any]]:
+    if deadline is None and (len(calls) < 2 or not any(stage.waits for stage in stages)):
+        return [call.result() for call in calls]
+    # One task's failure must not go unheard behind another's long wait.
+    pending = [in_background(call.result) for call in calls]
+    timeout = None if deadline is None else deadline - time.monotonic() + _GRACE_SECONDS
+    done, unfinished = futures.wait(pending, timeout, futures.FIRST_EXCEPTION)
+    for outcome in done:
+        outcome.result()
+    if unfinished:
+        late = (call.task for call, outcome in zip(calls, pending) if outcome in unfinished)
+        raise errors.DeadlineExceededError.of(f"Deadline Exceeded: no reply from {', '.join(late)}")
+    return [outcome.result() for outcome in pending]

@@ -1,0 +1,187 @@
+"""Answers the requests that reach a task."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from evergraph.base import dtypes, errors
+from evergraph.cluster import addresses, bulk, everywhere, shipping, wire
+from evergraph.cluster.contexts import CALLER
+from evergraph.cluster.presence import Presence, SessionName
+from evergraph.cluster.rounds import LocalPiece
+from evergraph.cluster.task import Task, session_lost
+from evergraph.cluster.threads import NATIVE_WORK
+from evergraph.graph import Tensor
+from evergraph.ops.control.list_value import TensorList
+from evergraph.ops.values import torch_dtype
+
+Reply = tuple[wire.Header, Sequence[Any]]
+
+_TRAVELLING = (torch.Tensor, np.ndarray, TensorList, wire.Handle, type(None))
+
+
+class _Loaded(NamedTuple):
+    run: LocalPiece
+    input_types: list[Any]
+    output_names: list[str]
+
+
+class _Guest(NamedTuple):
+    presence: Presence
+    pieces: dict[int, _Loaded]
+
+
+class Service:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.guests: dict[str, _Guest] = {}
+
+    def converse(self, line: wire.Line, is_there: Callable[[], bool]) -> Iterator[bytes]:
+        CALLER.is_there = is_there
+        conversation = _Conversation(self, line)
+        try:
+            while True:
+                yield from conversation.answer_next()
+                line.finish_sending()
+        finally:
+            conversation.end()
+
+
+class _Conversation:
+    """One stream. A session that it opened ends with it."""
+
+    def __init__(self, service: Service, line: wire.Line) -> None:
+        self._task, self._guests, self._line = service.task, service.guests, line
+        self._opened: list[str] = []
+        self._pair: bulk.Pair | None = None
+        self._handlers: dict[str, Callable[[wire.Header, list[Any]], Reply]] = {
+            "open": self._open,
+            "load": self._load,
+            "run": self._run,
+            "facts": self._facts,
+            "pair": self._offer_pair,
+            "paired": self._use_pair,
+            "reset": self._reset,
+            "reset everywhere": self._reset_everywhere,
+            "initialized": self._initialized,
+            "initialized anywhere": self._initialized_anywhere,
+        }
+
+    def answer_next(self) -> list[bytes]:
+        request, values = self._line.receive()
+        with NATIVE_WORK:
+            try:
+                self._check_addressee(request.get("task"))
+                return self._line.frames(*self._handlers[request["do"]](request, values))
+            except bulk.PairBroken:
+                raise
+            except Exception as error:
+                return self._line.frames(_failure(error, self._task.name))
+
+    def end(self) -> None:
+        for key in self._opened:
+            self._guests.pop(key).presence.close()
+
+    def _check_addressee(self, name: str | None) -> None:
+        if name is not None and name != self._task.name:
+            raise errors.InvalidArgumentError.of(
+                f"The server at {self._task.cluster[self._task.name]} is {self._task.name}, not "
+                f"{name}. Give every task the same ClusterSpec, and check its job and index."
+            )
+
+    def _guest(self, request: wire.Header) -> _Guest:
+        if (guest := self._guests.get(request["presence"])) is None:
+            raise session_lost(self._task.name, "has restarted or lost touch")
+        for number in request.get("forget", ()):
+            guest.pieces.pop(number, None)
+        return guest
+
+    def _open(self, request: wire.Header, values: list[Any]) -> Reply:
+        session_key, client, isolated = request["session"]
+        session = SessionName(str(session_key), str(client), bool(isolated))
+        presence = Presence(self._task, session, trusted=False)
+        self._guests[key := secrets.token_hex(8)] = _Guest(presence, {})
+        self._opened.append(key)
+        return presence.facts() | {"presence": key, "gloo": self._can_pair()}, ()
+
+    def _facts(self, request: wire.Header, values: list[Any]) -> Reply:
+        facts = self._guest(request).presence.facts_of(request["of"])
+        return {name: facts[name] for name in ("devices", "has_folders")}, ()
+
+    def _load(self, request: wire.Header, values: list[Any]) -> Reply:
+        guest = self._guest(request)
+        program, assignment = shipping.read_piece(request["description"], values[0].item())
+        tensors = program.tensors
+        guest.pieces[request["piece"]] = _Loaded(
+            guest.presence.prepare(program, assignment),
+            [_value_type(tensors.get(slot)) for slot in program.inputs],
+            [tensors[slot].name if slot in tensors else f"{slot}" for slot in program.outputs],
+        )
+        return {}, ()
+
+    def _run(self, request: wire.Header, values: list[Any]) -> Reply:
+        presence, pieces = self._guest(request)
+        piece, state = pieces[request["piece"]], presence.state
+        # Compiled code takes the types of its inputs on trust.
+        if [getattr(value, "dtype", None) for value in values] != piece.input_types:
+            raise errors.InvalidArgumentError.of("The values sent do not fit the piece's inputs.")
+        inputs = [state.resolve(x) if type(x) is wire.Handle else x for x in values]
+        results = piece.run(inputs, request["timeout"], None)
+        return {}, [
+            value if isinstance(value, _TRAVELLING) else state.handle_for(value, name)
+            for value, name in zip(results, piece.output_names)
+        ]
+
+    def _can_pair(self) -> bool:
+        return self._task.settings.gloo and bulk.is_available()
+
+    def _offer_pair(self, request: wire.Header, values: list[Any]) -> Reply:
+        if not self._can_pair() or self._pair:
+            raise errors.FailedPreconditionError.of("This stream takes no gloo pair.")
+        host = self._task.host
+        host = addresses.facing(request["host"]) if addresses.is_wildcard(host) else host
+        self._pair = bulk.Pair(addresses.numeric(host), 1, self._task.settings.timeout)
+        self._pair.accept(request["offer"])
+        return {"offer": self._pair.offer()}, ()
+
+    def _use_pair(self, request: wire.Header, values: list[Any]) -> Reply:
+        if request["connected"] and self._pair and self._pair.is_connected():
+            self._line.pair = self._pair
+        return {"connected": self._line.pair is not None}, ()
+
+    def _reset(self, request: wire.Header, values: list[Any]) -> Reply:
+        self._task.reset(request["containers"])
+        return {}, ()
+
+    def _reset_everywhere(self, request: wire.Header, values: list[Any]) -> Reply:
+        deadline = request["timeout"] and time.monotonic() + request["timeout"]
+        everywhere.reset(self._task, request["containers"], request["filters"], deadline)
+        return {}, ()
+
+    def _initialized(self, request: wire.Header, values: list[Any]) -> Reply:
+        return {"names": self._task.initialized(request["names"])}, ()
+
+    def _initialized_anywhere(self, request: wire.Header, values: list[Any]) -> Reply:
+        found = everywhere.find_initialized(self._task, request["tasks"], request["names"])
+        return {"found": found}, ()
+
+
+def _value_type(tensor: Tensor | None) -> Any:
+    if tensor is None or tensor.dtype.kind == "o":
+        return None
+    is_string = tensor.dtype.base_dtype is dtypes.string
+    return np.dtype(object) if is_string else torch_dtype(tensor.dtype)
+
+
+def _failure(error: Exception, task: str) -> wire.Header:
+    if not isinstance(error, errors.OpError):
+        error = errors.InvalidArgumentError.of(
+            f"{task} cannot carry out the request: {type(error).__name__}: {error}"
+        )
+    # The caller adds the op and the user's line, which only it knows.
+    message = error.message.partition("\n\t [[node ")[0]
+    return {"error": error.error_code, "message": message, "op": error.op and error.op.name}

@@ -1,0 +1,3 @@
+"""Servers, and training on several workers."""
+
+from evergraph.cluster.server import Server
