@@ -210,7 +210,7 @@ class Importer:
         if not self._mapped:
             return {}
         keys = {edge: f"{edge[0]}:{edge[1]}" for edge in self._mapped}
-        used = set()
+        used: set[Edge] = set()
         for node in self._nodes.values():
             used.update(node.inputs, ((name, CONTROL) for name in node.controls))
             node.inputs = [(keys[edge], 0) if edge in keys else edge for edge in node.inputs]

@@ -36,7 +36,8 @@ def op_types_used(
 ) -> dict[str, str]:
     """Each op type of the nodes and of the functions that they call, with a node that has it."""
     used: dict[str, str] = {}
-    pending, called = list(nodes)[::-1], set()
+    called: set[str] = set()
+    pending = list(nodes)[::-1]
     while pending:
         node = pending.pop()
         if not is_call(node, functions):

@@ -132,7 +132,7 @@ class Region:
         controls = [self._built(name) for node in nodes for name in node.controls]
         if not self._predicates:
             return values, controls, ()
-        each = [source.conditions for source in (*values, *controls)]
+        each = [value.conditions for value in values] + [built.conditions for built in controls]
         conditions = _joined(each)
         self._close_others(each, conditions)
         return values, controls, conditions
@@ -357,6 +357,8 @@ class _Loop:
                 shape = shapes[0] if shapes else unknown_shape()
                 structure.add_parameter(self._graph, block, first.dtype, shape)
             known = self._region(block, block.parameters, units).known
+        if strays := [name for name in results if name not in known or not known[name].tensors]:
+            raise ValueError(f"Node '{strays[0]}' gives no value in loop '{self._frame.name}'.")
         block.results = [structure.carried_out(known[name].tensors[0], block) for name in results]
         return block
 

@@ -29,7 +29,7 @@ class Defun:
             each for each in hints if each not in _HINTS and "experimental_" not in each
         ]:
             raise ValueError(f"Unknown keyword arguments: {unknown}")
-        self._types = [dtypes.as_dtype(each) for each in input_types]
+        self._types: list[Any] = [dtypes.as_dtype(each) for each in input_types]
         self._name = func_name
         self._grad_func, self._python_grad_func = grad_func, python_grad_func
         self._shape_func = shape_func
@@ -44,7 +44,7 @@ class Defun:
         def call(*args: Any, name: str | None = None, **hints: Any) -> Any:
             if unknown := set(hints) - _HINTS:
                 raise ValueError(f"Unknown keyword arguments: {sorted(unknown)}")
-            types = self._types or [None] * len(args)
+            types: list[Any] = self._types or [None] * len(args)
             if len(args) != len(types):
                 raise ValueError(f"Expected number of arguments: {len(types)}, got: {len(args)}")
             with name_scope(name, label, args):

@@ -130,7 +130,7 @@ def cond(
         pairs = [_add_results(blocks, pair) for pair in zip(*map(nest.flatten, (first, second)))]
         # Through an Identity, depending on one result's op does not call for the other results.
         outputs = (ops.identity(each, "Merge") for each in make_if(predicate, *blocks).outputs)
-        results = []
+        results: list[Any] = []
         for value, other in pairs:
             if isinstance(value, TensorArray):
                 results.append(value.join(other, next(outputs)))
@@ -254,7 +254,7 @@ def switch_case(
     if not branch_fns:
         raise ValueError("Must provide at least one item in branch_fns")
     entries = list(branch_fns.items() if isinstance(branch_fns, dict) else branch_fns)
-    numbered = list(enumerate(entries)) if all(map(callable, entries)) else entries
+    numbered: Any = list(enumerate(entries)) if all(map(callable, entries)) else entries
     keys = sorted(key for key, _ in numbered)
     if keys != list(range(len(keys))):
         raise ValueError(

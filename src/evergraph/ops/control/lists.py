@@ -349,7 +349,7 @@ def _(items: TensorList, sizes: Any, lengths: list[int], *, element_dtype: DType
 
 CONCAT.gradient(lambda op, grad, _: [SPLIT(grad, _ANY_SHAPE, op.outputs[1]), None, None])
 
-SPLIT = _list_op(
+SPLIT: OpDef = _list_op(
     "TensorListSplit(tensor: element_dtype, element_shape: shape_type, #lengths: int64) -> variant"
 )
 

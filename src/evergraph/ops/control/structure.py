@@ -63,8 +63,8 @@ def _add_owner(
     return op
 
 
-def make_if(predicate: Tensor, then: Block, otherwise: Block, name: str = "If") -> Operation:
-    op = _add_owner(IF, (then, otherwise), [predicate], {}, name)
+def make_if(predicate: Tensor, then: Block, otherwise: Block) -> Operation:
+    op = _add_owner(IF, (then, otherwise), [predicate], {}, "If")
     for output, first, second in zip(op.outputs, then.results, otherwise.results, strict=True):
         output.set_shape(common_shape([first, second]))
     return op
