@@ -7,7 +7,9 @@ from checks import assert_close
 
 import evergraph
 import evergraph.v1 as tf
+from evergraph.formats import protos
 from evergraph.train import meta_graph
+from evergraph.train.saved_model import bundle_exporter as bundles
 from evergraph.train.saved_model.loader import load_session_bundle_from_path
 
 X = np.random.RandomState(0).randn(3, 2).astype("float32")
@@ -99,13 +101,23 @@ def test_a_saved_model_with_an_asset_can_move(tmp_path):
         assert session.run("held:0").decode() == str(folder / "assets" / "words.txt")
 
 
-def test_a_session_bundle(tmp_path):
-    _, w, _ = model()
+def test_session_bundles(tmp_path):
+    x, w, y = model()
     with started() as session:
-        session.run(w.assign(np.eye(2)))
-        tf.train.Saver().save(session, str(tmp_path / "export"))
-    session, _ = load_session_bundle_from_path(tmp_path)
-    assert_close(session.run("net/w:0"), np.eye(2))
+        exporter = bundles.Exporter(tf.train.Saver(sharded=True))
+        named = {"inputs": bundles.generic_signature({"x": x})}
+        exporter.init(None, None, True, bundles.classification_signature(x, None, y), named)
+        for step in (1, 2):
+            session.run(w.assign(step * np.eye(2)))
+            exporter.export(
+                tmp_path, tf.constant(step), session, bundles.largest_export_versions(1)
+            )
+    (folder,) = tmp_path.iterdir()
+    session, meta = load_session_bundle_from_path(folder)
+    assert_close(session.run("net/w:0"), 2 * np.eye(2))
+    signatures = protos.Signatures()
+    assert meta.collection_def["serving_signatures"].any_list.value[0].Unpack(signatures)
+    assert signatures.default_signature.classification_signature.scores.tensor_name == y.name
 
 
 def test_to_torch_gives_the_same_numbers_and_gradients():

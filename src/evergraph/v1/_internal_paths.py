@@ -85,11 +85,6 @@ TABLE: dict[str, Sources] = {
         "evergraph.gradients.matrices:jacobian,batch_jacobian",
     ),
     "python.ops.gradient_checker": ("test:compute_gradient,compute_gradient_error",),
-    **_rows(
-        "contrib",
-        "session_bundle.session_bundle",
-        "evergraph.train.saved_model.loader:load_session_bundle_from_path,maybe_session_bundle_dir",
-    ),
     "python.framework.graph_io": ("train:write_graph",),
     "python.framework.random_seed": (":get_seed,set_random_seed",),
     "python.framework.smart_cond": (_CONTROL, "contrib.framework:smart_cond,smart_constant_value"),

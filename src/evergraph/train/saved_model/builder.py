@@ -35,7 +35,14 @@ def _check_signatures(signatures: Mapping[str, Any]) -> None:
                 )
 
 
-def _asset_path(tensor: Any) -> str:
+def add_packed(key: str, message: Any) -> None:
+    """Adds the message to a collection, as a protobuf Any."""
+    packed = protos.CollectionDef.AnyList().value.add()
+    packed.Pack(message)
+    get_default_graph().add_to_collection(key, packed)
+
+
+def asset_path(tensor: Any) -> str:
     if not isinstance(tensor, Tensor) or tensor.op.type != "Const" or tensor.dtype.kind != "s":
         raise TypeError(f"Asset path tensor must be a constant of dtype string, not {tensor!r}.")
     if tensor.op.attrs["value"].size != 1:
@@ -125,11 +132,9 @@ class SavedModelBuilder:
     def _prepare(self, signatures: Any, assets: Any, main_op: Any, saver: Saver | None) -> Saver:
         _check_signatures(signatures or {})
         for tensor in assets or ():
-            name = self._copy_asset(_asset_path(tensor))
+            name = self._copy_asset(asset_path(tensor))
             asset = protos.AssetFileDef(tensor_info={"name": tensor.name}, filename=name)
-            packed = protos.CollectionDef.AnyList().value.add()
-            packed.Pack(asset)
-            get_default_graph().add_to_collection(constants.ASSETS_KEY, packed)
+            add_packed(constants.ASSETS_KEY, asset)
         _set_main_op(main_op)
         return saver or Saver(sharded=True, allow_empty=True)
 

@@ -1,4 +1,4 @@
-"""The names that the SavedModel format fixes."""
+"""The names that SavedModels and session bundles use."""
 
 ASSETS_DIRECTORY = "assets"
 ASSETS_KEY = "saved_model_assets"
@@ -10,6 +10,13 @@ SAVED_MODEL_FILENAME_PBTXT = "saved_model.pbtxt"
 SAVED_MODEL_SCHEMA_VERSION = 1
 VARIABLES_DIRECTORY = "variables"
 VARIABLES_FILENAME = "variables"
+
+BUNDLE_NAME = "export"
+BUNDLE_META_GRAPH_FILENAME = "export.meta"
+BUNDLE_ASSETS_KEY = "serving_assets"
+BUNDLE_GRAPH_KEY = "serving_graph"
+BUNDLE_INIT_OP_KEY = "serving_init_op"
+BUNDLE_SIGNATURES_KEY = "serving_signatures"
 
 SERVING = "serve"
 TRAINING = "train"

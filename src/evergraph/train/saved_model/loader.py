@@ -94,7 +94,9 @@ def load(
 
 
 def maybe_session_bundle_dir(export_dir: Any) -> bool:
-    return os.path.exists(os.path.join(files.as_path(export_dir), "export.meta"))
+    return os.path.exists(
+        os.path.join(files.as_path(export_dir), constants.BUNDLE_META_GRAPH_FILENAME)
+    )
 
 
 def load_session_bundle_from_path(
@@ -102,20 +104,21 @@ def load_session_bundle_from_path(
 ) -> tuple[Session, Any]:
     """A new session that holds the bundle's graph, ready to run, and the MetaGraphDef."""
     folder = files.as_path(export_dir)
-    if meta_graph_def is None and not maybe_session_bundle_dir(folder):
-        raise RuntimeError(
-            f"Expected meta graph file missing {os.path.join(folder, 'export.meta')}"
+    path = os.path.join(folder, constants.BUNDLE_META_GRAPH_FILENAME)
+    if meta_graph_def is None and not os.path.exists(path):
+        raise RuntimeError(f"Expected meta graph file missing {path}")
+    meta = meta_graph_def or meta_graph.read_meta_graph_file(path)
+    if constants.BUNDLE_GRAPH_KEY in meta.collection_def:
+        meta.graph_def.ParseFromString(
+            meta.collection_def[constants.BUNDLE_GRAPH_KEY].any_list.value[0].value
         )
-    meta = meta_graph_def or meta_graph.read_meta_graph_file(os.path.join(folder, "export.meta"))
-    if "serving_graph" in meta.collection_def:
-        meta.graph_def.ParseFromString(meta.collection_def["serving_graph"].any_list.value[0].value)
     session = Session(target, Graph(), config)
     saver = meta_graph.import_meta_graph(meta, graph=session.graph)
-    prefix = os.path.join(folder, "export")
+    prefix = os.path.join(folder, constants.BUNDLE_NAME)
     if saver is not None:
         is_whole = os.path.exists(prefix) or os.path.exists(f"{prefix}.index")
         saver.restore(session, prefix if is_whole else f"{prefix}-?????-of-?????")
-    if name := _init_op_name(meta, ["serving_init_op"]):
+    if name := _init_op_name(meta, [constants.BUNDLE_INIT_OP_KEY]):
         # A bundle's AssetFile has the same fields as an AssetFileDef.
-        session.run(name, _asset_feeds(_assets_in(meta, "serving_assets"), folder, ""))
+        session.run(name, _asset_feeds(_assets_in(meta, constants.BUNDLE_ASSETS_KEY), folder, ""))
     return session, meta

@@ -1,0 +1,12 @@
+"""tf.contrib.session_bundle.constants"""
+
+from evergraph.train.saved_model.constants import (
+    ASSETS_DIRECTORY,
+    BUNDLE_ASSETS_KEY as ASSETS_KEY,
+    BUNDLE_GRAPH_KEY as GRAPH_KEY,
+    BUNDLE_INIT_OP_KEY as INIT_OP_KEY,
+    BUNDLE_META_GRAPH_FILENAME as META_GRAPH_DEF_FILENAME,
+    BUNDLE_NAME as EXPORT_BASE_NAME,
+    BUNDLE_NAME as VARIABLES_FILENAME,
+    BUNDLE_SIGNATURES_KEY as SIGNATURES_KEY,
+)

@@ -1,0 +1,11 @@
+"""tf.contrib.session_bundle.manifest_pb2"""
+
+from evergraph.formats.protos import (
+    AssetFile,
+    ClassificationSignature,
+    GenericSignature,
+    RegressionSignature,
+    Signature,
+    Signatures,
+    TensorBinding,
+)
