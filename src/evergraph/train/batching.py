@@ -19,7 +19,9 @@ from evergraph.train.queue_runner import QueueRunner, add_queue_runner
 
 
 def flatten(example: Any) -> list[Any]:
-    return [example[key] for key in sorted(example, key=str)] if isinstance(example, dict) else example
+    return (
+        [example[key] for key in sorted(example, key=str)] if isinstance(example, dict) else example
+    )
 
 
 class Examples:

@@ -4,7 +4,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import GraphKeys, Tensor, convert_to_tensor, control_dependencies, name_scope
+from evergraph.graph import GraphKeys, Tensor, control_dependencies, convert_to_tensor, name_scope
 from evergraph.train import summary
 from evergraph.train.queue_runner import QueueRunner, add_queue_runner
 from evergraph.variables import Variable
@@ -119,5 +119,7 @@ def slice_input_producer(
         if not tensors:
             raise ValueError("Expected at least one tensor in slice_input_producer().")
         count = ops.shape(tensors[0])[0]
-        row = range_input_producer(count, num_epochs, shuffle, seed, capacity, shared_name).dequeue()
+        row = range_input_producer(
+            count, num_epochs, shuffle, seed, capacity, shared_name
+        ).dequeue()
         return [ops.gather(tensor, row) for tensor in tensors]

@@ -18,7 +18,9 @@ WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 
 READ_FILE = OpDef("ReadFile(filename: string) -> string", effect=Effect.STATE, on_host=True)
 WRITE_FILE = OpDef("WriteFile(filename: string, contents: string)", effect=Effect.STATE)
-MATCHING_FILES = OpDef("MatchingFiles(pattern: string) -> string", effect=Effect.STATE, on_host=True)
+MATCHING_FILES = OpDef(
+    "MatchingFiles(pattern: string) -> string", effect=Effect.STATE, on_host=True
+)
 DECODE_RAW = OpDef(
     "DecodeRaw(bytes: string) -> out_type",
     on_host=True,

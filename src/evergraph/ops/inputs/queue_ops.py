@@ -44,7 +44,9 @@ ENQUEUE, ENQUEUE_MANY = (
     for kind in ("Enqueue", "EnqueueMany")
 )
 DEQUEUE, DEQUEUE_MANY, DEQUEUE_UP_TO = (
-    OpDef(f"Queue{kind}V2(handle: resource{n}) -> *component_types", effect=Effect.WAITS, **_TIMEOUT)
+    OpDef(
+        f"Queue{kind}V2(handle: resource{n}) -> *component_types", effect=Effect.WAITS, **_TIMEOUT
+    )
     for kind, n in (("Dequeue", ""), ("DequeueMany", ", #n: int32"), ("DequeueUpTo", ", #n: int32"))
 )
 CLOSE = OpDef(

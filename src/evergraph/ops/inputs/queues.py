@@ -124,7 +124,9 @@ class QueueBase(Components):
             if stop - start == 1:
                 return ops.identity(queues[start].queue_ref)
             middle = (start + stop) // 2
-            return ops.cond(index < middle, lambda: among(start, middle), lambda: among(middle, stop))
+            return ops.cond(
+                index < middle, lambda: among(start, middle), lambda: among(middle, stop)
+            )
 
         return QueueBase(first.dtypes, shapes, first.names, among(0, len(queues)))
 
