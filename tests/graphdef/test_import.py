@@ -76,6 +76,14 @@ def test_an_old_tensor_array_differentiates():
     ]
 
 
+def test_a_queue_with_a_string_handle():
+    queue, put = node("q", "FIFOQueue", capacity=2), node("put", "QueueEnqueue", "q x")
+    take = node("take", "QueueDequeue", "q ^put")
+    for each, key in ((queue, "component_types"), (put, "Tcomponents"), (take, "component_types")):
+        each.attr[key].list.type.append(F.as_datatype_enum)
+    assert run(imported([const("x", 3.0), queue, put, take], "take:0")) == [3]
+
+
 def test_a_merge_of_unrelated_switches():
     nodes = [
         const("no", False), const("yes", True), const("a", 1.0), const("b", 2.0),

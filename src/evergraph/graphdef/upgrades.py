@@ -59,8 +59,14 @@ def _rebuilt(node: Node, op_type: str, inputs: Sequence[Any], name: str, **given
 def upgrade_for(op_type: str) -> Upgrade | None:
     if op_type in UPGRADES:
         return UPGRADES[op_type]
+    if op_type in OP_DEFS:
+        return None
     newer = _SAME_INPUTS.get(op_type, op_type.removeprefix("Resource"))
-    if op_type in OP_DEFS or newer not in OP_DEFS:
+    # The first queues, readers and tables differ from the second only in their handles' type.
+    second = OP_DEFS.get(f"{op_type}V2")
+    if second and any(each.dtype is dtypes.resource for each in second.inputs + second.outputs):
+        newer = second.type
+    if newer not in OP_DEFS:
         return None
     return lambda node, inputs, name: _rebuilt(node, newer, inputs, name)
 
