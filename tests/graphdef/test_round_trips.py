@@ -113,3 +113,13 @@ def test_a_loop_in_a_branch_does_not_wait_for_the_pivot():
     build(nested)
     nodes = tf.get_default_graph().as_graph_def().node
     assert not [n for n in nodes if n.op == "Enter" and any("switch_" in i for i in n.input[1:])]
+
+
+def test_decode_image_is_written_as_an_op_that_tensorflow_has():
+    tf.identity(tf.image.decode_image(tf.placeholder(tf.string), 3), "pixels")
+    graph_def = tf.get_default_graph().as_graph_def()
+    assert "DecodePng" in {node.op for node in graph_def.node}
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(graph_def)
+        (op,) = [op for op in graph.get_operations() if op.type == "DecodeImage"]
+        assert (op.get_attr("channels"), op.get_attr("expand_animations")) == (3, True)

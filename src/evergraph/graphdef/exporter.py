@@ -10,6 +10,7 @@ from evergraph.base import dtypes
 from evergraph.formats import protos
 from evergraph.graph import Block, Graph, Operation, Tensor, TensorShape
 from evergraph.graph.blocks import encloses
+from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef.writing import GraphWriter, control_names, edge_name
 from evergraph.ops.core.sources import CONST
 
@@ -174,6 +175,10 @@ class _Lowering:
         else:
             controls = self._controls(op, op.inputs)
         definition = op.definition
+        if op.type == "DecodeImage":
+            # 1.15 has no such op, but its DecodePng reads JPEGs and still GIFs too.
+            definition, attrs = OP_DEFS["DecodePng"], dict(attrs)
+            attrs["_expand_animations"] = attrs.pop("expand_animations")
         self._writer.add(
             op.name, definition.type, inputs + controls, op.device, attrs, definition.attrs
         )

@@ -111,6 +111,15 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return _rebuilt(node, "Placeholder", [], name)
 
 
+@_upgrades("DecodePng")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    """With this attribute, it is what an export made of a DecodeImage."""
+    if "_expand_animations" not in node.attr:
+        return _rebuilt(node, "DecodePng", inputs, name)
+    expands = node.get("_expand_animations", attr.BOOL)
+    return _rebuilt(node, "DecodeImage", inputs, name, expand_animations=expands)
+
+
 @_upgrades("Stack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return _rebuilt(node, "StackV2", [-1], name)
