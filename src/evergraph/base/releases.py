@@ -88,6 +88,26 @@ MISSING_CHECKPOINT_IS_NOT_FOUND = Behaviour(
 STANDARDIZED_INTEGERS_ARE_FLOATS = Behaviour(
     "`image.per_image_standardization` of integers gives float32, not integers", last=(1, 14)
 )
+CELLS_FOLLOW_THE_SCOPE = Behaviour(
+    "a cell has variables in each scope that calls it, so `[cell] * 2` is two layers", last=(1, 1)
+)
+CAPITALIZED_CELL_NAMES = Behaviour(
+    "a cell's variables are named like `RNN/GRUCell/Gates/Linear/Matrix`", last=(0, 12)
+)
+CELL_WEIGHTS_AND_BIASES = Behaviour(
+    "a cell's variables are `weights` and `biases`, not `kernel` and `bias`", last=(1, 1)
+)
+CELLS_TAKE_INPUT_SIZE = Behaviour("cells take an `input_size`, which has no effect", last=(1, 1))
+DROPOUT_SEED_COMES_FOURTH = Behaviour(
+    "`DropoutWrapper(cell, input_keep_prob, output_keep_prob, seed)`", last=(1, 0)
+)
+SAMPLED_LOSS_INPUTS_FIRST = Behaviour(
+    "`nce_loss` and `sampled_softmax_loss` take `inputs` before `labels`", last=(0, 12)
+)
+LOSS_FUNCTION_LOGITS_FIRST = Behaviour(
+    "a `softmax_loss_function` is given logits, then labels", last=(0, 12)
+)
+CTC_INPUTS_FIRST = Behaviour("`ctc_loss` takes `inputs` before `labels`", last=(0, 12))
 
 
 def parse(text: str) -> Release:
