@@ -51,7 +51,7 @@ def _has_ended(session: Any) -> bool:
 
 
 class QueueRunner:
-    """Runs each enqueue op in a thread of its own, and closes the queue when all input has ended."""
+    """Runs each enqueue op in a thread of its own, and closes the queue when the input ends."""
 
     def __init__(
         self,
@@ -113,8 +113,8 @@ class QueueRunner:
             self._exceptions_raised = []
         turns = {op: _turns(op) for op in set(self._enqueue_ops)}
         jobs: list[tuple[Any, ...]] = [
-            (getattr(op, "name", op), self._fill, (sess, op, coord, turns[op]))
-            for op in self._enqueue_ops
+            (getattr(op, "name", op), self._fill, (sess, index, coord, turns[op]))
+            for index, op in enumerate(self._enqueue_ops)
         ]
         if coord is not None:
             jobs.append(("close_on_stop", self._cancel_on_stop, (sess, coord)))
@@ -134,13 +134,16 @@ class QueueRunner:
                 thread.start()
         return made
 
-    def _fill(self, sess: Any, enqueue_op: Any, coord: Coordinator | None, turn: Any) -> None:
+    def _enqueue(self, sess: Any, index: int) -> None:
+        sess.run(self._enqueue_ops[index])
+
+    def _fill(self, sess: Any, index: int, coord: Coordinator | None, turn: Any) -> None:
         self._was_started = True
         input_ended = False
         try:
             with turn:
                 while not (threads.exiting.is_set() or (coord and coord.should_stop())):
-                    sess.run(enqueue_op)
+                    self._enqueue(sess, index)
         except self._queue_closed_exception_types:
             input_ended = True
         except Exception as error:
@@ -191,6 +194,34 @@ class QueueRunner:
     @staticmethod
     def from_proto(queue_runner_def: Any, import_scope: str | None = None) -> "QueueRunner":
         return QueueRunner(queue_runner_def=queue_runner_def, import_scope=import_scope)
+
+
+class FeedingQueueRunner(QueueRunner):
+    """Each enqueue op is run with the feeds that its function gives."""
+
+    def __init__(
+        self,
+        queue: Any = None,
+        enqueue_ops: Any = None,
+        close_op: Any = None,
+        cancel_op: Any = None,
+        feed_fns: Sequence[Any] | None = None,
+        queue_closed_exception_types: Any = None,
+    ) -> None:
+        endings = queue_closed_exception_types or (errors.OutOfRangeError, errors.CancelledError)
+        super().__init__(queue, enqueue_ops, close_op, cancel_op, endings)
+        self._feed_fns = [None] * len(enqueue_ops) if feed_fns is None else list(feed_fns)
+        if len(self._feed_fns) != len(enqueue_ops):
+            raise ValueError(
+                "If feed_fns is not None, it must have the same length as enqueue_ops."
+            )
+
+    def _enqueue(self, sess: Any, index: int) -> None:
+        feed_fn = self._feed_fns[index]
+        sess.run(self._enqueue_ops[index], feed_fn and feed_fn())
+
+    def to_proto(self, export_scope: str | None = None) -> None:
+        """A file cannot hold the functions, so a meta graph leaves this runner out."""
 
 
 def _interrupt(sess: Any, coord: Coordinator | None) -> None:

@@ -1,0 +1,27 @@
+"""tf.estimator"""
+
+from evergraph.estimator.estimator import Estimator, add_metrics
+from evergraph.estimator.exporting import BestExporter, Exporter, FinalExporter, LatestExporter
+from evergraph.estimator.run_config import RunConfig
+from evergraph.estimator.specs import EstimatorSpec, ModeKeys, WarmStartSettings
+from evergraph.estimator.training import EvalSpec, TrainSpec, train_and_evaluate
+from evergraph.train.hooks import (
+    CheckpointSaverHook,
+    CheckpointSaverListener,
+    FeedFnHook,
+    FinalOpsHook,
+    GlobalStepWaiterHook,
+    LoggingTensorHook,
+    NanLossDuringTrainingError,
+    NanTensorHook,
+    ProfilerHook,
+    SecondOrStepTimer,
+    SessionRunArgs,
+    SessionRunContext,
+    SessionRunHook,
+    SessionRunValues,
+    StepCounterHook,
+    StopAtStepHook,
+    SummarySaverHook,
+)
+from evergraph.train.warm_starting import VocabInfo
