@@ -1,7 +1,26 @@
 """tf.contrib.training"""
 
+from evergraph.contrib.training.bucketing import bucket, bucket_by_sequence_length
+from evergraph.contrib.training.hparams import HParams, parse_values
+from evergraph.contrib.training.steps import (
+    add_gradients_summaries,
+    clip_gradient_norms,
+    clip_gradient_norms_fn,
+    create_train_op,
+    multiply_gradients,
+    train,
+)
+from evergraph.train.checkpoint_utils import checkpoints_iterator, wait_for_new_checkpoint
 from evergraph.train.device_setter import (
     GreedyLoadBalancingStrategy,
     RandomStrategy,
     byte_size_load_fn,
 )
+from evergraph.train.evaluation import (
+    StopAfterNEvalsHook,
+    SummaryAtEndHook,
+    evaluate_once,
+    evaluate_repeatedly,
+    get_or_create_eval_step,
+)
+from evergraph.train.queue_runner import FeedingQueueRunner

@@ -1,0 +1,92 @@
+"""Slim's evaluation loops."""
+
+from typing import Any
+
+from evergraph.train import evaluation, summary
+from evergraph.train.saver import Saver
+from evergraph.train.scaffold import Scaffold
+
+_DEFAULT = 0
+
+
+def _arguments(
+    *,
+    master: Any,
+    logdir: Any,
+    num_evals: int,
+    initial_op: Any,
+    initial_op_feed_dict: Any,
+    eval_op: Any,
+    eval_op_feed_dict: Any,
+    final_op: Any,
+    final_op_feed_dict: Any,
+    summary_op: Any,
+    summary_op_feed_dict: Any,
+    variables_to_restore: Any,
+    session_config: Any,
+    hooks: Any,
+    init_fn: Any = None,
+    **passed_on: Any,
+) -> dict[str, Any]:
+    """Slim's arguments, as `train.evaluation` takes them."""
+    own: list[Any] = [evaluation.StopAfterNEvalsHook(num_evals)]
+    summary_op = summary.merge_all() if summary_op is _DEFAULT else summary_op
+    if summary_op is not None:
+        own.append(evaluation.SummaryAtEndHook(logdir, None, summary_op, summary_op_feed_dict))
+    saver = None if variables_to_restore is None else Saver(variables_to_restore)
+    return {
+        "master": master,
+        "scaffold": Scaffold(initial_op, initial_op_feed_dict, init_fn, saver=saver),
+        "eval_ops": eval_op,
+        "feed_dict": eval_op_feed_dict,
+        "final_ops": final_op,
+        "final_ops_feed_dict": final_op_feed_dict,
+        "hooks": [*own, *(hooks or ())],
+        "config": session_config,
+        **passed_on,
+    }
+
+
+def evaluate_once(
+    master: Any,
+    checkpoint_path: Any,
+    logdir: Any,
+    num_evals: int = 1,
+    initial_op: Any = None,
+    initial_op_feed_dict: Any = None,
+    eval_op: Any = None,
+    eval_op_feed_dict: Any = None,
+    final_op: Any = None,
+    final_op_feed_dict: Any = None,
+    summary_op: Any = _DEFAULT,
+    summary_op_feed_dict: Any = None,
+    variables_to_restore: Any = None,
+    session_config: Any = None,
+    hooks: Any = None,
+) -> Any:
+    return evaluation.evaluate_once(**_arguments(**locals()))
+
+
+def evaluation_loop(
+    master: Any,
+    checkpoint_dir: Any,
+    logdir: Any,
+    num_evals: int = 1,
+    initial_op: Any = None,
+    initial_op_feed_dict: Any = None,
+    init_fn: Any = None,
+    eval_op: Any = None,
+    eval_op_feed_dict: Any = None,
+    final_op: Any = None,
+    final_op_feed_dict: Any = None,
+    summary_op: Any = _DEFAULT,
+    summary_op_feed_dict: Any = None,
+    variables_to_restore: Any = None,
+    eval_interval_secs: float = 60,
+    max_number_of_evaluations: int | None = None,
+    session_config: Any = None,
+    timeout: float | None = None,
+    timeout_fn: Any = None,
+    hooks: Any = None,
+) -> Any:
+    return evaluation.evaluate_repeatedly(**_arguments(**locals()))

@@ -1,0 +1,3 @@
+"""slim.prefetch_queue"""
+
+from evergraph.contrib.slim.queues import prefetch_queue

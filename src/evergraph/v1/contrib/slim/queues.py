@@ -1,0 +1,3 @@
+"""slim.queues"""
+
+from evergraph.contrib.slim.queues import NestedQueueRunnerError, QueueRunners
