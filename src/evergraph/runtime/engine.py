@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from evergraph.base import dtypes, errors
 from evergraph.graph import Operation, Tensor
-from evergraph.runtime import timing
+from evergraph.runtime import collector, timing
 from evergraph.runtime.compiler.linker import linker_for
 from evergraph.runtime.context import RunContext, Store
 from evergraph.runtime.executor import Function, Linker
@@ -113,9 +113,10 @@ class LocalEngine:
     def prepare(
         self, fetches: list[Tensor], targets: list[Operation], feeds: list[Tensor]
     ) -> Runnable:
-        program = plan(fetches, targets, feeds)
-        self.context.placement.check(program)
-        return self.link(program)
+        with collector.paused():
+            program = plan(fetches, targets, feeds)
+            self.context.placement.check(program)
+            return self.link(program)
 
     def link(self, program: Program) -> Runnable:
         return LocalRunnable(program, self._linker)

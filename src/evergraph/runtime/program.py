@@ -59,6 +59,14 @@ class Program:
         for step in self.steps:
             yield from step.with_inner_steps()
 
+    def tensors_of(self, step: Step) -> list[Tensor]:
+        """What the step takes and gives."""
+        return [self.tensors[s] for s in (*step.inputs, *step.outputs) if s in self.tensors]
+
+    def has_fixed_shapes(self, step: Step) -> bool:
+        shapes = (tensor.shape for tensor in self.tensors_of(step))
+        return not step.programs and all(shape.is_fully_defined() for shape in shapes)
+
     def predecessors(self) -> dict[Step, list[Step]]:
         """For each step, those that give it an input or must come first."""
         producer = {slot: step for step in self.steps for slot in step.outputs if slot != UNUSED}

@@ -139,3 +139,53 @@ def test_functions_are_accurate_over_their_range(function, dtype):
 def test_long_sum_keeps_its_precision():
     x = tf.placeholder(tf.float32, [None, 8])
     check_compiled([tf.reduce_sum(x), tf.reduce_mean(x, 0)], [{x: rng.rand(500_000, 8)}], 1, 2e-5)
+
+
+@pytest.mark.parametrize("function", [tf.floordiv, tf.floormod, tf.truncatediv, tf.truncatemod])
+@pytest.mark.parametrize("dtype", [tf.int32, tf.int64])
+def test_integer_division(function, dtype):
+    x, y = tf.placeholder(dtype, [None, 1]), tf.placeholder(dtype, [None])
+    numbers = np.arange(-9, 10).reshape(-1, 1)
+    check_compiled(function(x, y), [{x: numbers, y: each} for each in ([3, -4, 1], [-1, 2, 7])], 1)
+    with session_in("always") as session, pytest.raises(tf.errors.InvalidArgumentError):
+        session.run(function(x, y), {x: numbers, y: [1, 0]})
+
+
+@pytest.mark.parametrize("transpose_a", [False, True])
+@pytest.mark.parametrize("transpose_b", [False, True])
+@pytest.mark.parametrize("shape", [(7, 7), (130, 130), (2, 3, 5, 5), (1, 1)])
+def test_products_in_float64(transpose_a, transpose_b, shape):
+    a, b = (tf.placeholder(tf.float64, shape) for _ in range(2))
+    thin = b[..., :1, :] if transpose_b else b[..., :1]
+    fetches = [tf.matmul(a, each, transpose_a, transpose_b) for each in (b, thin)]
+    check_compiled(fetches, [{a: rng.randn(*shape), b: rng.randn(*shape)}], 1, 1e-12, 1e-12)
+
+
+def test_indices_that_only_the_run_knows():
+    x = tf.placeholder(tf.float32, [6, 5, 3])
+    row = tf.cast(tf.argmax(x[:, 0, 0]), tf.int32)
+    picked = tf.gather_nd(x, tf.stack([tf.range(4), tf.fill([4], row % 5)], 1))
+    fetches = [tf.random_crop(x, [3, 2, 3], seed=1) * 2, x[row] + 1, x[:, row % 5 - 5] + 1]
+    fetches += [picked, tf.gradients(tf.square(picked), x)]
+    check_compiled(fetches, [{x: rng.randn(6, 5, 3)} for _ in range(6)], 1)
+
+
+@pytest.mark.parametrize("adjoint", [False, True])
+def test_sparse_product(adjoint):
+    sparse, w = tf.sparse_placeholder(tf.float32), weights(6, 6)
+    product = tf.sparse_tensor_dense_matmul(sparse, w, adjoint, adjoint)
+    train = tf.train.AdamOptimizer(0.1).minimize(tf.nn.l2_loss(product))
+    feeds = [{sparse: (rng.randint(6, size=(n, 2)), rng.randn(n), [6, 6])} for n in (9, 0, 9)]
+    check_compiled([product, train], feeds, 1)
+
+
+def test_updates_stay_compiled_while_shapes_keep_changing():
+    x = tf.placeholder(tf.float32, [None, 7])
+    train = tf.train.AdamOptimizer().minimize(tf.nn.l2_loss(tf.matmul(x, weights(7, 3))))
+    with session_in("auto") as session:
+        session.run(tf.global_variables_initializer())
+        with native_runs() as runs:
+            for size in range(1, 60):
+                session.run(train, {x: np.ones([size, 7])})
+    assert len(runs) > 20
+    assert len(set(runs)) <= 2

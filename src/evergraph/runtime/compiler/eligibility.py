@@ -7,16 +7,20 @@ from typing import NamedTuple
 from evergraph.base import dtypes
 from evergraph.graph import Effect, Tensor
 from evergraph.ops.state.updates import SPARSE_RULES
-from evergraph.runtime.compiler.lowering import ROW_UPDATES, SHAPE_QUERIES, accepts
+from evergraph.runtime.compiler.lowering import ROW_UPDATES, SHAPE_QUERIES, accepts, moving_operands
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
 
 _LARGEST_PINNED = 8
+_LARGEST_BUNDLE = 8
+_COUNTING = {"Shape", "Size", "StridedSlice"}
+_LIST_READS = {"TensorListGetItem", "TensorListPopBack"}
 
 
 class Restrictions(NamedTuple):
     # A loop's body sees its lists grow, so lists stay out of the regions of blocks.
     in_block: bool = False
     fewest_steps: int = 1  # Of those that do real work, for a region to be worth making.
+    only_fixed_shapes: bool = False
     excluded: frozenset[Step] = frozenset()
     # Slots that are computed outside any region, which is then compiled for their values.
     pinned: frozenset[int] = frozenset()
@@ -24,161 +28,133 @@ class Restrictions(NamedTuple):
 
 def is_small_integer(tensor: Tensor) -> bool:
     count = tensor.shape.num_elements()
-    return tensor.dtype.kind in "ib" and (
-        tensor.shape.rank is None if count is None else count <= _LARGEST_PINNED
-    )
+    is_small = not tensor.shape if count is None else count <= _LARGEST_PINNED
+    return is_small and tensor.dtype.kind in "ib"
+
+
+def _type(step: Step) -> str:
+    return step.op.definition.type
 
 
 def _is_pure(step: Step) -> bool:
-    return (
-        step.kind is Kind.KERNEL and step.op.definition.effect is Effect.NONE and bool(step.inputs)
-    )
+    has_effect = step.op.definition.effect is not Effect.NONE
+    return step.kind is Kind.KERNEL and bool(step.inputs) and not has_effect
 
 
 class Eligibility:
     def __init__(self, program: Program, restrictions: Restrictions) -> None:
         self._program, self._restrictions = program, restrictions
-        self._producer = {
-            slot: step for step in program.steps for slot in step.outputs if slot != UNUSED
-        }
         self.pinned = set(restrictions.pinned)
         self.static = set(self.pinned)  # Slots whose values follow from shapes and pinned slots.
         self.native: set[Step] = set()
         self._unsettled: set[int] = set()  # Slots that vary with real numbers or with chance.
         for step in program.steps:
-            self._consider(step)
-        self.native -= {self._producer[slot] for slot in self.pinned if slot in self._producer}
+            if self._is_allowed(step):
+                self._consider(step)
+            self._classify_outputs(step)
+        self.native -= {step for step in self.native if not self.pinned.isdisjoint(step.outputs)}
         if not any(step.kind is Kind.WHILE for step in self.native):
-            self.native -= {step for step in self.native if self._touches_lists(step)}
+            self.native -= set(filter(self._touches_lists, self.native))
         self.bundles = list(self._summed_updates())
 
     def _touches_lists(self, step: Step) -> bool:
-        tensors = self._program.tensors
-        return any(
-            slot in tensors and tensors[slot].dtype is dtypes.variant
-            for slot in (*step.inputs, *step.outputs)
-        )
+        return any(t.dtype is dtypes.variant for t in self._program.tensors_of(step))
+
+    def _is_allowed(self, step: Step) -> bool:
+        restrictions = self._restrictions
+        if step in restrictions.excluded or (restrictions.in_block and self._touches_lists(step)):
+            return False
+        return not restrictions.only_fixed_shapes or self._program.has_fixed_shapes(step)
 
     def _consider(self, step: Step) -> None:
-        if (
-            step.kind is Kind.CONSTANT
-            or step.op.definition.type in SHAPE_QUERIES
-            or self._folds(step)
-        ):
+        if self._folds(step):
+            self.native.add(step)
+            return
+        operands = _compile_time_operands(step)
+        needs_only_those = _is_pure(step) and len(operands) == len(step.inputs)
+        if not (_is_supported(step, self._program) or needs_only_those):
+            return
+        wanted = {slot: name for slot, name in operands if slot not in self.static}
+        # An index that differs with every turn of a loop, or by chance, is better left to the run.
+        if self._restrictions.in_block or not all(map(self._is_settled, wanted)):
+            wanted = {s: name for s, name in wanted.items() if name not in moving_operands(step.op)}
+        if all(map(self._is_settled, wanted)):
+            self.pinned.update(wanted)
+            self.static.update(wanted)
+            self.native.add(step)
+
+    def _classify_outputs(self, step: Step) -> None:
+        if step.kind is Kind.CONSTANT or _type(step) in SHAPE_QUERIES or self._folds(step):
             self.static.update(step.outputs)
+        elif _type(step) in _LIST_READS:
+            pass  # A loop's gradient reads the shapes and indices that the loop saved.
         elif (
             step.kind is Kind.KERNEL
             and step.op.definition.effect is not Effect.NONE
             or not all(map(self._is_settled, step.inputs))
         ):
             self._unsettled.update(step.outputs)
-        if (
-            step in self._restrictions.excluded
-            or self._restrictions.in_block
-            and self._touches_lists(step)
-        ):
-            return
-        if not (self._folds(step) or _is_supported(step, self._program)):
-            return
-        wanted = [slot for slot in _compile_time_operands(step) if slot not in self.static]
-        if all(
-            self._is_settled(slot) and is_small_integer(self._program.tensors[slot])
-            for slot in wanted
-        ):
-            self.pinned.update(wanted)
-            self.static.update(wanted)
-            self.native.add(step)
 
     def _folds(self, step: Step) -> bool:
-        return (
-            _is_pure(step)
-            and self.static.issuperset(step.inputs)
-            and not self._touches_lists(step)
-            and all(tensor.dtype.kind != "o" for tensor in step.op.outputs)
-        )
+        if not (_is_pure(step) and self.static.issuperset(step.inputs)):
+            return False
+        return all(tensor.dtype.kind != "o" for tensor in self._program.tensors_of(step))
 
     def _is_settled(self, slot: int) -> bool:
+        """Whether the slot is likely to hold only a few different values."""
         tensor = self._program.tensors.get(slot)
-        return (
-            slot in self.static
-            or tensor is not None
-            and tensor.dtype.kind in "ib"
-            and slot not in self._unsettled
-        )
+        is_discrete = tensor is not None and tensor.dtype.kind in "ib"
+        return slot in self.static or (is_discrete and slot not in self._unsettled)
 
     def _summed_updates(self) -> Iterator[list[Step]]:
         """Unique, a segment sum and a sparse update, which compile only when they stay together.
 
         Native code pads the distinct indices to a fixed length, and no other step may see that.
         """
-        users: dict[int, list[Step | None]] = defaultdict(list)
+        users: dict[int, list[Step]] = defaultdict(list)
         for step in self._program.steps:
             for slot in step.inputs:
                 users[slot].append(step)
-        for slot in self._program.outputs:
-            users[slot].append(None)
-        together: set[Step] = set()
-        for first in [step for step in self._program.steps if step.op.definition.type == "Unique"]:
-            bundle: list[Step | None] = [first]
+        loose = {step for step in self.native if _type(step) in ("Unique", *SPARSE_RULES)}
+        for first in [step for step in self._program.steps if _type(step) == "Unique"]:
+            bundle, made = [first], set[int]()
             for member in bundle:
-                if member is not None and member.kind is not Kind.WRITE and len(bundle) < 8:
-                    bundle += [
-                        user
-                        for slot in member.outputs
-                        if slot
-                        for user in users[slot]
-                        if user not in bundle
-                    ]
-            types = {member and member.op.definition.type for member in bundle} - {
-                "Shape",
-                "Size",
-                "StridedSlice",
-            }
-            if (
-                self.native.issuperset(bundle)
-                and len(bundle) < 8
-                and types - SPARSE_RULES.keys() == {"Unique", "UnsortedSegmentSum"}
-                and len(types) == 3
-            ):
-                members = [member for member in bundle if member]
-                together.update(members)
-                yield members
-        self.native -= {
-            s
-            for s in self.native - together
-            if s.op.definition.type == "Unique" or s.op.definition.type in SPARSE_RULES
-        }
+                if member.kind is not Kind.WRITE and len(bundle) < _LARGEST_BUNDLE:
+                    made.update(member.outputs)
+                    bundle += {user for slot in member.outputs for user in users[slot]} - {*bundle}
+            is_closed = len(bundle) < _LARGEST_BUNDLE and made.isdisjoint(self._program.outputs)
+            types = sorted(_type(member) for member in bundle if _type(member) not in _COUNTING)
+            is_update = types[0] in SPARSE_RULES and types[1:] == ["Unique", "UnsortedSegmentSum"]
+            if is_closed and is_update and self.native.issuperset(bundle):
+                loose -= set(bundle)
+                yield bundle
+        self.native -= loose
 
 
-def _is_supported(step: Step, program: Program, in_block: bool = False) -> bool:
+def _is_supported(step: Step, program: Program) -> bool:
     if step.kind in (Kind.NOTHING, Kind.CONSTANT):
         return True
-    if step.waits or step.kind in (Kind.START, Kind.JOIN):
+    if step.waits or step.kind is Kind.START:
         return False
-    if (
-        step.op.definition.type in ROW_UPDATES
-        and (in_block or step.outputs != [UNUSED])
-        or in_block
-        and step.op.definition.type == "Unique"
-    ):
+    if _type(step) in ROW_UPDATES and step.outputs != [UNUSED]:
         return False
-    if step.programs:
-        # Inside a block, shape arithmetic of any kind is tried, since it may well fold.
-        return accepts(step, program) and all(
-            _is_supported(each, block, True)
-            or _is_pure(each)
-            and all(t.dtype.kind in "ib" for t in each.op.inputs)
-            and each.op.definition.type != "Unique"
-            for block in step.programs
-            for each in block.steps
-        )
-    return accepts(step, program)
+    inner = (_can_be_inlined(each, block) for block in step.programs for each in block.steps)
+    return accepts(step, program) and all(inner)
 
 
-def _compile_time_operands(step: Step) -> list[int]:
+def _can_be_inlined(step: Step, block: Program) -> bool:
+    if _type(step) in ROW_UPDATES or _type(step) == "Unique":
+        return False
+    # Integer arithmetic of any kind is tried, since it may well fold.
+    may_fold = _is_pure(step) and all(tensor.dtype.kind in "ib" for tensor in step.op.inputs)
+    return may_fold or _is_supported(step, block)
+
+
+def _compile_time_operands(step: Step) -> list[tuple[int, str]]:
+    """The slots that tracing needs the values of, with their arguments' names."""
     if step.kind is Kind.IF:
-        return step.inputs[:1]
+        return [(step.inputs[0], "cond")]
     if step.programs or not step.inputs:
         return []
     arguments = step.op.definition.input_arguments(step.op.attrs)[-len(step.inputs) :]
-    return [slot for slot, each in zip(step.inputs, arguments) if each.as_python]
+    return [(slot, each.name) for slot, each in zip(step.inputs, arguments) if each.as_python]

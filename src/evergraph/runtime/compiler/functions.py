@@ -88,6 +88,12 @@ def clamp(x: Array, min: Any = None, max: Any = None) -> Array:
 
 
 @_function
+def remainder(x: Array, y: Array) -> Array:
+    rest = x.fmod(y)
+    return where((rest != 0) & ((rest < 0) ^ (y < 0)), rest + y, rest)
+
+
+@_function
 def log1p(x: Array) -> Array:
     # Dividing by the rounded sum's excess over one cancels the rounding.
     rounded = 1 + x

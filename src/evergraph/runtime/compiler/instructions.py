@@ -96,6 +96,8 @@ class Vectors:
             return self.select(*operands)
         if operation == "convert":
             return self._convert(x, dtype, result)
+        if operation == "quotient":
+            return self._quotient(x, operands[1], dtype)
         if operation in _OPCODES:
             return self.binary(_OPCODES[operation]["fiu".find(dtype.kind)], *operands)
         if operation in ("maximum", "minimum"):
@@ -120,6 +122,12 @@ class Vectors:
             self.select(self.binary("fcmp uno", y, y), y, result) if dtype.kind == "f" else result
         )
 
+    def _quotient(self, x: Value, y: Value, dtype: np.dtype) -> Value:
+        """Anything at all for a divisor of 0 or -1, on which the processor could trap."""
+        one = self.literal(1, dtype)
+        traps = self.binary("icmp ule", self.binary("add", y, one), one)
+        return self.binary("sdiv" if dtype.kind == "i" else "udiv", x, self.select(traps, one, y))
+
     def _convert(self, x: Value, source: np.dtype, target: np.dtype) -> Value:
         if source.kind == "f" and target.kind != "f" and target.itemsize < 4:
             return self._convert(self._convert(x, source, _INT32), _INT32, target)
@@ -141,6 +149,14 @@ class Vectors:
         sleef = f"Sleef_{name}f{self.lanes}_u10"
         if element == "float" and self.lanes > 1 and find_symbol(sleef):
             return self.f.external(sleef, vector, *operands)
+        half = self.lanes // 2  # Doubles fill two registers.
+        sleef = f"Sleef_{name}d{half}_u10"
+        if element == "double" and half > 1 and find_symbol(sleef):
+            parts = [
+                [self.f.shuffle(x, x, range(at, at + half)) for x in operands] for at in (0, half)
+            ]
+            low, high = (self.f.external(sleef, part[0].type, *part) for part in parts)
+            return self.f.shuffle(low, high, range(self.lanes))
         result = Value(self.f, vector, "poison")
         for lane in range(self.lanes):
             scalars = [self.f.value(element, f"extractelement {x}, i32 {lane}") for x in operands]

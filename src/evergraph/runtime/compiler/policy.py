@@ -10,9 +10,11 @@ from collections.abc import Hashable
 
 from evergraph.runtime.program import Kind, Program
 
-MOST_SPECIALIZATIONS = 128
+_FEW_SHAPES = 8
 _MOST_COUNTED = 4096
 _LONGEST_WAIT = 20
+# Compiled code is kept for this many traced steps of a region, at some 300 bytes each.
+_STEPS_KEPT, _FEWEST_KEPT, _MOST_KEPT = 200_000, 16, 512
 
 # Rough costs in microseconds, and guesses at what only a run can tell.
 _PLAIN_STEP, _PLAIN_ELEMENT, _TRACED_STEP = 5, 0.001, 80
@@ -31,34 +33,46 @@ def _extent(program: Program) -> tuple[int, int]:
         if step.kind in (Kind.KERNEL, Kind.WRITE, Kind.INSPECT):
             steps += 1
             for output in step.op.outputs:
-                elements += math.prod(
-                    _UNKNOWN_SIZE if n is None else n for n in output.shape.sizes or ()
-                )
+                sizes = output.shape.sizes or ()
+                elements += math.prod(_UNKNOWN_SIZE if n is None else n for n in sizes)
     return steps, elements
 
 
 class Policy:
     def __init__(self, program: Program, always: bool) -> None:
         steps, elements = _extent(program)
-        run = steps * _PLAIN_STEP + elements * _PLAIN_ELEMENT
-        self._first = self._later = _LONGEST_WAIT
+        run = 1 + steps * _PLAIN_STEP + elements * _PLAIN_ELEMENT
+        self.capacity = max(_FEWEST_KEPT, min(_MOST_KEPT, _STEPS_KEPT // (steps + 1)))
+        # Among many shapes, one waits until its plain runs have cost what compiling it would.
+        self._among_many = max(2, min(_LONGEST_WAIT, round(steps * _TRACED_STEP / run)))
+        self._first, self._among_few = _LONGEST_WAIT, 2
         if always:
-            self._first = self._later = 1
+            self._first = self._among_few = self._among_many = 1
         elif run >= _HEAVY_RUN:
             # A training step is sure to be run again. An initializer is not.
             self._first = 1 if any("Apply" in step.op.type for step in program.steps) else 2
-            self._later = max(2, min(_LONGEST_WAIT, round(steps * _TRACED_STEP / run)))
         self._runs: Counter[Hashable] = Counter()
+        self._total = 0
+
+    @property
+    def shapes_vary(self) -> bool:
+        return len(self._runs) > _FEW_SHAPES
 
     def is_due(self, shapes: Hashable, compiled: int) -> bool:
         """Counts a run with those shapes, given how many others have been compiled for."""
         if len(self._runs) >= _MOST_COUNTED:
-            self._runs.clear()
+            self._runs = Counter(dict(self._runs.most_common(2 * _FEW_SHAPES)))
         self._runs[shapes] += 1
-        wait = self._later if compiled else self._first
-        if self._runs[shapes] < (wait if compiled < MOST_SPECIALIZATIONS else 8 * _LONGEST_WAIT):
+        self._total += 1
+        if compiled >= self.capacity:
+            wait = 8 * _LONGEST_WAIT
+        elif self.shapes_vary:
+            wait = self._among_many
+        else:
+            wait = self._among_few if compiled else 1
+        if self._total < self._first or self._runs[shapes] < wait:
             return False
-        del self._runs[shapes]
+        self._runs[shapes] = 0
         return True
 
     def refuse(self, shapes: Hashable) -> None:

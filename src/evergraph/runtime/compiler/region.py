@@ -9,6 +9,7 @@ import torch
 
 from evergraph.base import dtypes, errors
 from evergraph.ops.control.list_value import TensorList
+from evergraph.runtime import collector
 from evergraph.runtime.compiler import policy
 from evergraph.runtime.compiler.arrays import Array
 from evergraph.runtime.compiler.dataflow import reads, storage_of
@@ -48,8 +49,18 @@ class Region:
     def _plain(self) -> Function:
         return Executable(self._program, self._linker)
 
+    @functools.cached_property
+    def _partly_compiled(self) -> Function:
+        """What never changes shape, such as the optimizer's updates, need not wait for the rest."""
+        if self._restrictions.only_fixed_shapes:
+            return self._plain
+        return self._cut_anew(self._restrictions._replace(only_fixed_shapes=True))
+
+    def _cut_anew(self, restrictions: Restrictions) -> Function:
+        pinned = restrictions.pinned | self._step.value
+        return self._linker.partitioned(self._program, restrictions._replace(pinned=pinned))
+
     def __call__(self, *inputs: Any) -> Sequence[Any]:
-        results = None
         if self._replacement is None:
             for lock in self._locks:
                 lock.acquire()
@@ -58,24 +69,23 @@ class Region:
             finally:
                 for lock in self._locks:
                     lock.release()
+            if results is not None:
+                return results
         # The ordinary kernels also give the right error for whatever native code has refused.
-        return (self._replacement or self._plain)(*inputs) if results is None else results
+        fallback = self._partly_compiled if self._policy.shapes_vary else self._plain
+        return (self._replacement or fallback)(*inputs)
 
     def _run_compiled(self, inputs: Sequence[Any]) -> Sequence[Any] | None:
         try:
-            tensors = [cell.writable() for cell in self._written] + [
-                cell.current() for cell in self._read
-            ]
+            tensors = [cell.writable() for cell in self._written]
+            tensors += [cell.current() for cell in self._read]
         except errors.FailedPreconditionError:
             return None
         if self._only_tensors:
             tensors += [value.contiguous() for value in inputs]
-            key = tuple([tensor.shape for tensor in tensors])
-        else:
-            key = tuple([tensor.shape for tensor in tensors])
-            key += tuple(
-                [_signature(value, known, tensors) for value, known in zip(inputs, self._by_value)]
-            )
+        key: tuple[Hashable, ...] = tuple([tensor.shape for tensor in tensors])
+        if not self._only_tensors:
+            key += tuple([_signature(*pair, tensors) for pair in zip(inputs, self._by_value)])
         specialization = self._specializations.get(key) or self._specialize(key, tensors, inputs)
         if specialization is None:
             return None
@@ -85,57 +95,43 @@ class Region:
     def _specialize(
         self, key: Hashable, tensors: list[torch.Tensor], inputs: Sequence[Any]
     ) -> Specialization | None:
-        with self._compiling:
-            if key in self._specializations or not self._policy.is_due(
-                key, len(self._specializations)
-            ):
-                return self._specializations.get(key)
+        compiled = self._specializations
+        with self._compiling, collector.paused():
+            if key in compiled or not self._policy.is_due(key, len(compiled)):
+                return compiled.get(key)
             tracer = Tracer(self._linker.context, self._prepared)
             given = [tracer.add_variable(*pair) for pair in zip(self._variables, tensors)]
-            values = [
-                _stand_in(tracer, value, known, given)
-                for value, known in zip(inputs, self._by_value)
-            ]
+            values = [_stand_in(tracer, *pair, given) for pair in zip(inputs, self._by_value)]
             try:
                 results = tracer.run(self._program, values, outermost=True)
             except StepFailed as failure:
                 self._learn_from(failure, key)
                 return None
-            if len(self._specializations) >= policy.MOST_SPECIALIZATIONS:
-                del self._specializations[next(iter(self._specializations))]
-            self._specializations[key] = Specialization(tracer, given, results)
-            return self._specializations[key]
+            if len(compiled) >= self._policy.capacity:
+                del compiled[next(iter(compiled))]
+            compiled[key] = Specialization(tracer, given, results)
+            return compiled[key]
 
     def _learn_from(self, failure: StepFailed, key: Hashable) -> None:
         """Cuts the region up anew, around a step that cannot be compiled as things are."""
-        step, cause = failure.step, failure.__cause__
+        step, cause, old = failure.step, failure.__cause__, self._restrictions
         if isinstance(cause, errors.OpError | ValueError | IndexError):
             self._policy.refuse(key)  # These shapes are wrong, or odd; others may be fine.
             return
-        pins = _deciding_inputs(failure, cause.array) if isinstance(cause, NeedsValue) else set()
-        known = self._restrictions
-        if pins - known.pinned and all(
-            is_small_integer(self._program.tensors[slot]) for slot in pins
-        ):
-            restrictions = known._replace(pinned=known.pinned | pins)
+        pins, excluded = set(), {step}
+        if isinstance(cause, NeedsValue):
+            pins = _deciding_inputs(failure, cause.array) - old.pinned
+        elif step.kind is Kind.KERNEL:
+            excluded |= {other for other in self._program.steps if _same_kind(other, step)}
+        if step.programs and pins and all(is_small_integer(self._program.tensors[s]) for s in pins):
+            self._replacement = self._cut_anew(old._replace(pinned=old.pinned | pins))
         else:
-            alike = {
-                s
-                for s in self._program.steps
-                if step.kind is Kind.KERNEL
-                and _same_kind(s, step)
-                and not isinstance(cause, NeedsValue)
-            }
-            restrictions = known._replace(excluded=known.excluded | alike | {step})
-        self._replacement = self._linker.partitioned(
-            self._program, restrictions._replace(pinned=restrictions.pinned | self._step.value)
-        )
+            self._replacement = self._cut_anew(old._replace(excluded=old.excluded | excluded))
 
 
 def _same_kind(first: Step, second: Step) -> bool:
-    return first.op.definition.type == second.op.definition.type and [
-        t.dtype for t in first.op.inputs
-    ] == [t.dtype for t in second.op.inputs]
+    kinds = [(s.op.definition, [t.dtype for t in s.op.inputs]) for s in (first, second)]
+    return kinds[0] == kinds[1]
 
 
 def _deciding_inputs(failure: StepFailed, needed: Array) -> set[int]:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from evergraph.graph import Effect, Operation
+from evergraph.graph.signatures import Argument
 from evergraph.ops import kernels
 from evergraph.ops.context import Context
 from evergraph.ops.values import from_numpy
@@ -24,7 +25,13 @@ from evergraph.runtime.compiler.dataflow import (
     fresh,
     storage_of,
 )
-from evergraph.runtime.compiler.lowering import EXPANDING, RULES
+from evergraph.runtime.compiler.lowering import (
+    EXPANDING,
+    MOVING_RULES,
+    RULES,
+    is_traceable,
+    moving_operands,
+)
 from evergraph.runtime.native.calls import View
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
 
@@ -165,28 +172,33 @@ class Tracer:
         symbolic = op.definition.effect is not Effect.NONE or any(type(v) is Array for v in values)
         if not symbolic and op.definition.type in EXPANDING and op.outputs[0].dtype.is_floating:
             symbolic = (op.outputs[0].shape.num_elements() or np.inf) > _LARGEST_FOLDED_FILL
+        moving = moving_operands(op) if symbolic and op.type in MOVING_RULES else ()
+        if moving and any(type(value) is Array for value in values[1 : 1 + len(moving)]):
+            return MOVING_RULES[op.type](self, step, *self._operands(step, values, known, moving))
         if symbolic and rule is not None:
             return rule(self, step, *self._operands(step, values, known))
         if step not in self._prepared:
             self._prepared[step] = kernels.bind(op, self.context)
         if symbolic:
-            if op.definition.on_host:
-                raise Unsupported(op.definition.type)
+            if not is_traceable(op):
+                raise NeedsValue(next(value for value in values if type(value) is Array))
             values = self._operands(step, values, _checked_known)
         return self._prepared[step](*values)
 
     def _operands(
-        self, step: Step, values: list[Any], as_python: Callable[[Any], Any]
+        self,
+        step: Step,
+        values: list[Any],
+        as_python: Callable[[Any], Any],
+        moving: Sequence[str] = (),
     ) -> list[Any]:
+        def operand(argument: Argument, value: Any) -> Any:
+            if argument.as_python and argument.name not in moving:
+                return as_python(value)
+            return self.array(value) if isinstance(value, torch.Tensor) else value
+
         arguments = step.op.definition.input_arguments(step.op.attrs)[-len(values) :]
-        return [
-            as_python(value)
-            if argument.as_python
-            else self.array(value)
-            if isinstance(value, torch.Tensor)
-            else value
-            for argument, value in zip(arguments, values)
-        ]
+        return list(map(operand, arguments, values))
 
 
 def _checked_known(value: Any) -> Any:

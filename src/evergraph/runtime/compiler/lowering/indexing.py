@@ -8,10 +8,17 @@ import numpy as np
 import torch
 
 from evergraph.ops.arrays.common import only
-from evergraph.runtime.compiler import rows
+from evergraph.runtime.compiler import functions, rows
 from evergraph.runtime.compiler.arrays import Array
 from evergraph.runtime.compiler.dataflow import Unsupported, storage_of
-from evergraph.runtime.compiler.lowering.registry import LIBRARY_OPS, Tracer, in_float32, lowers
+from evergraph.runtime.compiler.lowering.filling import positions
+from evergraph.runtime.compiler.lowering.registry import (
+    LIBRARY_OPS,
+    MOVING_RULES,
+    Tracer,
+    in_float32,
+    lowers,
+)
 from evergraph.runtime.native.calls import View
 from evergraph.runtime.program import Step
 
@@ -49,6 +56,62 @@ def _(tracer: Tracer, step: Step, table: Array, indices: Array, axis: Any = 0) -
     return take(tracer, table, indices, range(table.ndim)[only(axis)])
 
 
+def _slice_at(tracer: Tracer, step: Step, x: Array, begin: Array, sizes: list[int]) -> Array:
+    if not begin.shape == (len(sizes),) == (x.ndim,) or min(sizes, default=0) < -1:
+        raise ValueError("The bounds do not fit")
+    for axis, (start, size) in enumerate(zip(begin.unbind(), sizes)):
+        if size in (-1, x.shape[axis]):
+            # A guess, where the size is -1. If it is wrong, the ordinary kernel takes over.
+            tracer.require(start == 0)
+        else:
+            tracer.require((start >= 0) & (start <= x.shape[axis] - size))
+            x = take(tracer, x, start + positions(start, size), axis)
+    return x
+
+
+def _index_at(
+    tracer: Tracer, step: Step, x: Array, begin: Array, end: Array, strides: list[int]
+) -> Array:
+    if set(strides) != {1} or not begin.shape == end.shape == (len(strides),):
+        raise Unsupported("a strided slice at a moving place")
+    for axis, index in reversed(list(enumerate(begin.unbind()))):
+        size = x.shape[axis]
+        if step.op.attrs["shrink_axis_mask"] >> axis & 1:
+            x = take(tracer, x, functions.where(index < 0, index + size, index), axis)
+    return x
+
+
+MOVING_RULES.update(Slice=_slice_at, StridedSlice=_index_at)
+
+
+def _flat_indices(tracer: Tracer, indices: Array, shape: Sequence[int]) -> Array:
+    """The row that each vector of indices names, with the axes that it covers joined into one."""
+    if not 0 < indices.shape[-1] <= len(shape):
+        raise ValueError("The indices do not fit")
+    flat: Any = 0
+    for index, size in zip(indices.to(torch.int64).unbind(-1), shape):
+        in_range(tracer, index, size)
+        flat = flat * size + index
+    return flat
+
+
+@lowers("GatherNd")
+def _(tracer: Tracer, step: Step, table: Array, indices: Array) -> Array:
+    flat, depth = _flat_indices(tracer, indices, table.shape), indices.shape[-1]
+    return take(tracer, table.reshape(math.prod(table.shape[:depth]), *table.shape[depth:]), flat)
+
+
+@lowers("ScatterNd", when=in_float32)
+def _(tracer: Tracer, step: Step, indices: Array, updates: Array, shape: list[int]) -> Array:
+    flat, depth = _flat_indices(tracer, indices, shape), indices.shape[-1]
+    if updates.shape != (*flat.shape, *shape[depth:]) or min(shape) < 0:
+        raise ValueError("The updates do not fit")
+    inputs = [matrix(updates, flat.ndim), index_vector(flat).view]
+    table = math.prod(shape[:depth]), *shape[depth:]
+    summed = _summed(tracer, inputs, table, checked=in_range(tracer, flat, table[0]))
+    return updates.viewing(summed).reshape(shape)
+
+
 def _summed(tracer: Tracer, inputs: Sequence[View], shape: Sequence[int], **options: View) -> View:
     result = (shape[0], math.prod(shape[1:])), inputs[0].dtype
     return tracer.flow.routine(rows.sum_rows, inputs, [result], **options)[0]
@@ -78,8 +141,6 @@ def _(tracer: Tracer, step: Step, x: Array) -> list[Array]:
 @lowers("SparseTensorDenseMatMul", when=in_float32, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, indices: Array, values: Array, shape: Any, dense: Array) -> Array:
     attrs = step.op.attrs
-    if not isinstance(shape, list):
-        raise Unsupported("a shape that only the run can tell")
     dense = dense.permute([1, 0]) if attrs["adjoint_b"] else dense
     order = slice(None, None, -1 if attrs["adjoint_a"] else 1)
     height, depth = shape[order]

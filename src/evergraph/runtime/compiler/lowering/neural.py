@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
+from evergraph.base import dtypes
 from evergraph.graph import Operation
 from evergraph.ops.neural.geometry import channels_first, geometry, spatial
 from evergraph.runtime.compiler.arrays import Array
 from evergraph.runtime.compiler.lowering.registry import LIBRARY_OPS, Tracer, in_float32, lowers
 from evergraph.runtime.native import (
+    blas,
     convolutions,
     depthwise,
     normalization,
@@ -44,11 +47,17 @@ def _flipped(x: Array, flip: bool) -> Array:
 
 
 def _as_operand(x: Array) -> Array:
+    if x.dtype is torch.float64:
+        return x if blas.is_operand(x.view) else x.contiguous()
     strides = x.view.strides
     return x if min(strides) >= 0 and (1 in strides[-2:] or 1 in x.shape[-2:]) else x.contiguous()
 
 
-@lowers("MatMul", "BatchMatMul", "BatchMatMulV2", when=in_float32, kind=LIBRARY_OPS)
+def _has_product(op: Operation) -> bool:
+    return in_float32(op) or (op.outputs[0].dtype is dtypes.float64 and blas.is_available())
+
+
+@lowers("MatMul", "BatchMatMul", "BatchMatMulV2", when=_has_product, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, a: Array, b: Array) -> Array:
     names = ("transpose_a", "transpose_b") if step.op.type == "MatMul" else ("adj_x", "adj_y")
     _check(min(a.ndim, b.ndim) >= 2 and (step.op.type != "MatMul" or a.ndim == b.ndim == 2))
@@ -58,8 +67,11 @@ def _(tracer: Tracer, step: Step, a: Array, b: Array) -> Array:
     if a.shape[-1] == 1:
         return a * b
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    if not (a.numel() and b.numel()):
+        return a.full(shape, 0)
+    routine = products.matmul if in_float32(step.op) else blas.matmul
     operands = [_as_operand(a).view, _as_operand(b).view]
-    return a.viewing(tracer.flow.routine(products.matmul, operands, [(shape, a.view.dtype)])[0])
+    return a.viewing(tracer.flow.routine(routine, operands, [(shape, a.view.dtype)])[0])
 
 
 class _Layout:
