@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from evergraph.base import dtypes, errors
 from evergraph.graph import Operation, Tensor
-from evergraph.runtime import collector, timing
+from evergraph.runtime import heap, timing
 from evergraph.runtime.compiler.linker import linker_for
 from evergraph.runtime.context import RunContext, Store
 from evergraph.runtime.executor import Function, Linker
@@ -101,6 +101,7 @@ class LocalEngine:
     """Runs graphs on this process's devices."""
 
     def __init__(self, context: RunContext) -> None:
+        heap.keep_freed_pages()
         self.context = context
         self._linker = linker_for(context)
         self._prepare_inner = functools.lru_cache(_INNER_PLANS_KEPT)(self._prepare_elements)
@@ -113,7 +114,7 @@ class LocalEngine:
     def prepare(
         self, fetches: list[Tensor], targets: list[Operation], feeds: list[Tensor]
     ) -> Runnable:
-        with collector.paused():
+        with heap.collector_paused():
             program = plan(fetches, targets, feeds)
             self.context.placement.check(program)
             return self.link(program)

@@ -72,6 +72,13 @@ class TensorList:
         return TensorList(length, log, len(log.values))
 
     def with_item(self, index: int, value: Any) -> "TensorList":
+        log, seen = self._log, self._seen
+        if log is not None and index not in log.places:  # What a loop does on every turn.
+            with log.lock:
+                if seen == len(log.values):
+                    log.places[index] = [seen]
+                    log.values.append(value)
+                    return TensorList(max(self._length, index + 1), log, seen + 1)
         return self.with_items({index: value})
 
     def resized(self, length: int) -> "TensorList":

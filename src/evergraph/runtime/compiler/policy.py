@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable
 
+from evergraph.runtime.compiler.lowering import LIBRARY_OPS
 from evergraph.runtime.program import Kind, Program
 
 _FEW_SHAPES = 8
@@ -18,6 +19,7 @@ _STEPS_KEPT, _FEWEST_KEPT, _MOST_KEPT = 200_000, 16, 512
 
 # Rough costs in microseconds, and guesses at what only a run can tell.
 _PLAIN_STEP, _PLAIN_ELEMENT, _TRACED_STEP = 5, 0.001, 80
+_LIBRARY_WEIGHT = 10
 _HEAVY_RUN = 2000
 _UNKNOWN_SIZE, _UNKNOWN_TRIPS = 32, 30
 
@@ -32,9 +34,10 @@ def _extent(program: Program) -> tuple[int, int]:
             steps, elements = steps + trips * inner[0], elements + trips * inner[1]
         if step.kind in (Kind.KERNEL, Kind.WRITE, Kind.INSPECT):
             steps += 1
+            weight = _LIBRARY_WEIGHT if step.op.type in LIBRARY_OPS else 1
             for output in step.op.outputs:
                 sizes = output.shape.sizes or ()
-                elements += math.prod(_UNKNOWN_SIZE if n is None else n for n in sizes)
+                elements += weight * math.prod(_UNKNOWN_SIZE if n is None else n for n in sizes)
     return steps, elements
 
 

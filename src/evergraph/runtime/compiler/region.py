@@ -9,7 +9,7 @@ import torch
 
 from evergraph.base import dtypes, errors
 from evergraph.ops.control.list_value import TensorList
-from evergraph.runtime import collector
+from evergraph.runtime import heap
 from evergraph.runtime.compiler import policy
 from evergraph.runtime.compiler.arrays import Array
 from evergraph.runtime.compiler.dataflow import reads, storage_of
@@ -96,7 +96,7 @@ class Region:
         self, key: Hashable, tensors: list[torch.Tensor], inputs: Sequence[Any]
     ) -> Specialization | None:
         compiled = self._specializations
-        with self._compiling, collector.paused():
+        with self._compiling, heap.collector_paused():
             if key in compiled or not self._policy.is_due(key, len(compiled)):
                 return compiled.get(key)
             tracer = Tracer(self._linker.context, self._prepared)
@@ -169,7 +169,7 @@ def _signature(value: Any, by_value: bool, tensors: list[torch.Tensor]) -> Hasha
             (index, _signature(item, _is_bookkeeping(item), tensors)) for index, item in items
         ]
     if by_value:
-        return value.shape, *value.reshape(-1).tolist()
+        return value.shape, *(value if value.ndim == 1 else value.reshape(-1)).tolist()
     tensors.append(value.contiguous())
     return value.shape
 
