@@ -5,7 +5,13 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import GraphKeys, Tensor, add_to_collections, convert_to_tensor
+from evergraph.graph import (
+    GraphKeys,
+    Tensor,
+    add_to_collections,
+    control_dependencies,
+    convert_to_tensor,
+)
 from evergraph.nn.weighting import broadcast_weights
 from evergraph.ops.math.counting import rank_difference, squeezed_if
 from evergraph.variables import Variable
@@ -50,6 +56,13 @@ def aligned(labels: Any, predictions: Any) -> tuple[Tensor, Tensor]:
 
 def weights_like(values: Tensor, weights: Any, dtype: Any = dtypes.float32) -> Tensor:
     """A weight for every value. The weights may have a last axis too many or too few."""
+    spread = _spread(values, weights, dtype)
+    # A run whose input has ended must not count a batch, though a static shape needs no input.
+    with control_dependencies([values]):
+        return ops.identity(spread)
+
+
+def _spread(values: Tensor, weights: Any, dtype: Any) -> Tensor:
     if weights is None:
         return ops.ones_like(values, dtype)
     weights = ops.cast(convert_to_tensor(weights), dtype)
