@@ -1,0 +1,1 @@
+"""What `tf.test` offers to the tests of TensorFlow programs."""
