@@ -1,0 +1,201 @@
+"""The connectionist temporal classification loss (Graves et al., 2006). The blank is last."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from evergraph import ops
+from evergraph.base import dtypes, errors, releases
+from evergraph.graph import OpDef, Operation, SparseTensor, Tensor, attr, convert_to_tensor, name_scope
+
+__all__ = ["collapse_repeated", "ctc_loss", "ctc_loss_v2", "ctc_unique_labels"]
+
+CTC_LOSS = OpDef(
+    "CTCLoss(inputs: T, labels_indices: int64, labels_values: int32, sequence_length: int32) "
+    "-> loss: T, gradient: T",
+    on_host=True,
+    preprocess_collapse_repeated=attr.BOOL(False),
+    ctc_merge_repeated=attr.BOOL(True),
+    ignore_longer_outputs_than_inputs=attr.BOOL(False),
+    T=attr.FLOATING(dtypes.float32),
+)
+# Stands in for the log of zero where a gradient must stay finite.
+_IMPOSSIBLE = -1e30
+
+
+def ctc_loss(
+    labels: Any, inputs: Any = None, sequence_length: Any = None,
+    preprocess_collapse_repeated: bool = False, ctc_merge_repeated: bool = True,
+    ignore_longer_outputs_than_inputs: bool = False, time_major: bool = True, logits: Any = None,
+) -> Tensor:  # fmt: skip
+    if isinstance(inputs, SparseTensor) and releases.CTC_INPUTS_FIRST.accepted:
+        labels, inputs = inputs, labels
+    if not isinstance(labels, SparseTensor):
+        raise TypeError("Expected labels (first argument) to be a SparseTensor")
+    if (inputs is None) == (logits is None):
+        raise ValueError("Specify exactly one of 'logits' and 'inputs'")
+    x = convert_to_tensor(inputs if logits is None else logits)
+    return CTC_LOSS(
+        x if time_major else ops.transpose(x, [1, 0, 2]),
+        labels.indices,
+        labels.values,
+        sequence_length,
+        preprocess_collapse_repeated=preprocess_collapse_repeated,
+        ctc_merge_repeated=ctc_merge_repeated,
+        ignore_longer_outputs_than_inputs=ignore_longer_outputs_than_inputs,
+    )[0]
+
+
+@CTC_LOSS.shape
+def _(x: Tensor, indices: Tensor, values: Tensor, lengths: Tensor) -> Any:
+    shape = x.shape.with_rank(3)
+    rows = shape[1:2].merge_with(lengths.shape.with_rank(1))
+    return [rows, shape[:1].concatenate(rows).concatenate(shape[2:])]
+
+
+def check_lengths(x: np.ndarray, lengths: np.ndarray) -> None:
+    if x.ndim != 3:
+        raise errors.InvalidArgumentError.of("inputs is not a 3-Tensor")
+    if lengths.shape != x.shape[1:2]:
+        raise errors.InvalidArgumentError.of(
+            f"len(sequence_length) != batch_size. len(sequence_length): {lengths.size} "
+            f"batch_size: {x.shape[1]}. The inputs are [time, batch, classes]."
+        )
+    for row in np.flatnonzero((lengths > len(x)) | (lengths < 0))[:1]:
+        raise errors.FailedPreconditionError.of(
+            f"sequence_length({row}) <= {len(x)} and >= 0 must hold, but it is {lengths[row]}."
+        )
+
+
+def _label_rows(indices: Any, values: Any, rows: int, blank: int, collapse: bool) -> list[Any]:
+    owners = indices[:, 0]
+    if len(owners) and not 0 <= owners.min() <= owners.max() < rows:
+        raise errors.InvalidArgumentError.of(
+            f"labels batch index must be between 0 and {rows} but saw: {owners.max()}"
+        )
+    if (np.diff(owners) < 0).any():
+        raise errors.InvalidArgumentError.of("label SparseTensor is not valid: out of order.")
+    labelled = []
+    for row, labels in enumerate(np.split(values, np.searchsorted(owners, np.arange(1, rows)))):
+        if collapse:
+            labels = labels[np.diff(labels, prepend=labels[:1] - 1) != 0]
+        is_label, where = labels < blank, f"batch: {row} num_classes: {blank + 1} labels: {labels}"
+        if (labels < 0).any():
+            raise errors.InvalidArgumentError.of(f"All labels must be nonnegative integers, {where}")
+        if is_label[is_label.sum() :].any():
+            raise errors.InvalidArgumentError.of(
+                f"Saw a non-null label (index >= num_classes - 1) following a null label, {where}. "
+                "The last class is the blank, so the inputs need one class more than the labels."
+            )
+        labelled.append(labels[is_label])
+    return labelled
+
+
+def _unmerged_losses(log_probs: Any, labels: Any, lengths: Any, counts: Any) -> Any:
+    """Each frame is either a blank or the next label."""
+    paths = torch.full((len(labels), labels.shape[1] + 1), _IMPOSSIBLE, dtype=log_probs.dtype)
+    paths[:, 0] = 0
+    for time, frame in enumerate(log_probs):
+        moved = torch.nn.functional.pad(
+            paths[:, :-1] + frame.gather(1, labels), (1, 0), value=_IMPOSSIBLE
+        )
+        following = torch.logaddexp(paths + frame[:, -1:], moved)
+        paths = torch.where((time < lengths)[:, None], following, paths)
+    return -paths.gather(1, counts[:, None])[:, 0]
+
+
+def _losses_and_gradient(x: Any, rows: list[Any], lengths: Any, merge: bool) -> tuple[Any, Any]:
+    with torch.inference_mode(False), torch.enable_grad():
+        logits = torch.tensor(x, dtype=torch.float64, requires_grad=True)
+        counts, steps = torch.tensor([len(each) for each in rows]), torch.tensor(lengths).long()
+        labels = torch.zeros((len(rows), max(1, int(counts.max()))), dtype=torch.int64)
+        for padded, each in zip(labels, rows):
+            padded[: len(each)] = torch.tensor(each)
+        given = logits.log_softmax(2), labels, steps, counts
+        if merge:
+            losses = torch.nn.functional.ctc_loss(*given, x.shape[2] - 1, "none", True)
+        else:
+            losses = _unmerged_losses(*given)
+        (gradient,) = torch.autograd.grad(losses.sum(), logits)
+        return losses.detach().numpy(), gradient.numpy()
+
+
+@CTC_LOSS.kernel
+def _(
+    x: np.ndarray, indices: np.ndarray, values: np.ndarray, lengths: np.ndarray, *,
+    preprocess_collapse_repeated: bool, ctc_merge_repeated: bool,
+    ignore_longer_outputs_than_inputs: bool,
+) -> Any:  # fmt: skip
+    check_lengths(x, lengths)
+    if not x.size:
+        raise errors.InvalidArgumentError.of(f"The inputs must not be empty, but are {x.shape}.")
+    rows = _label_rows(indices, values, x.shape[1], x.shape[2] - 1, preprocess_collapse_repeated)
+    needed = np.array([len(each) for each in rows])
+    for row in np.flatnonzero(needed > lengths)[: 0 if ignore_longer_outputs_than_inputs else 1]:
+        raise errors.InvalidArgumentError.of(
+            f"Not enough time for target transition sequence (required: {needed[row]}, available: "
+            f"{lengths[row]}) in row {row}. ignore_longer_outputs_than_inputs skips such rows."
+        )
+    losses, gradient = _losses_and_gradient(x, rows, lengths, ctc_merge_repeated)
+    skipped = (needed > lengths) | (lengths == 0)
+    repeats = np.array([ctc_merge_repeated * (np.diff(each) == 0).sum() for each in rows])
+    for row in np.flatnonzero(~skipped & (needed + repeats > lengths)):
+        # No path spells these labels, so no class is ever the right one.
+        losses[row], frames = np.inf, slice(lengths[row])
+        gradient[frames, row] = torch.tensor(x[frames, row]).softmax(1).numpy()
+    losses[skipped], gradient[:, skipped] = 0, 0
+    return losses, gradient
+
+
+@CTC_LOSS.gradient
+def _(op: Operation, grad: Tensor, _: Any) -> list[Tensor | None]:
+    message = "Currently there is no way to take the second derivative of ctc_loss."
+    slope = ops.prevent_gradient(op.outputs[1], message)
+    return [ops.expand_dims(grad, 1) * slope, None, None, None]
+
+
+def ctc_loss_v2(
+    labels: Any, logits: Any, label_length: Any, logit_length: Any, logits_time_major: bool = True,
+    unique: Any = None, blank_index: Any = None, name: str | None = None,
+) -> Tensor:  # fmt: skip
+    """Dense labels have the blank first by default. `unique` only ever made it faster."""
+    with name_scope(name, "ctc_loss_dense", [logits, logit_length]):
+        logits = convert_to_tensor(logits)
+        if not isinstance(labels, SparseTensor):
+            places = ops.where(ops.sequence_mask(label_length, ops.shape(labels)[1]))
+            extent = ops.shape(labels, out_type=dtypes.int64)
+            labels = SparseTensor(places, ops.gather_nd(labels, places), extent)
+        elif blank_index is None:
+            raise ValueError("blank_index must be given when using SparseTensor labels.")
+        blank = ops.cast(0 if blank_index is None else blank_index, dtypes.int32)
+        blank %= ops.shape(logits)[2]
+        moved = [logits[:, :, :blank], logits[:, :, blank + 1 :], logits[:, :, blank : blank + 1]]
+        values = ops.cast(labels.values, dtypes.int32)
+        values -= ops.cast(values >= blank, dtypes.int32)
+        labels = SparseTensor(labels.indices, values, labels.dense_shape)
+        lengths = ops.cast(logit_length, dtypes.int32)
+        return ctc_loss(labels, ops.concat(moved, 2), lengths, time_major=logits_time_major)
+
+
+def ctc_unique_labels(labels: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+    def unique(row: Tensor) -> tuple[Tensor, Tensor]:
+        values, places = ops.unique(row)
+        padded = ops.pad(values, [[0, ops.size(row) - ops.size(values)]])
+        return ops.cast(padded, dtypes.int64), places
+
+    with name_scope(name, "ctc_unique_labels", [labels]):
+        return ops.map_fn(unique, convert_to_tensor(labels), (dtypes.int64, dtypes.int32))
+
+
+def collapse_repeated(labels: Any, seq_length: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+    with name_scope(name, "collapse_repeated_labels", [labels, seq_length]):
+        labels, seq_length = convert_to_tensor(labels), convert_to_tensor(seq_length)
+        first = ops.ones_like(labels[:, :1], dtypes.bool)
+        is_new = ops.concat([first, ops.not_equal(labels[:, 1:], labels[:, :-1])], 1)
+        kept = ops.logical_and(is_new, ops.sequence_mask(seq_length, ops.shape(labels)[1]))
+        counts = ops.reduce_sum(ops.cast(kept, dtypes.int32), 1)
+        slots = ops.sequence_mask(counts)
+        shape = ops.shape(slots, out_type=dtypes.int64)
+        collapsed = ops.scatter_nd(ops.where(slots), ops.boolean_mask(labels, kept), shape)
+        return collapsed, ops.cast(counts, seq_length.dtype)

@@ -1,0 +1,173 @@
+"""Finding the likeliest sequences: CTC's decoders, and tracing a beam search back."""
+
+from typing import Any
+
+import numpy as np
+
+from evergraph.base import dtypes, errors
+from evergraph.graph import OpDef, SparseTensor, Tensor, attr
+from evergraph.ops.sequences.ctc import check_lengths
+
+__all__ = [
+    "ctc_beam_search_decoder", "ctc_beam_search_decoder_v2", "ctc_greedy_decoder", "gather_tree",
+]  # fmt: skip
+
+Labels = tuple[int, ...]
+
+CTC_GREEDY_DECODER = OpDef(
+    "CTCGreedyDecoder(inputs: T, sequence_length: int32) -> decoded_indices: int64, "
+    "decoded_values: int64, decoded_shape: int64, log_probability: T",
+    on_host=True,
+    merge_repeated=attr.BOOL(False),
+    T=attr.FLOATING(dtypes.float32),
+)
+CTC_BEAM_SEARCH_DECODER = OpDef(
+    "CTCBeamSearchDecoder(inputs: T, sequence_length: int32) -> decoded_indices: top_paths*int64, "
+    "decoded_values: top_paths*int64, decoded_shape: top_paths*int64, log_probability: T",
+    on_host=True,
+    beam_width=attr.INT,
+    merge_repeated=attr.BOOL(True),
+    T=attr.FLOATING(dtypes.float32),
+)
+GATHER_TREE = OpDef(
+    "GatherTree(step_ids: T, parent_ids: T, max_sequence_lengths: int32, end_token: T) -> T",
+    on_host=True,
+)
+for _op in (CTC_GREEDY_DECODER, CTC_BEAM_SEARCH_DECODER, GATHER_TREE):
+    _op.no_gradient()
+
+
+def _shapes(x: Tensor, lengths: Tensor, paths: int) -> list[Any]:
+    rows = x.shape.with_rank(3)[1:2].merge_with(lengths.shape.with_rank(1))
+    return [[None, 2]] * paths + [[None]] * paths + [[2]] * paths + [rows.concatenate([paths])]
+
+
+def _merged(labels: np.ndarray) -> np.ndarray:
+    return labels[np.diff(labels, prepend=-1) != 0]
+
+
+def _sparse(rows: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    counts = np.array([len(each) for each in rows], np.int64)
+    present = np.arange(counts.max(initial=0)) < counts[:, None]
+    return np.argwhere(present), np.concatenate([counts[:0], *rows]), np.array(present.shape)
+
+
+def ctc_greedy_decoder(
+    inputs: Any, sequence_length: Any, merge_repeated: bool = True
+) -> tuple[list[SparseTensor], Tensor]:
+    *parts, cost = CTC_GREEDY_DECODER(inputs, sequence_length, merge_repeated=merge_repeated)
+    return [SparseTensor(*parts)], cost
+
+
+CTC_GREEDY_DECODER.shape(lambda x, lengths: _shapes(x, lengths, 1))
+
+
+@CTC_GREEDY_DECODER.kernel
+def _(x: np.ndarray, lengths: np.ndarray, *, merge_repeated: bool) -> Any:
+    check_lengths(x, lengths)
+    paths = [best[:length] for best, length in zip(x.argmax(2).T, lengths)]
+    paths = list(map(_merged, paths)) if merge_repeated else paths
+    cost = -np.where(np.arange(len(x))[:, None] < lengths, x.max(2), 0).sum(0)
+    return *_sparse([path[path != x.shape[2] - 1] for path in paths]), cost[:, None]
+
+
+def ctc_beam_search_decoder(
+    inputs: Any, sequence_length: Any, beam_width: int = 100, top_paths: int = 1,
+    merge_repeated: bool = True,
+) -> tuple[list[SparseTensor], Tensor]:  # fmt: skip
+    if min(beam_width, top_paths) < 1:
+        raise ValueError(f"beam_width and top_paths must be positive: {beam_width}, {top_paths}")
+    *parts, scores = CTC_BEAM_SEARCH_DECODER(
+        inputs, sequence_length, beam_width=beam_width, top_paths=top_paths,
+        merge_repeated=merge_repeated,
+    )  # fmt: skip
+    return [SparseTensor(*each) for each in zip(*parts)], scores
+
+
+def ctc_beam_search_decoder_v2(
+    inputs: Any, sequence_length: Any, beam_width: int = 100, top_paths: int = 1
+) -> tuple[list[SparseTensor], Tensor]:
+    return ctc_beam_search_decoder(inputs, sequence_length, beam_width, top_paths, False)
+
+
+@CTC_BEAM_SEARCH_DECODER.shape
+def _(x: Tensor, lengths: Tensor, *, top_paths: int) -> Any:
+    return _shapes(x, lengths, top_paths)
+
+
+def _best_prefixes(frames: np.ndarray, width: int) -> tuple[list[Labels], np.ndarray]:
+    """A prefix's paths are summed in two parts: those that end in a blank, and in its last label."""
+    blank = frames.shape[1] - 1
+    prefixes: list[Labels] = [()]
+    on_blank, on_label = np.zeros(1), np.full(1, -np.inf)
+    for frame in frames - np.logaddexp.reduce(frames, 1, keepdims=True):
+        count, total = len(prefixes), np.logaddexp(on_blank, on_label)
+        last = np.array([prefix[-1] if prefix else blank for prefix in prefixes])
+        grown = total[:, None] + frame
+        grown[np.arange(count), last] = on_blank + frame[last]
+        grown[:, blank] = -np.inf
+        on_blank, on_label = total + frame[blank], on_label + frame[last]
+        place = {prefix: index for index, prefix in enumerate(prefixes)}
+        parents = np.array([place.get(prefix[:-1], -1) if prefix else -1 for prefix in prefixes])
+        kept = parents >= 0
+        on_label[kept] = np.logaddexp(on_label[kept], grown[parents[kept], last[kept]])
+        grown[parents[kept], last[kept]] = -np.inf
+        scores = np.concatenate([np.logaddexp(on_blank, on_label), grown.ravel()])
+        best = np.argpartition(-scores, min(width, len(scores)) - 1)[:width]
+        best = best[np.argsort(-scores[best], kind="stable")]
+        best = best[: max(1, (scores[best] > -np.inf).sum())]
+        on_label = np.concatenate([on_label, grown.ravel()])[best]
+        on_blank = np.where(best < count, on_blank[best % count], -np.inf)
+        origins = (divmod(index - count, blank + 1) for index in best.tolist())
+        prefixes = [
+            prefixes[index] if index < count else (*prefixes[parent], label)
+            for index, (parent, label) in zip(best, origins)
+        ]
+    return prefixes, np.logaddexp(on_blank, on_label)
+
+
+@CTC_BEAM_SEARCH_DECODER.kernel
+def _(
+    x: np.ndarray, lengths: np.ndarray, *, beam_width: int, top_paths: int, merge_repeated: bool
+) -> Any:
+    check_lengths(x, lengths)
+    if top_paths > beam_width:
+        raise errors.InvalidArgumentError.of("requested more paths than the beam width.")
+    paths: list[list[np.ndarray]] = [[] for _ in range(top_paths)]
+    scores = np.zeros((len(lengths), top_paths))
+    for row, length in enumerate(lengths):
+        prefixes, found = _best_prefixes(x[:length, row].astype(np.float64), beam_width)
+        if len(prefixes) < top_paths:
+            raise errors.InvalidArgumentError.of("Less leaves in the beam search than requested.")
+        scores[row] = found[:top_paths]
+        for path, prefix in zip(paths, prefixes):
+            labels = np.array(prefix, np.int64)
+            path.append(_merged(labels) if merge_repeated else labels)
+    return *map(list, zip(*map(_sparse, paths))), scores
+
+
+def gather_tree(
+    step_ids: Any, parent_ids: Any, max_sequence_lengths: Any, end_token: Any, name: Any = None
+) -> Tensor:
+    return GATHER_TREE(step_ids, parent_ids, max_sequence_lengths, end_token, name=name)
+
+
+GATHER_TREE.shape(lambda ids, parents, lengths, end: ids.shape.with_rank(3).merge_with(parents.shape))
+
+
+@GATHER_TREE.kernel
+def _(ids: np.ndarray, parents: np.ndarray, lengths: np.ndarray, end: np.ndarray) -> np.ndarray:
+    if ids.ndim != 3 or ids.shape != parents.shape or lengths.shape != ids.shape[1:2]:
+        raise errors.InvalidArgumentError.of(
+            f"step_ids {ids.shape} and parent_ids {parents.shape} must both be [time, batch, "
+            f"beam], and max_sequence_lengths {lengths.shape} must be [batch]."
+        )
+    beams = np.broadcast_to(np.arange(ids.shape[2]), ids.shape[1:])
+    words = np.empty_like(ids)
+    for time in reversed(range(len(ids))):
+        if beams.size and not 0 <= beams.min() <= beams.max() < ids.shape[2]:
+            raise errors.InvalidArgumentError.of(f"Saw invalid parent id at time {time + 1}.")
+        alive = (time < lengths)[:, None]
+        words[time] = np.where(alive, np.take_along_axis(ids[time], beams, 1), end)
+        beams = np.where(alive, np.take_along_axis(parents[time], beams, 1), beams)
+    return np.where(np.logical_or.accumulate(words == end), end, words)
