@@ -14,6 +14,7 @@ from evergraph.ops.inputs import *
 from evergraph.ops.math import *
 from evergraph.ops.neural import *
 from evergraph.ops.random import *
+from evergraph.ops.sequences import *
 from evergraph.ops.sparse import *
 from evergraph.ops.state import *
 from evergraph.ops.strings import *

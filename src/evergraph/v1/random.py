@@ -1,8 +1,12 @@
 """tf.random."""
 
 from evergraph.ops import (
+    all_candidate_sampler,
     categorical,
+    fixed_unigram_candidate_sampler,
     get_seed,
+    learned_unigram_candidate_sampler,
+    log_uniform_candidate_sampler,
     multinomial,
     random_gamma as gamma,
     random_normal as normal,
@@ -16,4 +20,5 @@ from evergraph.ops import (
     stateless_random_uniform as stateless_uniform,
     stateless_truncated_normal,
     truncated_normal,
+    uniform_candidate_sampler,
 )

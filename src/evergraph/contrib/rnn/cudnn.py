@@ -58,7 +58,9 @@ class _CudnnRNN(Layer):
     ) -> None:  # fmt: skip
         super().__init__(name=name, dtype=dtype)
         if direction not in (CUDNN_RNN_UNIDIRECTION, CUDNN_RNN_BIDIRECTION):
-            raise ValueError(f"Invalid direction: {direction}; give unidirectional or bidirectional")
+            raise ValueError(
+                f"Invalid direction: {direction}; give unidirectional or bidirectional"
+            )
         if input_mode != CUDNN_INPUT_LINEAR_MODE:
             raise ValueError(f"input_mode {input_mode!r} is not supported; only linear_input is.")
         self.num_layers, self.num_units = num_layers, num_units

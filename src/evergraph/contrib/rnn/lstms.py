@@ -195,7 +195,6 @@ class ConvLSTMCell(LayerRNNCell):
         return h, LSTMStateTuple(c, h)
 
 
-
 class Conv1DLSTMCell(ConvLSTMCell):
     def __init__(self, name: str = "conv_1d_lstm_cell", **kwargs: Any) -> None:
         super().__init__(conv_ndims=1, name=name, **kwargs)

@@ -220,7 +220,9 @@ class _BaseMonotonicAttentionMechanism(_BaseAttentionMechanism):
     _score_bias_init = 0.0
 
     def initial_alignments(self, batch_size: Any, dtype: Any) -> Tensor:
-        return ops.one_hot(ops.zeros([batch_size], dtypes.int32), self._alignments_size, dtype=dtype)
+        return ops.one_hot(
+            ops.zeros([batch_size], dtypes.int32), self._alignments_size, dtype=dtype
+        )
 
     def _aligned(self, score: Tensor, state: Any) -> tuple[Tensor, Tensor]:
         start = constant_initializer(self._score_bias_init)

@@ -135,7 +135,9 @@ class BeamSearchDecoder(Decoder):
             if self._output_layer is not None:
                 logits = self._output_layer(logits)
             output, state = self._extended(logits, state._replace(cell_state=cell_state))
-            ids = ops.where(ops.reduce_all(state.finished), self._start_tokens, output.predicted_ids)
+            ids = ops.where(
+                ops.reduce_all(state.finished), self._start_tokens, output.predicted_ids
+            )
             return output, state, self._embedding_fn(ids), state.finished
 
     def _extended(self, logits: Tensor, state: Any) -> tuple[Any, Any]:
@@ -154,7 +156,9 @@ class BeamSearchDecoder(Decoder):
         covered = state.accumulated_attention_probs
         if self._covers:
             covered += _attention_of(state.cell_state) * (1 - ended)
-            shares = ops.where(ops.equal(covered, 0), ops.ones_like(covered), ops.minimum(covered, 1))
+            shares = ops.where(
+                ops.equal(covered, 0), ops.ones_like(covered), ops.minimum(covered, 1)
+            )
             penalty = ops.reduce_sum(ops.log(shares), 2, keepdims=True)
             scores += penalty * ended * self._coverage_penalty_weight
         flat = [self._rows, self._beam_width * words]

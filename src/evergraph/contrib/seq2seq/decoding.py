@@ -46,7 +46,9 @@ class BasicDecoder(Decoder):
     def _rnn_output_size(self) -> Any:
         if self._output_layer is None:
             return self._cell.output_size
-        rows = map_leaves(lambda size: TensorShape([None]).concatenate(size), self._cell.output_size)
+        rows = map_leaves(
+            lambda size: TensorShape([None]).concatenate(size), self._cell.output_size
+        )
         return map_leaves(lambda shape: shape[1:], self._output_layer.compute_output_shape(rows))
 
     @property

@@ -29,7 +29,9 @@ def sequence_loss(
 ) -> Tensor:  # fmt: skip
     if callable(sum_over_timesteps):  # Before 1.13 the loss function came sixth.
         softmax_loss_function, sum_over_timesteps = sum_over_timesteps, False
-    averaged = [axis for axis, x in enumerate((average_across_batch, average_across_timesteps)) if x]
+    averaged = [
+        axis for axis, x in enumerate((average_across_batch, average_across_timesteps)) if x
+    ]
     summed = [axis for axis, x in enumerate((sum_over_batch, sum_over_timesteps)) if x]
     if averaged and summed:
         raise ValueError(

@@ -161,7 +161,9 @@ def raw_rnn(
             kinds = [(x.dtype, x.shape) for x in nest.flatten(emit)]
         sinks = [ops.TensorArray(kind, 0, True, name="rnn_output") for kind, _ in kinds]
 
-        def advance(time: Any, finished: Any, x: Any, written: Any, state: Any, memo_in: Any) -> Any:
+        def advance(
+            time: Any, finished: Any, x: Any, written: Any, state: Any, memo_in: Any
+        ) -> Any:
             output, following = stepping.step(cell, x, state)
             done, next_x, following, emitted, next_memo = loop_fn(
                 time + 1, output, following, None if memo is None else memo_in

@@ -7,7 +7,15 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors, releases
-from evergraph.graph import OpDef, Operation, SparseTensor, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    SparseTensor,
+    Tensor,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 
 __all__ = ["collapse_repeated", "ctc_loss", "ctc_loss_v2", "ctc_unique_labels"]
 
@@ -82,7 +90,9 @@ def _label_rows(indices: Any, values: Any, rows: int, blank: int, collapse: bool
             labels = labels[np.diff(labels, prepend=labels[:1] - 1) != 0]
         is_label, where = labels < blank, f"batch: {row} num_classes: {blank + 1} labels: {labels}"
         if (labels < 0).any():
-            raise errors.InvalidArgumentError.of(f"All labels must be nonnegative integers, {where}")
+            raise errors.InvalidArgumentError.of(
+                f"All labels must be nonnegative integers, {where}"
+            )
         if is_label[is_label.sum() :].any():
             raise errors.InvalidArgumentError.of(
                 f"Saw a non-null label (index >= num_classes - 1) following a null label, {where}. "
@@ -188,7 +198,9 @@ def ctc_unique_labels(labels: Any, name: str | None = None) -> tuple[Tensor, Ten
         return ops.map_fn(unique, convert_to_tensor(labels), (dtypes.int64, dtypes.int32))
 
 
-def collapse_repeated(labels: Any, seq_length: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+def collapse_repeated(
+    labels: Any, seq_length: Any, name: str | None = None
+) -> tuple[Tensor, Tensor]:
     with name_scope(name, "collapse_repeated_labels", [labels, seq_length]):
         labels, seq_length = convert_to_tensor(labels), convert_to_tensor(seq_length)
         first = ops.ones_like(labels[:, :1], dtypes.bool)

@@ -152,7 +152,9 @@ def gather_tree(
     return GATHER_TREE(step_ids, parent_ids, max_sequence_lengths, end_token, name=name)
 
 
-GATHER_TREE.shape(lambda ids, parents, lengths, end: ids.shape.with_rank(3).merge_with(parents.shape))
+GATHER_TREE.shape(
+    lambda ids, parents, lengths, end: ids.shape.with_rank(3).merge_with(parents.shape)
+)
 
 
 @GATHER_TREE.kernel

@@ -1,3 +1,10 @@
 """tf.contrib.cudnn_rnn."""
 
-from evergraph.contrib.rnn.cudnn import CudnnCompatibleGRUCell, CudnnCompatibleLSTMCell, CudnnGRU, CudnnLSTM, CudnnRNNRelu, CudnnRNNTanh
+from evergraph.contrib.rnn.cudnn import (
+    CudnnCompatibleGRUCell,
+    CudnnCompatibleLSTMCell,
+    CudnnGRU,
+    CudnnLSTM,
+    CudnnRNNRelu,
+    CudnnRNNTanh,
+)

@@ -1,10 +1,40 @@
 """tf.contrib.rnn."""
 
-from evergraph.contrib.rnn.blocks import FusedRNNCell, FusedRNNCellAdaptor, GRUBlockCell, GRUBlockCellV2, LSTMBlockCell, LSTMBlockFusedCell, TimeReversedFusedRNN
-from evergraph.contrib.rnn.lstms import Conv1DLSTMCell, Conv2DLSTMCell, Conv3DLSTMCell, ConvLSTMCell, CoupledInputForgetGateLSTMCell, IndyLSTMCell, LayerNormBasicLSTMCell, NASCell
-from evergraph.contrib.rnn.simple_cells import IndRNNCell, IndyGRUCell, IntersectionRNNCell, SRUCell, UGRNNCell
+from evergraph.contrib.rnn.blocks import (
+    FusedRNNCell,
+    FusedRNNCellAdaptor,
+    GRUBlockCell,
+    GRUBlockCellV2,
+    LSTMBlockCell,
+    LSTMBlockFusedCell,
+    TimeReversedFusedRNN,
+)
+from evergraph.contrib.rnn.lstms import (
+    Conv1DLSTMCell,
+    Conv2DLSTMCell,
+    Conv3DLSTMCell,
+    ConvLSTMCell,
+    CoupledInputForgetGateLSTMCell,
+    IndyLSTMCell,
+    LayerNormBasicLSTMCell,
+    NASCell,
+)
+from evergraph.contrib.rnn.simple_cells import (
+    IndRNNCell,
+    IndyGRUCell,
+    IntersectionRNNCell,
+    SRUCell,
+    UGRNNCell,
+)
 from evergraph.contrib.rnn.stacks import stack_bidirectional_dynamic_rnn, stack_bidirectional_rnn
-from evergraph.contrib.rnn.wrappers import AttentionCellWrapper, CompiledWrapper, EmbeddingWrapper, HighwayWrapper, InputProjectionWrapper, OutputProjectionWrapper
+from evergraph.contrib.rnn.wrappers import (
+    AttentionCellWrapper,
+    CompiledWrapper,
+    EmbeddingWrapper,
+    HighwayWrapper,
+    InputProjectionWrapper,
+    OutputProjectionWrapper,
+)
 from evergraph.nn.rnn.base import LayerRNNCell, RNNCell
 from evergraph.nn.rnn.cells import BasicLSTMCell, BasicRNNCell, GRUCell, LSTMCell, LSTMStateTuple
 from evergraph.nn.rnn.static import static_bidirectional_rnn, static_rnn, static_state_saving_rnn
