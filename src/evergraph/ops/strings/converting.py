@@ -1,0 +1,198 @@
+"""Between strings and numbers, and base64."""
+
+import base64
+import binascii
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from evergraph.base import dtypes, errors
+from evergraph.base.dtypes import DType
+from evergraph.graph import Tensor, attr, is_tensor
+from evergraph.ops.strings.common import each, elementwise_op, host_op, shown
+
+__all__ = ["as_string", "decode_base64", "encode_base64", "string_format", "string_to_number"]
+
+AS_STRING = elementwise_op(
+    "AsString(input: T) -> string",
+    T=attr.one_of(*(dtype for dtype in dtypes.ALL if dtype.kind in "bifc")),
+    precision=attr.INT(-1),
+    scientific=attr.BOOL(False),
+    shortest=attr.BOOL(False),
+    width=attr.INT(-1),
+    fill=attr.STRING(""),
+)
+
+
+def as_string(
+    input: Any,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+    name: str | None = None,
+) -> Tensor:
+    style = {"precision": precision, "scientific": scientific, "shortest": shortest}
+    return AS_STRING(input, width=width, fill=fill, name=name, **style)
+
+
+@AS_STRING.kernel
+def _(
+    x: np.ndarray, *, precision: int, scientific: bool, shortest: bool, width: int, fill: str
+) -> np.ndarray:
+    kind = x.dtype.kind
+    if kind not in "fc" and (scientific or shortest or precision >= 0):
+        raise ValueError(f"precision, scientific and shortest are not supported for {x.dtype}")
+    if scientific and shortest:
+        raise ValueError("Cannot select both scientific and shortest notation")
+    if fill not in ("", " ", "+", "-", "0", "#"):
+        raise ValueError(f"Fill string must be one of the characters ' +-0#', not {fill!r}")
+    if kind == "b":
+        return each(lambda item: b"true" if item else b"false", x)
+    letter = "d" if kind == "i" else "g" if shortest else "e" if scientific else "f"
+    spec = f"%{f'{fill}{width}' * (width >= 0)}{f'.{precision}' * (precision >= 0)}{letter}".encode()
+    if kind == "c":
+        return each(lambda item: b"(%s,%s)" % (spec % item.real, spec % item.imag), x)
+    return each(spec.__mod__, x)
+
+
+NUMBER_TYPES = dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64
+TO_NUMBER = elementwise_op(
+    "StringToNumber(string_tensor: string) -> out_type",
+    out_type=attr.one_of(*NUMBER_TYPES)(dtypes.float32),
+)
+_HEXADECIMAL = re.compile(rb"\s*-?0[xX][0-9a-fA-F]+\s*")
+
+
+def string_to_number(
+    string_tensor: Any = None,
+    out_type: Any = dtypes.float32,
+    name: str | None = None,
+    input: Any = None,
+) -> Tensor:
+    return TO_NUMBER(string_tensor if input is None else input, out_type=out_type, name=name)
+
+
+def number_reader(dtype: DType) -> Callable[[bytes], Any]:
+    """A function that reads one number of the type, or raises ValueError."""
+    limit = 2 ** (8 * dtype.size - 1)
+
+    def integer(text: bytes) -> int:
+        if b"_" in text or b"+" in text or not -limit <= (value := int(text)) < limit:
+            raise ValueError
+        return value
+
+    def real(text: bytes) -> float:
+        if b"_" in text:
+            raise ValueError
+        try:
+            return float(text)
+        except ValueError:
+            if not _HEXADECIMAL.fullmatch(text):
+                raise
+            return float(int(text, 16))
+
+    return real if dtype.is_floating else integer
+
+
+@TO_NUMBER.kernel
+def _(strings: np.ndarray, *, out_type: DType) -> np.ndarray:
+    read = number_reader(out_type)
+
+    def number(text: bytes) -> Any:
+        try:
+            return read(text)
+        except ValueError:
+            raise errors.InvalidArgumentError.of(
+                f"StringToNumberOp could not correctly convert string: {shown(text)}"
+            ) from None
+
+    with np.errstate(over="ignore"):
+        return each(number, strings, out_type.as_numpy_dtype)
+
+
+ENCODE_BASE64 = elementwise_op("EncodeBase64(input: string) -> string", pad=attr.BOOL(False))
+DECODE_BASE64 = elementwise_op("DecodeBase64(input: string) -> string")
+
+
+def encode_base64(input: Any, pad: bool = False, name: str | None = None) -> Tensor:
+    return ENCODE_BASE64(input, pad=pad, name=name)
+
+
+def decode_base64(input: Any, name: str | None = None) -> Tensor:
+    return DECODE_BASE64(input, name=name)
+
+
+@ENCODE_BASE64.kernel
+def _(strings: np.ndarray, *, pad: bool) -> np.ndarray:
+    return each(lambda item: base64.urlsafe_b64encode(item).rstrip(b"" if pad else b"="), strings)
+
+
+@DECODE_BASE64.kernel
+def _(strings: np.ndarray) -> np.ndarray:
+    def decode(text: bytes) -> bytes:
+        try:
+            if b"+" in text or b"/" in text:
+                raise binascii.Error("only the web-safe alphabet, with - and _, is read")
+            return base64.b64decode(text + b"=" * (-len(text) % 4), b"-_", validate=True)
+        except binascii.Error as error:
+            raise ValueError(f"Invalid character found in base64: {error}") from None
+
+    return each(decode, strings)
+
+
+FORMAT = host_op(
+    "StringFormat(inputs: *T) -> string",
+    template=attr.STRING("%s"),
+    placeholder=attr.STRING("%s"),
+    summarize=attr.INT(3),
+)
+FORMAT.shape(lambda inputs: [])
+
+
+def string_format(
+    template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3, name: str | None = None
+) -> Tensor:
+    inputs = [inputs] if is_tensor(inputs) else list(inputs)
+    if template.count(placeholder) != len(inputs):
+        raise ValueError(
+            f"{template.count(placeholder)} placeholder(s) in template does not match "
+            f"{len(inputs)} tensor(s) provided as input"
+        )
+    return FORMAT(
+        inputs, template=template, placeholder=placeholder, summarize=summarize, name=name
+    )
+
+
+def _scalar(item: Any) -> str:
+    if isinstance(item, bytes):
+        return '"' + shown(item).replace('"', '\\"').replace("\n", "\\n") + '"'
+    if isinstance(item, np.floating):
+        short, full = ("%.15g", "%.17g") if item.itemsize == 8 else ("%.6g", "%.9g")
+        return short % item if type(item)(short % item) == item else full % item
+    return str(int(item) if isinstance(item, np.bool_) else item)
+
+
+def _nested(array: Any, edge: int, depth: int) -> str:
+    if not isinstance(array, np.ndarray):
+        return _scalar(array)
+    if 0 <= edge < len(array) / 2:
+        head, tail = array[:edge], array[len(array) - edge :]
+        parts = [_nested(item, edge, depth + 1) for item in (*head, *tail)]
+        parts.insert(edge, "...")
+    else:
+        parts = [_nested(item, edge, depth + 1) for item in array]
+    gap = "\n" * (array.ndim - 1) + " " * (depth if array.ndim > 1 else 1)
+    return f"[{gap.join(parts)}]"
+
+
+@FORMAT.kernel
+def _(inputs: list[np.ndarray], *, template: str, placeholder: str, summarize: int) -> bytes:
+    text, *pieces = template.split(placeholder)
+    for array, piece in zip(inputs, pieces, strict=True):
+        item = array[()]
+        text += (shown(item) if isinstance(item, bytes) else _nested(item, summarize, 1)) + piece
+    return attr.encode(text)

@@ -1,0 +1,3 @@
+"""`tf.audio`."""
+
+from evergraph.ops import decode_wav, encode_wav
