@@ -13,9 +13,10 @@ from evergraph.ops.images import *
 from evergraph.ops.inputs import *
 from evergraph.ops.math import *
 from evergraph.ops.neural import *
+from evergraph.ops.parsing import *
 from evergraph.ops.random import *
 from evergraph.ops.sequences import *
 from evergraph.ops.sparse import *
 from evergraph.ops.state import *
-from evergraph.ops.strings import *
 from evergraph.ops.static import constant_value
+from evergraph.ops.strings import *

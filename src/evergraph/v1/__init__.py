@@ -30,4 +30,5 @@ from evergraph.v1._input import *
 from evergraph.v1._math import *
 from evergraph.v1._neural import *
 from evergraph.v1._platform import *
+from evergraph.v1._strings import *
 from evergraph.v1._variables import *

@@ -122,6 +122,10 @@ TABLE: dict[str, Sources] = {
     ),
     **_rows("python.ops", "gen_math_ops math_ops special_math_ops", "", "math"),
     "python.ops.linalg_ops": ("", "linalg"),
+    **dict.fromkeys(
+        ("python.ops.gen_audio_ops", "contrib.framework.python.ops.audio_ops"),
+        ("evergraph.ops:audio_spectrogram,decode_wav,encode_wav,mfcc",),
+    ),
     "python.ops.control_flow_ops": ("", _CONTROL),
     "python.ops.init_ops": (
         "",

@@ -102,7 +102,11 @@ def audio_spectrogram(
     name: str | None = None,
 ) -> Tensor:
     return SPECTROGRAM(
-        input, window_size=window_size, stride=stride, magnitude_squared=magnitude_squared, name=name
+        input,
+        window_size=window_size,
+        stride=stride,
+        magnitude_squared=magnitude_squared,
+        name=name,
     )
 
 

@@ -61,7 +61,9 @@ def _(records: Tensor, defaults: list[Tensor]) -> Any:
         if default.dtype.base_dtype not in (*NUMBER_TYPES, dtypes.string):
             raise TypeError(f"A CSV column is float, int or string, not {default.dtype.name}")
         if (default.shape.with_rank_at_most(1).num_elements() or 0) > 1:
-            raise ValueError("Shape of a default must be a length-0 or length-1 vector, or a scalar")
+            raise ValueError(
+                "Shape of a default must be a length-0 or length-1 vector, or a scalar"
+            )
     return records.shape
 
 

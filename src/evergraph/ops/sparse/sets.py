@@ -1,4 +1,4 @@
-"""tf.sets, where each run along a tensor's last axis is a set, and crosses of such runs."""
+"""tf.sets, where each run along a tensor's last axis is a set."""
 
 import itertools
 import operator
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evergraph.base import dtypes, errors
+from evergraph.base import dtypes
 from evergraph.graph import (
     OpDef,
     Operation,
@@ -19,7 +19,7 @@ from evergraph.graph import (
 from evergraph.ops.arrays.common import invalid
 from evergraph.ops.sparse.common import check_bounds, check_order, part_shapes, parts
 
-__all__ = ["set_difference", "set_intersection", "set_size", "set_union", "sparse_cross"]
+__all__ = ["set_difference", "set_intersection", "set_size", "set_union"]
 
 Runs = dict[tuple[int, ...], list[Any]]
 
@@ -141,58 +141,3 @@ for _definition in _DEFINITIONS.values():
     _definition.shape(_operation_shape)
     _definition.kernel(_operation_kernel)
     _definition.no_gradient()
-
-SPARSE_CROSS = OpDef(
-    "SparseCross(indices: N*int64, values: *sparse_types, shapes: N*int64, dense_inputs: "
-    "*dense_types) -> output_indices: int64, output_values: out_type, output_shape: int64",
-    on_host=True,
-    hashed_output=attr.BOOL,
-    num_buckets=attr.INT,
-    hash_key=attr.INT,
-    internal_type=attr.TYPE,
-)
-SPARSE_CROSS.shape(lambda *inputs: part_shapes(2))
-SPARSE_CROSS.no_gradient()
-
-
-def sparse_cross(inputs: Any, name: str | None = None) -> SparseTensor:
-    if not isinstance(inputs, list) or not all(
-        isinstance(x, SparseTensor | Tensor) for x in inputs
-    ):
-        raise TypeError("Inputs must be a list of Tensors and SparseTensors")
-    if not all(x.dtype.kind in "ius" for x in inputs):
-        raise TypeError("Only strings and integers can be crossed")
-    sparse = [parts(x) for x in inputs if isinstance(x, SparseTensor)]
-    columns = [[each[part] for each in sparse] for part in range(3)]
-    dense = [x for x in inputs if isinstance(x, Tensor)]
-    unhashed = {"hashed_output": False, "num_buckets": 0, "hash_key": 0}
-    return SparseTensor(
-        *SPARSE_CROSS(
-            *columns,
-            dense,
-            out_type=dtypes.string,
-            internal_type=dtypes.string,
-            name=name,
-            **unhashed,
-        )
-    )
-
-
-@SPARSE_CROSS.kernel
-def _(
-    indices: Any, values: Any, shapes: Any, dense: Any, *, hashed_output: bool
-) -> tuple[Any, ...]:
-    if hashed_output:
-        raise errors.UnimplementedError.of("Evergraph does not implement hashed crosses.")
-    columns = [_runs(each, False) for each in [*zip(indices, values, shapes), *zip(dense)]]
-    shape = columns[0][1] if columns else [0]
-    if any(other != shape for _, other in columns):
-        raise invalid(f"Expected batch size {shape} in every input")
-    runs = {
-        place: [
-            b"_X_".join(item if isinstance(item, bytes) else b"%d" % item for item in items)
-            for items in itertools.product(*(column.get(place, ()) for column, _ in columns))
-        ]
-        for place in np.ndindex(*shape)
-    }
-    return _sparse_parts(runs, shape)

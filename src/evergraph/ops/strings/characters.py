@@ -154,4 +154,6 @@ def _(points: list[int], splits: list[int], *, op: Operation, output_encoding: s
         chr(point) if 0 <= point < 0xD800 or 0xE000 <= point <= 0x10FFFF else _MALFORMED
         for point in points
     )
-    return [_mended(text[a:b], op.attrs).encode(output_encoding) for a, b in zip(splits, splits[1:])]
+    return [
+        _mended(text[a:b], op.attrs).encode(output_encoding) for a, b in zip(splits, splits[1:])
+    ]

@@ -10,10 +10,10 @@ import numpy as np
 
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
-from evergraph.graph import Tensor, attr, is_tensor
-from evergraph.ops.strings.common import each, elementwise_op, host_op, shown
+from evergraph.graph import Tensor, attr
+from evergraph.ops.strings.common import each, elementwise_op, shown
 
-__all__ = ["as_string", "decode_base64", "encode_base64", "string_format", "string_to_number"]
+__all__ = ["as_string", "decode_base64", "encode_base64", "string_to_number"]
 
 AS_STRING = elementwise_op(
     "AsString(input: T) -> string",
@@ -53,7 +53,9 @@ def _(
     if kind == "b":
         return each(lambda item: b"true" if item else b"false", x)
     letter = "d" if kind == "i" else "g" if shortest else "e" if scientific else "f"
-    spec = f"%{f'{fill}{width}' * (width >= 0)}{f'.{precision}' * (precision >= 0)}{letter}".encode()
+    spec = (
+        f"%{f'{fill}{width}' * (width >= 0)}{f'.{precision}' * (precision >= 0)}{letter}".encode()
+    )
     if kind == "c":
         return each(lambda item: b"(%s,%s)" % (spec % item.real, spec % item.imag), x)
     return each(spec.__mod__, x)
@@ -142,57 +144,3 @@ def _(strings: np.ndarray) -> np.ndarray:
             raise ValueError(f"Invalid character found in base64: {error}") from None
 
     return each(decode, strings)
-
-
-FORMAT = host_op(
-    "StringFormat(inputs: *T) -> string",
-    template=attr.STRING("%s"),
-    placeholder=attr.STRING("%s"),
-    summarize=attr.INT(3),
-)
-FORMAT.shape(lambda inputs: [])
-
-
-def string_format(
-    template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3, name: str | None = None
-) -> Tensor:
-    inputs = [inputs] if is_tensor(inputs) else list(inputs)
-    if template.count(placeholder) != len(inputs):
-        raise ValueError(
-            f"{template.count(placeholder)} placeholder(s) in template does not match "
-            f"{len(inputs)} tensor(s) provided as input"
-        )
-    return FORMAT(
-        inputs, template=template, placeholder=placeholder, summarize=summarize, name=name
-    )
-
-
-def _scalar(item: Any) -> str:
-    if isinstance(item, bytes):
-        return '"' + shown(item).replace('"', '\\"').replace("\n", "\\n") + '"'
-    if isinstance(item, np.floating):
-        short, full = ("%.15g", "%.17g") if item.itemsize == 8 else ("%.6g", "%.9g")
-        return short % item if type(item)(short % item) == item else full % item
-    return str(int(item) if isinstance(item, np.bool_) else item)
-
-
-def _nested(array: Any, edge: int, depth: int) -> str:
-    if not isinstance(array, np.ndarray):
-        return _scalar(array)
-    if 0 <= edge < len(array) / 2:
-        head, tail = array[:edge], array[len(array) - edge :]
-        parts = [_nested(item, edge, depth + 1) for item in (*head, *tail)]
-        parts.insert(edge, "...")
-    else:
-        parts = [_nested(item, edge, depth + 1) for item in array]
-    gap = "\n" * (array.ndim - 1) + " " * (depth if array.ndim > 1 else 1)
-    return f"[{gap.join(parts)}]"
-
-
-@FORMAT.kernel
-def _(inputs: list[np.ndarray], *, template: str, placeholder: str, summarize: int) -> bytes:
-    text, *pieces = template.split(placeholder)
-    for array, piece in zip(inputs, pieces, strict=True):
-        item = array[()]
-        text += (shown(item) if isinstance(item, bytes) else _nested(item, summarize, 1)) + piece
-    return attr.encode(text)

@@ -161,7 +161,9 @@ def _(
 
     def cross(tokens: tuple[Any, ...]) -> Any:
         if hashed_output:
-            return functools.reduce(_combined, tokens, hash_key & _MASK) % (num_buckets or 2**63 - 1)
+            return functools.reduce(_combined, tokens, hash_key & _MASK) % (
+                num_buckets or 2**63 - 1
+            )
         return b"_X_".join(tokens)
 
     if any(len(shape) != 2 for shape in shapes) or any(matrix.ndim != 2 for matrix in dense):
