@@ -23,13 +23,13 @@ def test_a_server_that_is_late_silent_dead_and_back(monkeypatch, capfd):
             initializing = pool.submit(session.run, counter.initializer)
             cluster.start(("ps", 0))
             initializing.result()
-            assert session.run(step) == 1
+            assert [session.run(step) for _ in range(10)][-1] == 10
 
             cluster.processes["ps", 0].send_signal(signal.SIGSTOP)
             with pytest.raises(tf.errors.UnavailableError, match=PS):
                 session.run(counter)
             cluster.processes["ps", 0].send_signal(signal.SIGCONT)
-            assert session.run(step) == 2
+            assert [session.run(step) for _ in range(10)][-1] == 20
 
             waiting = pool.submit(session.run, take)
             time.sleep(0.2)

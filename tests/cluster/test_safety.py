@@ -40,14 +40,14 @@ def listening(pid):
 
 @pytest.mark.skipif(not os.path.exists("/proc/net/tcp"), reason="needs /proc")
 def test_every_port_is_on_the_own_address_and_outlives_junk(cluster):
-    with echo(cluster.workers[0], 100000, runs=4):
+    with echo(cluster.workers[0], 600000, runs=10):
         ports = listening(cluster.processes["ps", 0].pid)
         assert len(ports) >= 2 and all(host.endswith("0100007F") for host, _ in ports)
         for _, port in ports:
             for junk in (b"", b"GET / HTTP/1.0\r\n\r\n", random.Random(0).randbytes(5000)):
                 with socket.create_connection(("127.0.0.1", port)) as connection:
                     connection.sendall(junk)
-        echo(cluster.workers[0], 100000, runs=4)
+        echo(cluster.workers[0], 600000, runs=10)
 
 
 def frame(text, size=None):
@@ -129,7 +129,7 @@ def test_token_tls_and_size_limit(tmp_path, monkeypatch):
     )
     tls = {"TLS_CA": certificate, "TLS_CERT": certificate, "TLS_KEY": key}
     with Cluster(ps=1) as cluster:
-        cluster.start(("ps", 0), TOKEN="sesame", MAX_MESSAGE_MB=1, **tls)
+        cluster.start(("ps", 0), TOKEN="sesame", MAX_MESSAGE_MB=3, **tls)
         target, brief = cluster.target("ps", 0), tf.ConfigProto(operation_timeout_in_ms=300)
         with pytest.raises(tf.errors.DeadlineExceededError):
             tf.Session(target, config=brief).list_devices()
@@ -141,7 +141,7 @@ def test_token_tls_and_size_limit(tmp_path, monkeypatch):
                 echo(target)
         monkeypatch.setenv("EVERGRAPH_CLUSTER_TOKEN", "sesame")
         with pytest.raises(tf.errors.ResourceExhaustedError, match="MAX_MESSAGE_MB"):
-            echo(target, 300000)
-        with echo(target, 100000, runs=4):
+            echo(target, 900000)
+        with echo(target, 600000, runs=10):
             if os.path.exists("/proc/net/tcp"):
                 assert len(listening(cluster.processes["ps", 0].pid)) == 1

@@ -91,7 +91,7 @@ def test_values_of_every_kind_travel(target, traffic):
     with tf.device(PS1):
         echoes = [tf.identity(each) for each in fed]
     with tf.Session(target) as session:
-        for _ in range(4):
+        for _ in range(10):
             for found, array in zip(session.run(echoes, dict(zip(fed, arrays))), arrays):
                 np.testing.assert_array_equal(found, array, strict=True)
     assert [paired for _, paired in (traffic[0], traffic[-1])] == [False, True]

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evergraph.base import dtypes, errors
-from evergraph.base.messages import notice
-from evergraph.cluster import addresses, bulk, shipping, wire
+from evergraph.cluster import shipping, wire
 from evergraph.cluster.placement import Assignment
 from evergraph.cluster.settings import PREFIX, Settings
 from evergraph.cluster.task import session_lost
 from evergraph.cluster.transport import Disconnected, Stream
+from evergraph.cluster.upgrades import upgrade
 from evergraph.graph import Operation
 from evergraph.runtime.failures import explain
 from evergraph.runtime.program import Kind, Program, Step
@@ -29,10 +29,8 @@ _RETRY_SECONDS = 0.1
 _FIRST_REMINDER_SECONDS, _REMINDER_SECONDS = 2, 10
 # How long a task that this process has reached before may take to come back. A new one has forever.
 _RETURN_SECONDS = 5
-_LARGE_MESSAGES_BEFORE_PAIRING = 3
 
 _reached: set[str] = set()
-_unpairable: set[str] = set()
 
 
 def raise_if_failed(reply: wire.Header, ops: dict[str, Operation] | None = None) -> None:
@@ -161,7 +159,8 @@ class Link:
         call = Call(self, self._lane())
         check = functools.partial(wire.check_size, most_bytes=facts["most_bytes"], who=self.name)
         try:
-            self._pair_if_worthwhile(call.lane)
+            if not (self._settings.only_grpc or facts["only_grpc"]):
+                upgrade(call.lane, self._address, self._owner.host, self._settings)
             call.lane.send(header, values, check)
         except BaseException as error:
             call.cancel()
@@ -174,25 +173,6 @@ class Link:
         except IndexError:
             self._lanes.add(lane := Stream(self._address, self._settings))
             return lane
-
-    def _pair_if_worthwhile(self, lane: Stream) -> None:
-        line = lane.line
-        if line.pair or line.large_messages < _LARGE_MESSAGES_BEFORE_PAIRING:
-            return
-        if self._address in _unpairable or not (self._settings.gloo and self._facts["gloo"]):
-            return
-        host = self._owner.host
-        if host is None or addresses.is_wildcard(host):
-            host = addresses.facing(addresses.split(self._address)[0])
-        pair = bulk.Pair(addresses.numeric(host), 0, self._settings.timeout)
-        lane.send({"do": "pair", "offer": pair.offer(), "host": addresses.numeric(host)})
-        pair.accept(lane.receive()[0].get("offer", {}))
-        lane.send({"do": "paired", "connected": pair.is_connected()})
-        if lane.receive()[0].get("connected"):
-            line.pair = pair
-        else:
-            _unpairable.add(self._address)
-            notice(f"gloo cannot connect to {self.name}, so large tensors go over gRPC")
 
     def release(self, lane: Stream, reusable: bool) -> None:
         if reusable and lane in self._lanes:

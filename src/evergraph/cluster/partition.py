@@ -36,7 +36,7 @@ def partition(
         for earlier in before[step]:
             after[earlier].add(step)
     round_of = _rounds(steps, place, before, after)
-    _postpone([step for step in steps if place[step] != here], place, before, after, round_of)
+    _postpone(steps, place, before, after, round_of)
 
     groups: dict[tuple[int, str], list[Step]] = defaultdict(list)
     for step in steps:

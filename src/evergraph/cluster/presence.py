@@ -33,7 +33,7 @@ class SessionName(NamedTuple):
 
 
 class Presence:
-    """For a client with no server, `task` is a private one and `gateway` is the target's address."""
+    """A client with no server has a private `task`, and its target's address as `gateway`."""
 
     def __init__(
         self, task: Task, session: SessionName, trusted: bool, gateway: str | None = None

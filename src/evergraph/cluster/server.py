@@ -68,12 +68,12 @@ def _own_name(definition: Any) -> str:
 def _warn_if_unreachable(host: str, cluster: dict[str, str]) -> None:
     """Some systems give the machine's own name a loopback address."""
     hosts = {addresses.split(address)[0] for address in cluster.values()}
-    if len(hosts) > 1 and not addresses.is_loopback(host):
-        if addresses.is_loopback(number := addresses.numeric(host)):
-            notice(
-                f"{host} means {number} on this machine, which other machines cannot reach; set "
-                f"{PREFIX}LISTEN to the address that they know it by"
-            )
+    number = addresses.numeric(host)
+    if len(hosts) > 1 and addresses.is_loopback(number) and not addresses.is_loopback(host):
+        notice(
+            f"{host} means {number} on this machine, which other machines cannot reach; set "
+            f"{PREFIX}LISTEN to the address that they know it by"
+        )
 
 
 class Server:
@@ -105,7 +105,7 @@ class Server:
             self._grpc, port = transport.listen(own, settings, converse)
         except (OSError, RuntimeError):
             raise errors.UnknownError.of(
-                f"Could not start gRPC server for {name} on {addresses.joined(self._task.host, port)}. "
+                f"Could not start gRPC server for {name} on port {port} of {self._task.host}. "
                 "Either another process has the port, or the address is not one of this machine's"
                 f"{', or the TLS files are not valid' if settings.tls else ''}. Behind NAT or a "
                 f"container's port map, set {PREFIX}LISTEN to the address to listen on."

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 
 from evergraph.base import dtypes, errors
-from evergraph.cluster import addresses, bulk, everywhere, shipping, wire
+from evergraph.cluster import everywhere, shipping, wire
 from evergraph.cluster.contexts import CALLER
 from evergraph.cluster.presence import Presence, SessionName
 from evergraph.cluster.rounds import LocalPiece
 from evergraph.cluster.task import Task, session_lost
 from evergraph.cluster.threads import NATIVE_WORK
+from evergraph.cluster.upgrades import Upgrader
 from evergraph.graph import Tensor
 from evergraph.ops.control.list_value import TensorList
 from evergraph.ops.values import torch_dtype
@@ -57,14 +58,12 @@ class _Conversation:
     def __init__(self, service: Service, line: wire.Line) -> None:
         self._task, self._guests, self._line = service.task, service.guests, line
         self._opened: list[str] = []
-        self._pair: bulk.Pair | None = None
+        self._upgrader = Upgrader(line, self._task.host, self._task.settings)
         self._handlers: dict[str, Callable[[wire.Header, list[Any]], Reply]] = {
             "open": self._open,
             "load": self._load,
             "run": self._run,
             "facts": self._facts,
-            "pair": self._offer_pair,
-            "paired": self._use_pair,
             "reset": self._reset,
             "reset everywhere": self._reset_everywhere,
             "initialized": self._initialized,
@@ -72,17 +71,23 @@ class _Conversation:
         }
 
     def answer_next(self) -> list[bytes]:
+        self._upgrader.after_reply()
         request, values = self._line.receive()
         with NATIVE_WORK:
             try:
-                self._check_addressee(request.get("task"))
-                return self._line.frames(*self._handlers[request["do"]](request, values))
-            except bulk.PairBroken:
-                raise
+                reply = self._answer(request, values)
             except Exception as error:
-                return self._line.frames(_failure(error, self._task.name))
+                reply = _failure(error, self._task.name), ()
+            return self._line.frames(*reply)
+
+    def _answer(self, request: wire.Header, values: list[Any]) -> Reply:
+        self._check_addressee(request.get("task"))
+        if handler := self._handlers.get(request["do"]):
+            return handler(request, values)
+        return self._upgrader.handlers[request["do"]](request), ()
 
     def end(self) -> None:
+        self._upgrader.close()
         for key in self._opened:
             self._guests.pop(key).presence.close()
 
@@ -106,7 +111,7 @@ class _Conversation:
         presence = Presence(self._task, session, trusted=False)
         self._guests[key := secrets.token_hex(8)] = _Guest(presence, {})
         self._opened.append(key)
-        return presence.facts() | {"presence": key, "gloo": self._can_pair()}, ()
+        return presence.facts() | {"presence": key}, ()
 
     def _facts(self, request: wire.Header, values: list[Any]) -> Reply:
         facts = self._guest(request).presence.facts_of(request["of"])
@@ -135,23 +140,6 @@ class _Conversation:
             value if isinstance(value, _TRAVELLING) else state.handle_for(value, name)
             for value, name in zip(results, piece.output_names)
         ]
-
-    def _can_pair(self) -> bool:
-        return self._task.settings.gloo and bulk.is_available()
-
-    def _offer_pair(self, request: wire.Header, values: list[Any]) -> Reply:
-        if not self._can_pair() or self._pair:
-            raise errors.FailedPreconditionError.of("This stream takes no gloo pair.")
-        host = self._task.host
-        host = addresses.facing(request["host"]) if addresses.is_wildcard(host) else host
-        self._pair = bulk.Pair(addresses.numeric(host), 1, self._task.settings.timeout)
-        self._pair.accept(request["offer"])
-        return {"offer": self._pair.offer()}, ()
-
-    def _use_pair(self, request: wire.Header, values: list[Any]) -> Reply:
-        if request["connected"] and self._pair and self._pair.is_connected():
-            self._line.pair = self._pair
-        return {"connected": self._line.pair is not None}, ()
 
     def _reset(self, request: wire.Header, values: list[Any]) -> Reply:
         self._task.reset(request["containers"])

@@ -23,13 +23,13 @@ class Settings:
     most_bytes: int
     folders: tuple[str, ...]
     listen: str
-    gloo: bool
+    only_grpc: bool
 
     @classmethod
     def from_environment(cls) -> "Settings":
         tls = _certificates()
-        if _text("GLOO") not in ("", "0", "1"):
-            raise ValueError(f"{PREFIX}GLOO must be 0 or 1, not {_text('GLOO')!r}.")
+        if (only_grpc := _text("ONLY_GRPC")) not in ("", "0", "1"):
+            raise ValueError(f"{PREFIX}ONLY_GRPC must be 0 or 1, not {only_grpc!r}.")
         folders = filter(None, _text("FOLDERS").split(os.pathsep))
         return cls(
             token=os.fsencode(_text("TOKEN")),
@@ -38,7 +38,7 @@ class Settings:
             most_bytes=int(_number("MAX_MESSAGE_MB", 4096, "megabytes") * 2**20),
             folders=tuple(os.path.realpath(os.path.expanduser(each)) for each in folders),
             listen=_text("LISTEN"),
-            gloo=tls is None and _text("GLOO") != "0",
+            only_grpc=tls is not None or only_grpc == "1",
         )
 
 

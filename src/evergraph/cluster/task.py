@@ -96,6 +96,7 @@ class Task:
             "devices": [(each.name, each.device_type) for each in self.placement.list_devices()],
             "filters": list(self.config.device_filters),
             "has_folders": bool(self.settings.folders),
+            "only_grpc": self.settings.only_grpc,
             "most_bytes": self.settings.most_bytes,
         }
 

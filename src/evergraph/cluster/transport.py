@@ -52,6 +52,8 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.enable_http_proxy", 0),
         ("grpc.enable_retries", 0),
+        ("grpc.http2.bdp_probe", 0),
+        ("grpc.http2.lookahead_bytes", 4 * wire.FRAME_BYTES),
         ("grpc.so_reuseport", 0),
     ]
 
@@ -77,7 +79,7 @@ class Stream:
         self._call = self._channel.stream_stream(f"/{SERVICE}/{METHOD}")(
             iter(self._outgoing.get, None), metadata=[(_TOKEN_KEY, settings.token)]
         )
-        self.line = wire.Line(self._call, settings.most_bytes)
+        self.line = wire.Line(self._call, self._call, settings.most_bytes)
         with _streams_lock:
             _streams.add(self)
 
@@ -94,7 +96,7 @@ class Stream:
         try:
             for frame in self.line.frames(header, values, check):
                 self._outgoing.put(frame)
-        except PairBroken as error:
+        except (EOFError, PairBroken) as error:
             raise Disconnected(error) from None
 
     def receive(self) -> tuple[wire.Header, list[Any]]:
@@ -129,6 +131,8 @@ class Stream:
 
     def close(self) -> None:
         self._call.cancel()
+        if self.line.shortcut:
+            self.line.shortcut.cut()
         self._outgoing.put(None)
 
 
@@ -142,14 +146,14 @@ Conversation = Callable[[wire.Line, Callable[[], bool]], Iterator[bytes]]
 
 
 def listen(address: str, settings: Settings, converse: Conversation) -> tuple[Any, int]:
-    """A server that has yet to be started, and its port. `converse` is told if its peer is there."""
+    """A server that has yet to be started, and its port."""
 
     def handle(frames: Iterator[bytes], call: Any) -> Iterator[bytes]:
         offered = dict(call.invocation_metadata()).get(_TOKEN_KEY, b"")
         if settings.token and not hmac.compare_digest(offered, settings.token):
             call.abort(grpc.StatusCode.UNAUTHENTICATED, f"{PREFIX}TOKEN is missing or differs.")
         try:
-            yield from converse(wire.Line(frames, settings.most_bytes), call.is_active)
+            yield from converse(wire.Line(frames, call, settings.most_bytes), call.is_active)
         except wire.Malformed as error:
             call.abort(grpc.StatusCode.INVALID_ARGUMENT, f"It is malformed: {str(error)[:200]}")
         except errors.ResourceExhaustedError as error:

@@ -16,11 +16,12 @@ import torch
 from evergraph.base import dtypes, errors
 from evergraph.cluster.bulk import Pair
 from evergraph.cluster.settings import PREFIX
+from evergraph.cluster.shortcut import Shortcut
 from evergraph.ops.control.list_value import TensorList
 from evergraph.ops.values import torch_dtype
 
 FRAME_BYTES = 4 << 20
-LARGE_BYTES = 128 << 10
+LARGE_BYTES = 2 << 20
 
 _MAGIC = b"EVG1"
 _START = struct.Struct("<4sQQ")  # The magic, the header's size, and the whole message's size.
@@ -64,8 +65,9 @@ class _Writer:
         self._paired = paired
 
     def _add(self, data: Any, size: int) -> None:
-        padding = -size % _ALIGNMENT
-        self.parts += (data, bytes(padding))
+        self.parts.append(data)
+        if padding := -size % _ALIGNMENT:
+            self.parts.append(bytes(padding))
         self.size += size + padding
 
     def write(self, value: Any) -> Any:
@@ -95,7 +97,7 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, data: bytearray, offset: int, most_bytes: int) -> None:
+    def __init__(self, data: memoryview, offset: int, most_bytes: int) -> None:
         self._data, self._offset, self._most_bytes = data, offset, most_bytes
         self.size = len(data)
         self.large: list[torch.Tensor] = []
@@ -137,9 +139,9 @@ class _Reader:
         count = math.prod(shape)
         lengths = np.frombuffer(self._data, "<i8", count, self._take(8 * count)).tolist()
         start = self._take(sum(lengths))
-        strings, data = np.empty(count, object), memoryview(self._data)
+        strings = np.empty(count, object)
         for index, length in enumerate(lengths):
-            strings[index] = bytes(data[start : start + length])
+            strings[index] = bytes(self._data[start : start + length])
             start += length
         return strings.reshape(shape)
 
@@ -147,11 +149,16 @@ class _Reader:
 class Line:
     """One end of a conversation in which the two sides take turns."""
 
-    def __init__(self, incoming: Iterator[bytes], most_bytes: int) -> None:
-        self._incoming, self._most_bytes = incoming, most_bytes
+    def __init__(self, incoming: Iterator[bytes], call: Any, most_bytes: int) -> None:
+        self._incoming, self._call, self._most_bytes = incoming, call, most_bytes
         self.pair: Pair | None = None
-        self.large_messages = 0
-        self.bytes_moved = 0
+        self.shortcut: Shortcut | None = None
+        self.messages = self.large_messages = self.bytes_moved = 0
+
+    def take(self, shortcut: Shortcut) -> None:
+        self.shortcut = shortcut
+        if not self._call.add_callback(shortcut.cut):
+            shortcut.cut()
 
     def frames(
         self,
@@ -159,7 +166,7 @@ class Line:
         values: Sequence[Any] = (),
         check: Callable[[int], None] | None = None,
     ) -> list[bytes]:
-        """The frames to send. Large tensors start on their way, unless `check(size)` raises."""
+        """What is left for gRPC to send. Nothing starts on its way if `check(size)` raises."""
         writer = _Writer(self.pair is not None)
         text = _to_json((header, [writer.write(value) for value in values])).encode()
         text += b" " * (-(_START.size + len(text)) % _ALIGNMENT)
@@ -167,25 +174,26 @@ class Line:
         total = size + sum(tensor.nbytes for tensor in writer.large)
         if check:
             check(total)
-        data = b"".join((_START.pack(_MAGIC, len(text), size), text, *writer.parts))
+        parts = [_START.pack(_MAGIC, len(text), size) + text, *writer.parts]
         if self.pair and writer.large:
             self.pair.send(writer.large)
         self.large_messages += writer.has_large
         self.bytes_moved += total
+        self.messages += 1
+        if self.shortcut:
+            self.shortcut.send(parts, size)
+            return []
+        data = b"".join(parts)
         return [data[start : start + FRAME_BYTES] for start in range(0, size, FRAME_BYTES)]
 
     def receive(self) -> tuple[Header, list[Any]]:
         """Raises EOFError once the other side has finished."""
-        data = bytearray(self._next_frame())
-        if len(data) < _START.size or not data.startswith(_MAGIC):
-            raise Malformed("it does not start as Evergraph's messages do")
-        _, header_size, size = _START.unpack_from(data)
-        check_size(size, self._most_bytes)
-        while len(data) < size:
-            data += self._next_frame()
+        data, header_size = self._whole_message()
         reader = _Reader(data, _START.size + header_size, self._most_bytes)
         try:
-            header, entries = json.loads(data[_START.size : _START.size + header_size].decode())
+            header, entries = json.loads(
+                str(data[_START.size : _START.size + header_size], "utf-8")
+            )
             header, values = dict(header), [reader.read(entry) for entry in entries]
         except (LookupError, OverflowError, RuntimeError, TypeError, ValueError) as error:
             raise Malformed(f"{type(error).__name__}: {error}") from None
@@ -196,6 +204,25 @@ class Line:
         self.large_messages += reader.has_large
         self.bytes_moved += reader.size
         return header, values
+
+    def _whole_message(self) -> tuple[memoryview, int]:
+        if self.shortcut:
+            self.shortcut.fill(start := bytearray(_START.size))
+            header_size, size = self._sizes(start)
+            data = np.empty(size, np.uint8).data
+            self.shortcut.fill(data[_START.size :])
+            return data, header_size
+        header_size, size = self._sizes(frames := bytearray(self._next_frame()))
+        while len(frames) < size:
+            frames += self._next_frame()
+        return memoryview(frames), header_size
+
+    def _sizes(self, data: bytearray) -> tuple[int, int]:
+        if len(data) < _START.size or not data.startswith(_MAGIC):
+            raise Malformed("it does not start as Evergraph's messages do")
+        _, header_size, size = _START.unpack_from(data)
+        check_size(size, self._most_bytes)
+        return header_size, size
 
     def _next_frame(self) -> bytes:
         if (frame := next(self._incoming, None)) is None:
