@@ -111,8 +111,8 @@ def _(*, op: Operation, context: Context, shared_name: str) -> _Accumulator:
         op.attrs["shape"]
     ):
         raise _invalid(
-            f"Shared accumulator '{shared_name}' holds {found.dtype.name} {found.shape.bracketed()}, "
-            f"but this graph declares {op.attrs['dtype'].name} {op.attrs['shape'].bracketed()}."
+            f"Shared accumulator '{shared_name}' holds {found.dtype.name} of shape {found.shape}, "
+            f"but this graph declares {op.attrs['dtype'].name} of shape {op.attrs['shape']}."
         )
     return found
 
@@ -179,7 +179,7 @@ def _(
     limit = store.shape.sizes[0] if store.shape.sizes else None
     if limit is not None and len(indices) and (index := int(indices.max())) >= limit:
         raise _invalid(
-            f"Shape mismatch: index of slice exceeded limits of shape; index is {index} exceeded {limit}"
+            f"Shape mismatch: index of slice exceeded limits of shape: {index} is not below {limit}"
         )
     gradient = _summed_rows(indices, values)[:2]
     with store.changed:

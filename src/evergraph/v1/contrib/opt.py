@@ -1,6 +1,17 @@
 """tf.contrib.opt"""
 
+from evergraph.contrib.opt.averaging import (
+    AGNOptimizer,
+    ElasticAverageOptimizer,
+    ModelAverageOptimizer,
+)
 from evergraph.contrib.opt.external import ExternalOptimizerInterface, ScipyOptimizerInterface
+from evergraph.contrib.opt.local_copies import (
+    AGNCustomGetter,
+    ElasticAverageCustomGetter,
+    ModelAverageCustomGetter,
+)
+from evergraph.contrib.opt.staleness import DropStaleGradientOptimizer
 from evergraph.contrib.opt.variants import (
     AdaMaxOptimizer,
     AdamGSOptimizer,
