@@ -24,7 +24,7 @@ def assert_close(actual, expected, rtol=1e-5, atol=1e-6):
 
 
 def check_value(function, inputs, expected, **tolerances):
-    """`function(*inputs)` gives `expected`, with the inputs' shapes known and with sizes unknown."""
+    """`function(*inputs)` gives `expected`, with the inputs' shapes known and with sizes open."""
     inputs = [np.asarray(each) for each in inputs]
     for known in (True, False):
         holders = [tf.placeholder(x.dtype, x.shape if known else [None] * x.ndim) for x in inputs]

@@ -28,10 +28,10 @@ def to_torch(
     """A `torch.nn.Module` that computes `outputs` from `inputs`, which are tensors or their names.
 
     It copies the variables out of `session`, or the default one: those that train become its
-    parameters, and the others its buffers. With `train_constants`, which is the default for a frozen
-    graph, floating-point constant arrays become parameters too.
+    parameters, and the others its buffers. With `train_constants`, which is the default for a
+    frozen graph, floating-point constant arrays become parameters too.
     """
-    from evergraph import v1  # noqa: F401  (defines every op)
+    from evergraph import v1
     from evergraph.runtime import torch_module
 
     return torch_module.to_torch(inputs, outputs, session, train_constants)

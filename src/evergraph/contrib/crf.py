@@ -50,7 +50,7 @@ def _masked_sum(scores: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _after_first(inputs: Tensor, sequence_lengths: Any) -> tuple[Tensor, Tensor]:
-    """The steps after the first, and how many count. A spare one keeps the loop from being empty."""
+    """The steps after the first, and how many count. With a spare, the loop is never empty."""
     rest = ops.concat([inputs[:, 1:], inputs[:, :1]], 1)
     return rest, ops.maximum(as_lengths(sequence_lengths) - 1, 0)
 

@@ -53,7 +53,8 @@ def _batches(
 def _check_shuffle(shuffle: Any) -> None:
     if not isinstance(shuffle, bool):
         raise ValueError(
-            f"shuffle must be provided and explicitly set as boolean (True for training); got {shuffle}"
+            "shuffle must be provided and explicitly set as boolean (True for training); got "
+            f"{shuffle}"
         )
 
 

@@ -123,7 +123,8 @@ class EstimatorSpec(namedtuple("EstimatorSpec", _FIELDS)):  # type: ignore[misc]
 class WarmStartSettings(
     namedtuple(
         "WarmStartSettings",
-        "ckpt_to_initialize_from vars_to_warm_start var_name_to_vocab_info var_name_to_prev_var_name",
+        "ckpt_to_initialize_from vars_to_warm_start var_name_to_vocab_info "
+        "var_name_to_prev_var_name",
     )
 ):
     def __new__(

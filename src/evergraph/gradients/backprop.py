@@ -203,8 +203,8 @@ def _input_gradients(op: Operation, grads: list[Gradient]) -> list[Gradient]:
         results = _as_list(function(op, *grads))
         if len(results) not in (len(inputs), len(op.inputs)):
             raise ValueError(
-                f"Num gradients {len(results)} generated for op '{op.name}' ({op.type}) do not match "
-                f"num inputs {len(inputs)}"
+                f"Num gradients {len(results)} generated for op '{op.name}' ({op.type}) do not "
+                f"match num inputs {len(inputs)}"
             )
         return [_checked(op, tensor, grad) for tensor, grad in zip(inputs, results)]
 

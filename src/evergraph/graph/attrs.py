@@ -90,8 +90,8 @@ class Attr:
             return
         if self.kind == "type":
             raise TypeError(
-                f"Value passed to parameter '{name}' of '{op_type}' has DataType {value.name} not in "
-                f"list of allowed values: {', '.join(each.name for each in self.allowed)}"
+                f"Value passed to parameter '{name}' of '{op_type}' has DataType {value.name} not "
+                f"in list of allowed values: {', '.join(each.name for each in self.allowed)}"
             )
         choices = ", ".join(f'"{each}"' for each in self.allowed)
         raise ValueError(

@@ -288,7 +288,8 @@ class Graph(Collections):
         if isinstance(obj, str | bytes):
             name = obj.decode() if isinstance(obj, bytes) else obj
             return self._element_named(name, allow_tensor, allow_operation)
-        if not isinstance(obj, (Tensor,) * allow_tensor + (Operation,) * allow_operation):
+        is_tensor, is_op = isinstance(obj, Tensor), isinstance(obj, Operation)
+        if not (is_tensor and allow_tensor or is_op and allow_operation):
             wanted = " or ".join(["Tensor"] * allow_tensor + ["Operation"] * allow_operation)
             raise TypeError(f"Can not convert a {type(obj).__name__} into a {wanted}.")
         if obj.graph is not self:

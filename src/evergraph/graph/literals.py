@@ -55,7 +55,8 @@ def _not_convertible(value: Any) -> TypeError:
         else "Consider casting elements to a supported type."
     )
     return TypeError(
-        f"Failed to convert object of type {type(value)} to Tensor. Contents: {value!r:.200}. {hint}"
+        f"Failed to convert object of type {type(value)} to Tensor. Contents: {value!r:.200}. "
+        f"{hint}"
     )
 
 

@@ -181,8 +181,8 @@ class OpDef:
         else:
             expectation = f"expected type of {wanted.name}"
         return TypeError(
-            f"Input '{argument.name}' of '{self.type}' Op has type {found.name} that does not match "
-            f"{expectation}. Convert one with tf.cast(x, tf.{wanted.name})."
+            f"Input '{argument.name}' of '{self.type}' Op has type {found.name} that does not "
+            f"match {expectation}. Convert one with tf.cast(x, tf.{wanted.name})."
         )
 
     def output_types(self, attrs: dict[str, Any]) -> list[DType]:
@@ -224,7 +224,8 @@ class OpDef:
         except ValueError as error:
             given = ", ".join(tensor.shape.bracketed() for tensor in op.inputs)
             raise ValueError(
-                f"{str(error).rstrip('.')} for '{op.name}' (op: '{op.type}') with input shapes: {given}."
+                f"{str(error).rstrip('.')} for '{op.name}' (op: '{op.type}') with input shapes: "
+                f"{given}."
             ) from None
 
     def as_proto(self) -> Any:

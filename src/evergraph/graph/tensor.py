@@ -97,8 +97,9 @@ class Tensor(Operators):
 
     def __bool__(self) -> bool:
         raise TypeError(
-            "Using a `tf.Tensor` as a Python `bool` is not allowed: it has no value until the graph "
-            "runs. Test `t is not None` for presence, and use tf.cond or tf.where to branch on it."
+            "Using a `tf.Tensor` as a Python `bool` is not allowed: it has no value until the "
+            "graph runs. Test `t is not None` for presence, and use tf.cond or tf.where to branch "
+            "on it."
         )
 
     def __str__(self) -> str:

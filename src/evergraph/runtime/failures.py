@@ -41,8 +41,8 @@ def _how_to_initialize(variable: Operation) -> str:
     if any(getattr(each, "op", None) is variable for each in local):
         return "\nIt is a local variable: run tf.local_variables_initializer() first."
     return (
-        "\nRun tf.global_variables_initializer(), or restore a checkpoint, in this session first. An "
-        "initializer covers only the variables made before it, so build it after the optimizer."
+        "\nRun tf.global_variables_initializer(), or restore a checkpoint, in this session first. "
+        "An initializer covers only the variables made before it, so build it after the optimizer."
     )
 
 

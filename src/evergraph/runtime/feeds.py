@@ -35,7 +35,8 @@ def _spread(key: Any, value: Any) -> Iterator[Any]:
         return
     if not hasattr(value, "__len__") or len(value) != len(parts):
         raise ValueError(
-            f"Could not flatten dictionary. Key {key} has {len(parts)} parts, but its value does not."
+            f"Could not flatten dictionary. Key {key} has {len(parts)} parts, but its value does "
+            "not."
         )
     for part, each in zip(parts, value):
         if part is not None:

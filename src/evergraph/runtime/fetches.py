@@ -23,7 +23,7 @@ Builder = Callable[[Sequence[Any]], Any]
 
 def structure_key(fetches: Any) -> Hashable:
     """Equal for two fetches only if they ask for the same things in the same form."""
-    kind = type(fetches)
+    kind: Any = type(fetches)
     if kind is Tensor or kind is Operation:
         return fetches
     if isinstance(fetches, list | tuple):
@@ -75,15 +75,15 @@ class Fetches:
     def _element(self, fetch: Any) -> Tensor | Operation:
         if fetch is None:
             raise TypeError(
-                f"Fetch argument None has invalid type {type(None)}. An unconnected gradient is None, "
-                "and so is merge_all() when there are no summaries."
+                f"Fetch argument None has invalid type {type(None)}. An unconnected gradient is "
+                "None, and so is merge_all() when there are no summaries."
             )
         try:
             element = self._graph.as_graph_element(fetch)
         except TypeError as error:
             raise TypeError(
-                f"Fetch argument {fetch!r:.200} has invalid type {type(fetch)}, must be a string or "
-                f"Tensor. ({error}) Was its Python variable overwritten by an earlier result?"
+                f"Fetch argument {fetch!r:.200} has invalid type {type(fetch)}, must be a string "
+                f"or Tensor. ({error}) Was its Python variable overwritten by an earlier result?"
             ) from None
         except (KeyError, ValueError) as error:
             raise ValueError(
@@ -92,7 +92,7 @@ class Fetches:
         if not self._graph.is_fetchable(element):
             op = self._graph.as_operation(element)
             raise ValueError(
-                f"Operation '{op.name}' has been marked as not fetchable. Return it from its cond or "
-                f"while_loop instead. It was built at:\n{op.call_site}"
+                f"Operation '{op.name}' has been marked as not fetchable. Return it from its cond "
+                f"or while_loop instead. It was built at:\n{op.call_site}"
             )
         return element

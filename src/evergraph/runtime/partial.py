@@ -39,7 +39,8 @@ class PartialRun:
         for tensor, slot in self._unfed.items():
             if slot in needed and tensor not in feeds:
                 raise errors.InvalidArgumentError.of(
-                    f"Fetch can't be computed from the feeds that have been fed so far: {tensor.name} is missing."
+                    "Fetch can't be computed from the feeds that have been fed so far: "
+                    f"{tensor.name} is missing."
                 )
         self._values |= {self._unfed.pop(tensor): value for tensor, value in feeds.items()}
         made = [slot for step in steps for slot in step.outputs if slot != UNUSED]
@@ -64,5 +65,6 @@ def _check_pending(role: str, verb: str, elements: list[Any], pending: dict[Any,
     for element in elements:
         if element not in pending:
             raise errors.InvalidArgumentError.of(
-                f"{role} {element.name} has already been {verb}, or was not specified in partial_run_setup."
+                f"{role} {element.name} has already been {verb}, or was not specified in "
+                "partial_run_setup."
             )

@@ -54,7 +54,8 @@ class Placement:
             return "CPU", index if index < self._cpu_count else 0
         if spec.device_type is not None and index >= len(self.gpus):
             notice(
-                f"ops placed on a device that this machine lacks run on its {'GPU 0' if self.gpus else 'CPU'}"
+                "ops placed on a device that this machine lacks run on its "
+                f"{'GPU 0' if self.gpus else 'CPU'}"
             )
             index = 0
         return ("GPU", index) if self.gpus and not self._needs_host(op) else ("CPU", 0)
@@ -84,9 +85,10 @@ class Placement:
                 raise errors.InvalidArgumentError(
                     None,
                     op,
-                    f"Cannot assign a device for operation {op.name}: it was explicitly assigned to "
-                    f"{op.device}, but this session has only {self.task}. Give the Session a server's "
-                    f"target, or set allow_soft_placement=True. It was built at:\n{op.call_site}",
+                    f"Cannot assign a device for operation {op.name}: it was explicitly assigned "
+                    f"to {op.device}, but this session has only {self.task}. Give the Session a "
+                    "server's target, or set allow_soft_placement=True. It was built "
+                    f"at:\n{op.call_site}",
                 )
         for name in steps.keys() - self._logged if self._config.log_device_placement else ():
             print(f"{name}: ({steps[name].type}): {self.device_name(steps[name])}", file=sys.stderr)

@@ -1,8 +1,8 @@
 """Turns fetches and feeds into a Program, in which every read of a variable is a step.
 
-An op sees the writes that it depends on and no others. So each op knows the set of *events* (writes,
-and waits for other threads) among its ancestors, as a bit mask, and ops share a read of a variable
-only if they agree on the events that bear on it.
+An op sees the writes that it depends on and no others. So each op knows the set of *events*
+(writes, and waits for other threads) among its ancestors, as a bit mask, and ops share a read of a
+variable only if they agree on the events that bear on it.
 """
 
 from collections import defaultdict

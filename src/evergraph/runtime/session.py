@@ -53,7 +53,8 @@ class Session:
             raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
         if not isinstance(target, str | bytes | None):
             raise TypeError(
-                f"target must be a string, but got {type(target)}. Pass graph= and config= by keyword."
+                f"target must be a string, but got {type(target)}. Pass graph= and config= by "
+                "keyword."
             )
         self._graph = get_default_graph() if graph is None else graph
         self._target = as_text(target or "")

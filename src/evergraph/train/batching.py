@@ -25,7 +25,7 @@ def flatten(example: Any) -> list[Any]:
 
 
 class Examples:
-    """Sources of examples with one structure, as flat lists of dense tensors that a queue can hold."""
+    """Sources of examples with one structure, as flat lists of dense tensors for a queue."""
 
     def __init__(self, sources: Sequence[Any], many: bool, shapes: Any = None) -> None:
         if not len(sources):

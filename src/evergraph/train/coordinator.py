@@ -27,7 +27,7 @@ class Coordinator:
     joined = property(lambda self: self._joined)
 
     def request_stop(self, ex: Any = None) -> None:
-        """`ex`, an exception or a `sys.exc_info()`, is raised by `join` if this is the first call."""
+        """`ex`, an exception or a `sys.exc_info()`, is what `join` raises, on a first call."""
         if isinstance(ex, tuple) and len(ex) == 3:
             ex = ex[1]
         if isinstance(ex, self._clean_stop_exception_types):
@@ -70,7 +70,7 @@ class Coordinator:
         stop_grace_period_secs: float = 120,
         ignore_live_threads: bool = False,
     ) -> None:
-        """Waits for these threads and the registered ones; once a stop is requested, not for long."""
+        """Waits for these threads and the registered ones; after a stop request, not for long."""
         with self._lock:
             alive = list(self._registered_threads.union(threads or ()))
         deadline = None

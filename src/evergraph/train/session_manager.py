@@ -139,7 +139,8 @@ class SessionManager:
             if not self._restore(sess, saver, *source, wait_for_checkpoint, max_wait_secs):
                 if init_op is None and not init_fn and self._local_init_op is None:
                     raise RuntimeError(
-                        "Model is not initialized and no init_op or init_fn or local_init_op was given"
+                        "Model is not initialized and no init_op or init_fn or local_init_op was "
+                        "given"
                     )
                 if init_op is not None:
                     sess.run(init_op, init_feed_dict)

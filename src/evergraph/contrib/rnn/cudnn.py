@@ -103,7 +103,7 @@ class _CudnnRNN(Layer):
         self, inputs: Any, initial_state: Any = None, sequence_lengths: Any = None,
         time_major: bool = True, training: Any = True,
     ) -> Any:  # fmt: skip
-        # A state's first two axes are (layer, batch), or (batch, layer) if the input is batch-major.
+        # A state's first two axes are (layer, batch), or (batch, layer) for batch-major input.
         axis, count = 0 if time_major else 1, len(self._cells)
         states: list[Any] = [None] * count
         if initial_state is not None:

@@ -117,7 +117,7 @@ class BeamSearchDecoder(Decoder):
         )
 
     def initialize(self, name: str | None = None) -> Any:
-        """Only the first beam is alive, so that the first step does not pick one word many times."""
+        """Only the first beam is alive, so the first step does not pick one word many times."""
         first, dtype = ops.zeros([self._rows], dtypes.int32), self.output_dtype.scores
         finished = ops.equal(ops.one_hot(first, self._beam_width), 0)
         log_probs = ops.log(ops.cast(ops.logical_not(finished), dtype))

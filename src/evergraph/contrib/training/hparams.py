@@ -47,6 +47,7 @@ def parse_values(values: str, type_map: dict[str, Any], ignore_unknown: bool = F
         else:
             items = filter(None, re.split("[ ,]", match["items"]))
             value = [_parsed(name, type_map[name], item) for item in items]
+        key: Any
         holder, key = (
             (found.setdefault(name, {}), int(match["index"])) if match["index"] else (found, name)
         )

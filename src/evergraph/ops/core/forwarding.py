@@ -72,7 +72,8 @@ def group(*inputs: Any, name: str | None = None) -> Operation:
     for item in items:
         if not hasattr(item, "device"):
             raise TypeError(
-                f"Expected tf.group() expected Tensor arguments not '{item}' with type '{type(item)}'"
+                f"Expected tf.group() expected Tensor arguments not '{item}' with type "
+                f"'{type(item)}'"
             )
     with name_scope(name, "group_deps", items) as scope, control_dependencies(items):
         return no_op(scope)

@@ -146,7 +146,8 @@ def _(x: Value, shape: Any) -> Value:
             return x.reshape([rest if n == -1 else n for n in shape])
         wanted = f"requires a multiple of {known}" if -1 in shape else f"has {known}"
         raise errors.InvalidArgumentError.of(
-            f"Input to reshape is a tensor with {x.numel()} values, but the requested shape {wanted}"
+            f"Input to reshape is a tensor with {x.numel()} values, but the requested shape "
+            f"{wanted}"
         ) from None
 
 

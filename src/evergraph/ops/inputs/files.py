@@ -141,7 +141,8 @@ def _(data: np.ndarray, *, out_type: DType, little_endian: bool) -> np.ndarray:
             f"the size of {out_type.name}. Decode with the type that the bytes were written in."
         )
     raw = bytearray().join(strings)
-    numbers = np.frombuffer(raw, np.uint8) != 0 if stored == bool else np.frombuffer(raw, stored)
+    is_bool = stored.kind == "b"
+    numbers = np.frombuffer(raw, np.uint8) != 0 if is_bool else np.frombuffer(raw, stored)
     return numbers.reshape(*data.shape, length // stored.itemsize)
 
 

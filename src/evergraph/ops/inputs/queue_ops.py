@@ -142,13 +142,13 @@ class Queue(Channel):
 
 
 def _stacked(column: Sequence[Any]) -> Any:
-    return torch.stack(column) if isinstance(column[0], torch.Tensor) else np.stack(column)
+    return torch.stack(list(column)) if isinstance(column[0], torch.Tensor) else np.stack(column)
 
 
 def _padded(column: Sequence[Any]) -> Any:
     shape = [len(column), *map(max, zip(*(value.shape for value in column)))]
     is_text = isinstance(column[0], np.ndarray)
-    batch = np.full(shape, b"", object) if is_text else column[0].new_zeros(shape)
+    batch: Any = np.full(shape, b"", object) if is_text else column[0].new_zeros(shape)
     for row, value in enumerate(column):
         batch[(row, *map(slice, value.shape))] = value
     return batch

@@ -94,7 +94,8 @@ def _(reader: Reader, queue: Queue, count: Any, *, context: Context) -> Any:
 def _check_has_state(reader: Reader) -> None:
     if not reader.whole:
         raise errors.UnimplementedError.of(
-            "Reader SerializeState and RestoreState: only WholeFileReader and IdentityReader have them"
+            "Reader SerializeState and RestoreState: only WholeFileReader and IdentityReader have "
+            "them"
         )
 
 

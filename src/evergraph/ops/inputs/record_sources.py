@@ -116,7 +116,8 @@ class Reader:
     def _begin(self, context: Context, queue: Queue) -> Records:
         if queue.dtypes != [dtypes.string]:
             raise errors.InvalidArgumentError.of(
-                f"Expected queue with single string component, but {queue.label} holds {queue.dtypes}"
+                f"Expected queue with single string component, but {queue.label} holds "
+                f"{queue.dtypes}"
             )
         work = queue.take(context, 1)[0][0]
         if work.size != 1:

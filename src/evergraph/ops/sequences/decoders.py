@@ -96,7 +96,7 @@ def _(x: Tensor, lengths: Tensor, *, top_paths: int) -> Any:
 
 
 def _best_prefixes(frames: np.ndarray, width: int) -> tuple[list[Labels], np.ndarray]:
-    """A prefix's paths are summed in two parts: those that end in a blank, and in its last label."""
+    """A prefix's paths are summed in two parts: ending in a blank, and in its last label."""
     blank = frames.shape[1] - 1
     prefixes: list[Labels] = [()]
     on_blank, on_label = np.zeros(1), np.full(1, -np.inf)

@@ -58,7 +58,8 @@ class LoggingTensorHook(SessionRunHook):
         periods = (every_n_iter is not None) + (every_n_secs is not None)
         if periods == 2 or not (periods or at_end):
             raise ValueError(
-                "either at_end and/or exactly one of every_n_iter and every_n_secs must be provided."
+                "either at_end and/or exactly one of every_n_iter and every_n_secs must be "
+                "provided."
             )
         if every_n_iter is not None and every_n_iter <= 0:
             raise ValueError(f"invalid every_n_iter={every_n_iter}.")

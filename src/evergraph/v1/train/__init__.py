@@ -37,5 +37,5 @@ from evergraph.train.schedules import (
     polynomial_decay,
 )
 from evergraph.v1.train._cluster import *
-from evergraph.v1.train._saving import *
 from evergraph.v1.train._running import *
+from evergraph.v1.train._saving import *
