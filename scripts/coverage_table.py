@@ -1,6 +1,6 @@
 """Prints, as Markdown, how many of TensorFlow 1.15's public names Evergraph has.
 
-With --write, puts the table between the two `coverage` comments of docs/compatibility.md.
+With --write, puts that table and the table of releases into docs/compatibility.md.
 With --missing, lists the absent names instead.
 """
 
@@ -10,10 +10,10 @@ import sys
 from pathlib import Path
 
 import evergraph.v1 as tf
+from evergraph.base import releases
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "compatibility.md"
-START, END = "<!-- coverage -->", "<!-- /coverage -->"
 
 
 def tensorflow_names() -> dict[str, list[str]]:
@@ -38,6 +38,24 @@ def table() -> str:
     return "\n".join(["| namespace | names here | in 1.15 | share |", "|---|--:|--:|--:|", *rows])
 
 
+def release_table() -> str:
+    rows = ["| behaviour | releases |", "|---|---|"]
+    for each in vars(releases).values():
+        if isinstance(each, releases.Behaviour):
+            span = "–".join(map(releases.label, sorted({each.first, each.last})))
+            rows.append(f"| {each.description} | {span} |")
+    return "\n".join(rows)
+
+
+def with_section(page: str, name: str, text: str) -> str:
+    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
+    before, start, rest = page.partition(opening)
+    _, end, after = rest.partition(closing)
+    if not (start and end):
+        sys.exit(f"{PAGE} needs the lines {opening} and {closing}")
+    return f"{before}{opening}\n{text}\n{closing}{after}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", action="store_true")
@@ -47,11 +65,8 @@ def main() -> None:
         for path, names in tensorflow_names().items():
             print(f"{path}:", *missing(path, names))
     elif options.write:
-        before, start, rest = PAGE.read_text().partition(START)
-        _, end, after = rest.partition(END)
-        if not (start and end):
-            sys.exit(f"{PAGE} needs the lines {START} and {END}")
-        PAGE.write_text(f"{before}{START}\n{table()}\n{END}{after}")
+        page = with_section(PAGE.read_text(), "coverage", table())
+        PAGE.write_text(with_section(page, "releases", release_table()))
     else:
         print(table())
 
