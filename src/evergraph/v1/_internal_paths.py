@@ -238,7 +238,8 @@ TABLE: dict[str, Sources] = {
     ),
     **_rows(
         "contrib.learn.python.learn",
-        "preprocessing preprocessing.text",
+        """preprocessing preprocessing.categorical preprocessing.categorical_vocabulary
+        preprocessing.text""",
         "contrib.learn.preprocessing",
     ),
     **_contrib("legacy_seq2seq", "ops.seq2seq"),

@@ -1,0 +1,1 @@
+"""contrib.learn: data sets held in memory, and text and category preprocessing."""
