@@ -2,6 +2,7 @@ import pytest
 from checks import assert_close, run
 
 import evergraph.v1 as tf
+from evergraph.base import releases
 from evergraph.train import training_ops
 
 train, opt = tf.train, tf.contrib.opt
@@ -177,3 +178,24 @@ def test_scipy_honours_bounds_and_constraints():
         assert_close(w.eval(), [3, 2], atol=1e-3)
         opt.ScipyOptimizerInterface(loss, [w], [w[0] - 1], [w[1] - 4], method="SLSQP").minimize()
         assert_close(w.eval(), [1, 4], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("make", "in_turn", "summed"),
+    [
+        (lambda: tf.train.AdagradOptimizer(0.5), 0.0199, 0.2771),
+        (lambda: tf.train.AdamOptimizer(0.5), -0.2539, 0.0339),
+        (lambda: tf.train.MomentumOptimizer(0.5, 0.5), 4.375, 2.5),
+        (lambda: tf.train.RMSPropOptimizer(0.5), 0.5627, 0.161),
+    ],
+)
+def test_only_0_12_applies_repeated_rows_in_turn(make, in_turn, summed):
+    for release, expected in [((0, 12), in_turn), ((1, 0), summed)]:
+        releases.infer(release)
+        table = tf.Variable([1.0, 2.0, 3.0])
+        step = make().minimize(tf.reduce_sum(tf.gather(table, [0, 0, 1]) ** 2 * [1.0, 2.0, 3.0]))
+        with tf.Session() as session:
+            session.run(tf.global_variables_initializer())
+            session.run(step)
+            session.run(step)
+            assert session.run(table)[0] == pytest.approx(expected, abs=1e-4)

@@ -47,6 +47,9 @@ SLOTS_UNDER_REUSE = Behaviour(
 SLOTS_ARE_PLAIN_VARIABLES = Behaviour(
     "a slot's name follows the name scope, not the variable scope", last=(0, 12)
 )
+REPEATED_ROWS_APPLIED_IN_TURN = Behaviour(
+    "an optimizer applies a sparse gradient's repeated rows in turn, not summed", last=(0, 12)
+)
 AVERAGE_APPLIED_TWICE = Behaviour(
     "`ExponentialMovingAverage.apply` can be given a variable again", first=(1, 9)
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from evergraph import ops
-from evergraph.base import dtypes, nest
+from evergraph.base import dtypes, nest, releases
 from evergraph.gradients import gradients
 from evergraph.graph import (
     GraphKeys,
@@ -219,10 +219,11 @@ class Optimizer:
         return self._resource_apply_dense(grad, var)
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
-        return self._apply_sparse(sum_repeated_rows(grad), var)
+        in_turn = releases.REPEATED_ROWS_APPLIED_IN_TURN.meant
+        return self._apply_sparse(grad if in_turn else sum_repeated_rows(grad), var)
 
     def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
-        """No row is repeated in `grad`."""
+        """No row is repeated in `grad`, except in a program for 0.12."""
         return self._resource_apply_sparse(grad.values, var, grad.indices)
 
     def _resource_apply_dense(self, grad: Tensor, handle: Variable) -> Any:

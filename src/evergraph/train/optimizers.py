@@ -6,7 +6,7 @@ The attributes that hold the settings have TensorFlow's names, because programs 
 from typing import Any, ClassVar
 
 from evergraph import ops
-from evergraph.base import dtypes
+from evergraph.base import dtypes, releases
 from evergraph.graph import (
     IndexedSlices,
     Operation,
@@ -303,6 +303,21 @@ class AdamOptimizer(RuleOptimizer):
         powers = zip(self._powers, self._get_beta_accumulators())
         dtype = var.dtype.base_dtype
         return super()._inputs(var) | {f"{n}_power": ops.cast(x, dtype) for n, x in powers}
+
+    def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
+        if not (releases.REPEATED_ROWS_APPLIED_IN_TURN.meant and self._rule == "Adam"):
+            return super()._apply_sparse_duplicate_indices(grad, var)
+        given = self._inputs(var)
+
+        def averaged(slot: str, values: Tensor, decay: Tensor) -> Tensor:
+            total = ops.unsorted_segment_sum(values, grad.indices, ops.shape(var)[0])
+            moment = self.get_slot(var, slot)
+            return moment.assign(moment * decay + total * (1 - decay), self._use_locking)
+
+        m = averaged("m", grad.values, given["beta1"])
+        v = averaged("v", ops.square(grad.values), given["beta2"])
+        rate = given["lr"] * ops.sqrt(1 - given["beta2_power"]) / (1 - given["beta1_power"])
+        return var.assign_sub(rate * m / (ops.sqrt(v) + given["epsilon"]), self._use_locking)
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:
         advanced = []
