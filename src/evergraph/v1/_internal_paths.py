@@ -266,7 +266,7 @@ TABLE: dict[str, Sources] = {
         f"contrib.slim.python.slim.data.{name}": (f"contrib.slim.{name}",)
         for name in (
             *("dataset", "dataset_data_provider", "parallel_reader", "prefetch_queue"),
-            "tfexample_decoder",
+            *("data_decoder", "data_provider", "tfexample_decoder"),
         )
     },
     **{

@@ -1,0 +1,3 @@
+"""slim.data_provider"""
+
+from evergraph.contrib.slim.providers import DataProvider

@@ -1,0 +1,3 @@
+"""slim.dataset"""
+
+from evergraph.contrib.slim.providers import Dataset

@@ -1,0 +1,8 @@
+"""slim.parallel_reader"""
+
+from evergraph.contrib.slim.providers import (
+    ParallelReader,
+    get_data_files,
+    parallel_read,
+    single_pass_read,
+)
