@@ -141,7 +141,7 @@ class Linker:
 
 
 def _branch(step: Step, then: Function, otherwise: Function, predicate: Any, *captured: Any) -> Any:
-    results = (then if _truth(predicate) else otherwise)(*captured)
+    results = (then if truth(predicate) else otherwise)(*captured)
     if any(result is None for result in results):
         raise errors.InvalidArgumentError.of(
             "Retval[0] does not have value: a tensor made inside one branch of this cond is used "
@@ -150,7 +150,7 @@ def _branch(step: Step, then: Function, otherwise: Function, predicate: Any, *ca
     return results
 
 
-def _truth(predicate: torch.Tensor) -> bool:
+def truth(predicate: torch.Tensor) -> bool:
     if predicate.numel() != 1:
         raise errors.InvalidArgumentError.of(
             f"The second input must be a scalar, but it has shape {list(predicate.shape)}"
@@ -163,7 +163,7 @@ def _loop(
 ) -> Any:
     values: Sequence[Any] = inputs[:count]
     captured = inputs[count:]
-    while _truth(condition(*values, *captured)[0]):
+    while truth(condition(*values, *captured)[0]):
         context.check_not_cancelled()
         values = body(*values, *captured)
     return values

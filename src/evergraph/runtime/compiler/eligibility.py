@@ -138,8 +138,11 @@ def _is_supported(step: Step, program: Program) -> bool:
         return False
     if _type(step) in ROW_UPDATES and step.outputs != [UNUSED]:
         return False
-    inner = (_can_be_inlined(each, block) for block in step.programs for each in block.steps)
-    return accepts(step, program) and all(inner)
+    return accepts(step, program) and has_supported_blocks(step)
+
+
+def has_supported_blocks(step: Step) -> bool:
+    return all(_can_be_inlined(each, block) for block in step.programs for each in block.steps)
 
 
 def _can_be_inlined(step: Step, block: Program) -> bool:

@@ -1,11 +1,13 @@
 """The linker that puts compiled regions in place of the steps that it can."""
 
+import functools
 import os
 
-from evergraph.runtime.compiler.eligibility import Restrictions
+from evergraph.runtime.compiler.eligibility import Restrictions, has_supported_blocks
 from evergraph.runtime.compiler.memory import Workspace
 from evergraph.runtime.compiler.partition import partition
 from evergraph.runtime.compiler.region import Region
+from evergraph.runtime.compiler.turns import TurnByTurn
 from evergraph.runtime.context import RunContext
 from evergraph.runtime.executor import Executable, Function, Linker
 from evergraph.runtime.precision import can_narrow
@@ -33,16 +35,21 @@ class CompilingLinker(Linker):
     def executable(self, program: Program) -> Function:
         return self.partitioned(program, self._restrictions)
 
+    def function(self, step: Step) -> Function:
+        in_pieces = functools.partial(super().function, step)
+        if step.kind is Kind.WHILE and has_supported_blocks(step) and not self._narrows(step):
+            return TurnByTurn(step, self, in_pieces)
+        return in_pieces()
+
+    def _narrows(self, step: Step) -> bool:
+        return self.in_bfloat16 and any(can_narrow(each.op) for each in step.with_inner_steps())
+
     def block(self, program: Program) -> Function:
         return self.partitioned(program, self._restrictions._replace(in_block=True))
 
     def partitioned(self, program: Program, restrictions: Restrictions) -> Function:
         if self.in_bfloat16:
-            narrowed = {
-                s
-                for s in program.steps
-                if any(can_narrow(each.op) for each in s.with_inner_steps())
-            }
+            narrowed = set(filter(self._narrows, program.steps))
             restrictions = restrictions._replace(excluded=restrictions.excluded | narrowed)
 
         def function(step: Step) -> Function:

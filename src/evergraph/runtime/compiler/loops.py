@@ -210,7 +210,7 @@ class _Loop:
     def _accumulator(
         self, view: View, reduction: str, extent: Extent, tasks: int
     ) -> tuple[View, int, bool]:
-        """Where a reduction gathers, that place's offset from task to task, and whether it adds up there."""
+        """Where a reduction gathers, its offset from task to task, and whether it adds up there."""
         count = view.buffer.nbytes // view.dtype.itemsize
         whole = View(view.buffer, 0, (count,), (1,), view.dtype)
         shared = extent.column_tasks > 1 and not view.strides[-1]

@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Hashable
 
 from evergraph.runtime.compiler.lowering import LIBRARY_OPS
-from evergraph.runtime.program import Kind, Program
+from evergraph.runtime.program import Kind, Program, Step
 
 _FEW_SHAPES = 8
 _MOST_COUNTED = 4096
 _LONGEST_WAIT = 20
+_UNROLLING_WAIT = 100
 # Compiled code is kept for this many traced steps of a region, at some 300 bytes each.
 _STEPS_KEPT, _FEWEST_KEPT, _MOST_KEPT = 200_000, 16, 512
 
@@ -41,6 +42,10 @@ def _extent(program: Program) -> tuple[int, int]:
     return steps, elements
 
 
+def _holds_loop(step: Step) -> bool:
+    return any(each.kind is Kind.WHILE for each in step.with_inner_steps())
+
+
 class Policy:
     def __init__(self, program: Program, always: bool) -> None:
         steps, elements = _extent(program)
@@ -49,6 +54,9 @@ class Policy:
         # Among many shapes, one waits until its plain runs have cost what compiling it would.
         self._among_many = max(2, min(_LONGEST_WAIT, round(steps * _TRACED_STEP / run)))
         self._first, self._among_few = _LONGEST_WAIT, 2
+        self.loops = {step for step in program.steps if _holds_loop(step)}
+        if self.loops:  # Unrolling is slow, and gains little on loops compiled turn by turn.
+            self._among_few = self._among_many = _UNROLLING_WAIT
         if always:
             self._first = self._among_few = self._among_many = 1
         elif run >= _HEAVY_RUN:

@@ -50,6 +50,12 @@ class Region:
         return Executable(self._program, self._linker)
 
     @functools.cached_property
+    def _without_loops(self) -> Function:
+        """Its loops are compiled turn by turn, and what lies between them on its own."""
+        old = self._restrictions
+        return self._cut_anew(old._replace(excluded=old.excluded | self._policy.loops))
+
+    @functools.cached_property
     def _partly_compiled(self) -> Function:
         """What never changes shape, such as the optimizer's updates, need not wait for the rest."""
         if self._restrictions.only_fixed_shapes:
@@ -72,8 +78,12 @@ class Region:
             if results is not None:
                 return results
         # The ordinary kernels also give the right error for whatever native code has refused.
-        fallback = self._partly_compiled if self._policy.shapes_vary else self._plain
-        return (self._replacement or fallback)(*inputs)
+        return (self._replacement or self._fallback())(*inputs)
+
+    def _fallback(self) -> Function:
+        if self._policy.loops:
+            return self._without_loops
+        return self._partly_compiled if self._policy.shapes_vary else self._plain
 
     def _run_compiled(self, inputs: Sequence[Any]) -> Sequence[Any] | None:
         try:

@@ -222,7 +222,7 @@ def _unique_kernel() -> Function:
 
 
 def unique(values: View, distinct: View, places: View, found: View) -> list[Call]:
-    """The first `found` of `distinct` are the values in order of appearance; the rest repeat some."""
+    """The first `found` of `distinct` are the values as they first appear; the rest repeat."""
     bits = (2 * values.size + 1).bit_length()
     slots = fresh((1 << bits,), np.dtype(np.int64))
     args = _Numbering(values, distinct, places, found, slots, values.size, bits)

@@ -4,7 +4,7 @@ Whatever follows from shapes and constants alone is worked out here by the ordin
 is how shape arithmetic disappears, branches are chosen and loops are unrolled.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,8 +67,9 @@ class Tracer:
         """`prepared` keeps constants and bound kernels from one trace of a region to the next."""
         self.flow = Dataflow()
         self.context = context
-        self.variables: dict[Operation, Array] = {}
-        self.in_memory: dict[Operation, View] = {}
+        # The present value and the memory of each variable, and of a loop's own state.
+        self.variables: dict[Hashable, Array] = {}
+        self.in_memory: dict[Hashable, View] = {}
         # Functions that give a tensor before each run, and where the run finds it.
         self.sources: list[tuple[Callable[[], torch.Tensor], View]] = []
         self.distinct_counts: dict[Any, View] = {}
@@ -102,7 +103,7 @@ class Tracer:
         )[0]
 
     def update_rows(
-        self, variable: Operation, routine: Callable[..., Any], inputs: Sequence[View], width: int
+        self, variable: Hashable, routine: Callable[..., Any], inputs: Sequence[View], width: int
     ) -> None:
         """Changes some rows in place when the region ends. Nothing in it may read them later."""
         table = self.in_memory[variable]
@@ -116,7 +117,7 @@ class Tracer:
         return self.flow.copy(view) if storage.external and not storage.writers else view
 
     def write_back(self) -> list[Any]:
-        """Adds the tasks that change variables. They follow every check, so a bad run changes none."""
+        """Adds the tasks that change variables. They follow every check: a bad run changes none."""
         changes = [
             Map("copy", [self._safe_from_writes(self.variables[variable].view)], [memory])
             for variable, memory in self.in_memory.items()

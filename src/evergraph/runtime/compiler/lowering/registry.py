@@ -22,10 +22,11 @@ _CONDITIONS: dict[str, Callable[[Operation], bool]] = {}
 
 SHAPE_QUERIES = {"Shape", "ShapeN", "Size", "Rank"}
 _TRACED_AS_THEY_ARE = SHAPE_QUERIES | {
-    "Identity", "IdentityN", "Snapshot", "StopGradient", "PreventGradient", "PlaceholderWithDefault",
+    "Identity", "IdentityN", "Snapshot", "StopGradient", "PreventGradient", "GuaranteeConst",
     "Reshape", "ExpandDims", "Squeeze", "Transpose", "ReverseV2", "Tile", "BroadcastTo", "Pack",
     "Unpack", "Concat", "ConcatV2", "Split", "SplitV", "Slice", "StridedSlice", "BiasAdd",
     "BiasAddV1", "BiasAddGrad", "L2Loss", "Softmax", "LogSoftmax", "EnsureShape",
+    "PlaceholderWithDefault",
 }  # fmt: skip
 EXPANDING = {"Fill", "ZerosLike", "OnesLike"}  # Better kept as one repeated number than folded.
 LIBRARY_OPS: set[str] = set()  # Faster natively even when alone.
