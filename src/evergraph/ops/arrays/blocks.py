@@ -123,7 +123,7 @@ def _moved_shape(x: Tensor, *others: Tensor, op: Operation) -> Any:
 
 
 @SPACE_TO_BATCH_ND.kernel
-def _to_batch(x: Value, block: list[int], pairs: list[list[int]]) -> Value:
+def to_batch(x: Value, block: list[int], pairs: list[list[int]]) -> Value:
     sizes, count = _batched_sizes(x.shape, block, pairs), len(block)
     x = pad_values(x, [[0, 0], *pairs] + [[0, 0]] * (x.ndim - count - 1))
     x = x.reshape(len(x), *(n for pair in zip(sizes[1:], block) for n in pair), *sizes[count + 1 :])
@@ -141,7 +141,7 @@ def _to_space(x: Value, block: list[int], pairs: list[list[int]]) -> Value:
     return x[(slice(None), *(slice(pair[0], pair[0] + n) for pair, n in zip(pairs, sizes[1:])))]
 
 
-SPACE_TO_BATCH.kernel(lambda x, pairs, *, block_size: _to_batch(x, [block_size] * 2, pairs))
+SPACE_TO_BATCH.kernel(lambda x, pairs, *, block_size: to_batch(x, [block_size] * 2, pairs))
 BATCH_TO_SPACE.kernel(lambda x, pairs, *, block_size: _to_space(x, [block_size] * 2, pairs))
 
 _DEPTH_ATTRS: dict[str, Any] = {

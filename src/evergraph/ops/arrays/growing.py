@@ -216,7 +216,7 @@ for _definition in (PAD, PAD_V2):
     _definition.gradient(_pad_gradient)
 
 
-def _mirror_sources(size: int, pair: list[int], mode: str, device: torch.device) -> Value:
+def mirror_sources(size: int, pair: list[int], mode: str, device: torch.device) -> Value:
     """For each place along a padded axis, the place that it copies."""
     if max(pair) > size - (mode == "REFLECT"):
         bound = "less than" if mode == "REFLECT" else "no greater than"
@@ -229,7 +229,7 @@ def _(x: Value, pairs: list[list[int]], *, mode: str) -> Value:
     padded_sizes(x.shape, pairs)
     for axis, pair in enumerate(pairs):
         if any(pair):
-            sources = _mirror_sources(x.shape[axis], pair, mode, x.device)
+            sources = mirror_sources(x.shape[axis], pair, mode, x.device)
             x = any_width(torch.index_select, x, axis, sources)
     return x
 
@@ -239,7 +239,7 @@ def _(grad: Value, pairs: list[list[int]], *, mode: str) -> Value:
     for axis, (pair, size) in enumerate(zip(pairs, padded_sizes(grad.shape, pairs, -1))):
         if any(pair):
             total = grad.new_zeros(*grad.shape[:axis], size, *grad.shape[axis + 1 :])
-            grad = total.index_add_(axis, _mirror_sources(size, pair, mode, grad.device), grad)
+            grad = total.index_add_(axis, mirror_sources(size, pair, mode, grad.device), grad)
     return grad
 
 

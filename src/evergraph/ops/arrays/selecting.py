@@ -102,6 +102,8 @@ class ListDiff(NamedTuple):
     idx: Tensor
 
 
+_FEW, _LARGEST_TABLE = 64, 1 << 22
+
 UNIQUE = OpDef("Unique(x: T) -> y: T, idx: out_idx", on_host=True, out_idx=INDEX32)
 UNIQUE_WITH_COUNTS = OpDef(
     "UniqueWithCounts(x: T) -> y: T, idx: out_idx, count: out_idx", on_host=True, out_idx=INDEX32
@@ -135,7 +137,20 @@ def _distinct(x: np.ndarray) -> tuple[np.ndarray, ...]:
     return x[first[order]], ranks[places], counts[order]
 
 
-UNIQUE.kernel(lambda x: _distinct(x)[:2])
+@UNIQUE.kernel
+def _(x: np.ndarray) -> tuple[np.ndarray, ...]:
+    is_ids = x.dtype.kind == "i" and x.ndim == 1 and len(x) > _FEW and x.min() >= 0
+    if not is_ids or x.max() >= _LARGEST_TABLE:
+        return _distinct(x)[:2]
+    # A table indexed by id saves the sort. Only the entries of these ids are ever touched.
+    table, order = np.empty(int(x.max()) + 1, np.int64), np.arange(len(x))
+    table[x] = len(x)
+    np.minimum.at(table, x, order)
+    distinct = x[table[x] == order]
+    table[distinct] = order[: len(distinct)]
+    return distinct, table[x]
+
+
 UNIQUE.shape(lambda x: [[None], x.shape.with_rank(1)])
 UNIQUE_WITH_COUNTS.shape(lambda x: [[None], x.shape.with_rank(1), [None]])
 

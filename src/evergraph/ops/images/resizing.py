@@ -108,7 +108,7 @@ def _taps(method: str, old: int, new: int, align_corners: bool, centred: bool) -
     )
 
 
-def _both_taps(op: Operation, images: Value, old: Any, new: Any) -> list[Taps]:
+def both_taps(op: Operation, images: Value, old: Any, new: Any) -> list[Taps]:
     if images.ndim != 4 or len(new) != 2 or min(*old, *new) <= 0:
         raise invalid(
             f"input must be 4-dimensional and of non-zero size, and output dimensions must be "
@@ -132,7 +132,7 @@ def _take(images: Value, axis: int, sources: Value) -> Value:
 
 @RESIZE_NEAREST.kernel
 def _(images: Value, size: list[int], *, op: Operation) -> Value:
-    rows, columns = _both_taps(op, images, images.shape[1:3], size)
+    rows, columns = both_taps(op, images, images.shape[1:3], size)
     if size[0] < images.shape[1]:
         return _take(_take(images, 1, rows.sources[0]), 2, columns.sources[0])
     return _take(_take(images, 2, columns.sources[0]), 1, rows.sources[0])
@@ -141,7 +141,7 @@ def _(images: Value, size: list[int], *, op: Operation) -> Value:
 @RESIZE_BILINEAR.kernel
 def _(images: Value, size: list[int], *, op: Operation) -> Value:
     """Blends as `a + (b - a) * t`, across and then down, which leaves flat areas exact."""
-    rows, columns = _both_taps(op, images, images.shape[1:3], size)
+    rows, columns = both_taps(op, images, images.shape[1:3], size)
 
     def blend(first: Value, second: Value, taps: Taps, axis: int) -> Value:
         return second.sub_(first).mul_(_along(taps.weights[1], axis)).add_(first)
@@ -161,7 +161,7 @@ def _(images: Value, size: list[int], *, op: Operation) -> Value:
 @RESIZE_AREA.kernel
 @RESIZE_BICUBIC.kernel
 def _(images: Value, size: list[int], *, op: Operation) -> Value:
-    for axis, taps in enumerate(_both_taps(op, images, images.shape[1:3], size), 1):
+    for axis, taps in enumerate(both_taps(op, images, images.shape[1:3], size), 1):
         parts = (_take(images, axis, s).float().mul_(_along(w, axis)) for s, w in zip(*taps))
         images = functools.reduce(torch.Tensor.add_, parts)
     return images
@@ -169,7 +169,7 @@ def _(images: Value, size: list[int], *, op: Operation) -> Value:
 
 @RESIZE_NEAREST_GRAD.kernel
 def _spread_back(grad: Value, size: Any, *, op: Operation) -> Value:
-    for axis, taps in enumerate(_both_taps(op, grad, size, grad.shape[1:3]), 1):
+    for axis, taps in enumerate(both_taps(op, grad, size, grad.shape[1:3]), 1):
         total = grad.new_zeros(*grad.shape[:axis], size[axis - 1], *grad.shape[axis + 1 :])
         for sources, weights in zip(*taps):
             part = grad if op.definition is RESIZE_NEAREST_GRAD else grad * _along(weights, axis)

@@ -51,6 +51,15 @@ def _reduce_rows(rows: Value, ids: Value, *, count: int, kind: str, empty: Any =
     return torch.div(result, sizes, rounding_mode="trunc" if is_integer else None).to(rows.dtype)
 
 
+def _reduce_bags(data: Value, indices: Value, ids: Value, count: int, kind: str) -> Value:
+    """Sums the picked rows without first copying them out."""
+    sizes = torch.bincount(ids, minlength=count)
+    starts = sizes.cumsum(0) - sizes
+    sums = torch.nn.functional.embedding_bag(indices.long(), data, starts, mode="sum")
+    sizes = sizes.clamp(min=1).to(data.dtype).unsqueeze(1)
+    return sums if kind == "Sum" else sums.div_(sizes.sqrt() if kind == "SqrtN" else sizes)
+
+
 def _sorted_count(ids: Value, rows: Value) -> int:
     if ids.ndim != 1 or ids.shape != rows.shape[:1]:
         raise invalid(
@@ -193,11 +202,13 @@ def _sparse(kind: str) -> Callable[..., Tensor]:
 
     def kernel(data: Value, indices: Value, ids: Value, count: int | None = None) -> Value:
         _check_range("indices", indices, len(data))
-        rows = data.index_select(0, indices)
-        needed = _sorted_count(ids, rows)
+        needed = _sorted_count(ids, indices)
         if count is not None and needed > count:
             raise invalid("segment ids must be < num_segments")
-        return _reduce_rows(rows, ids, count=needed if count is None else count, kind=kind)
+        count = needed if count is None else count
+        if data.dtype is torch.float32 and data.ndim == 2 and data.numel() and count:
+            return _reduce_bags(data, indices, ids, count, kind)
+        return _reduce_rows(data.index_select(0, indices), ids, count=count, kind=kind)
 
     def gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
         data, indices, ids = op.inputs[:3]

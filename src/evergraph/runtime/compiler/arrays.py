@@ -108,18 +108,24 @@ class Array:
         return self.viewing(self.flow.map("convert", [self.view], target))
 
     def reshape(self, *shape: Any) -> "Array":
-        sizes = shape[0] if len(shape) == 1 and not isinstance(shape[0], int) else shape
-        return self.viewing(
-            self.flow.reshape(self.view, views.inferred_shape(self.view.size, sizes))
-        )
+        sizes = views.inferred_shape(self.view.size, _spelled_out(shape))
+        return self.viewing(self.flow.reshape(self.view, sizes))
 
     def expand(self, shape: Sequence[int]) -> "Array":
         if min(shape, default=0) < 0:
             raise ValueError(f"Negative size in {shape}")
         return self.viewing(views.broadcast(self.view, tuple(shape)))
 
-    def permute(self, axes: Sequence[int]) -> "Array":
-        return self.viewing(views.permuted(self.view, axes))
+    def permute(self, *axes: Any) -> "Array":
+        return self.viewing(views.permuted(self.view, _spelled_out(axes)))
+
+    def transpose(self, first: int, second: int) -> "Array":
+        axes = list(range(self.ndim))
+        axes[first], axes[second] = axes[second], axes[first]
+        return self.permute(axes)
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __getitem__(self, index: Any) -> "Array":
         return self.viewing(
@@ -152,6 +158,11 @@ class Array:
         )
         result = self.viewing(self.flow.reduce(operation, self.view, axes))
         return result if keep else result.reshape([self.shape[a] for a in every if a not in axes])
+
+
+def _spelled_out(numbers: tuple[Any, ...]) -> Sequence[int]:
+    """Torch takes sizes and axes one by one, or as one sequence."""
+    return numbers[0] if len(numbers) == 1 and not isinstance(numbers[0], int) else numbers
 
 
 def index_along(axis: int, item: Any) -> tuple[Any, ...]:

@@ -56,7 +56,7 @@ class Policy:
         self._first, self._among_few = _LONGEST_WAIT, 2
         self.loops = {step for step in program.steps if _holds_loop(step)}
         if self.loops:  # Unrolling is slow, and gains little on loops compiled turn by turn.
-            self._among_few = self._among_many = _UNROLLING_WAIT
+            self._among_few = _UNROLLING_WAIT
         if always:
             self._first = self._among_few = self._among_many = 1
         elif run >= _HEAVY_RUN:

@@ -82,6 +82,8 @@ class Region:
 
     def _fallback(self) -> Function:
         if self._policy.loops:
+            if self._policy.shapes_vary:
+                self._replacement = self._without_loops
             return self._without_loops
         return self._partly_compiled if self._policy.shapes_vary else self._plain
 

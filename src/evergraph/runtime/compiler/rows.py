@@ -180,7 +180,7 @@ def add_rows(
 
 
 def sum_rows(
-    rows: View, targets: View, out: View, *, checked: View, **weighting: View
+    rows: View, targets: View, out: View, *, checked: View | None = None, **weighting: View
 ) -> list[Call]:
     """`add_rows` on a table of zeros."""
     return [*fill_calls(out, 0), *add_rows(rows, targets, out, **weighting)] if out.size else []

@@ -6,8 +6,10 @@ from evergraph.runtime.compiler.lowering import (
     filling,
     indexing,
     neural,
+    rearranging,
     reductions,
     state,
+    volumes,
 )
 from evergraph.runtime.compiler.lowering.registry import (
     EXPANDING,

@@ -41,21 +41,21 @@ def _(tracer: Tracer, step: Step, indices: Array, depth: Any, on: Array, off: Ar
     return functions.where(indices.unsqueeze(axis) == classes, on.reshape(()), off.reshape(()))
 
 
-def _placed(x: Array, shape: list[int], index: Any, filler: Array | None = None) -> Array:
+def placed(x: Array, shape: list[int], index: Any, filler: Array | None = None) -> Array:
     filler = x.full((), 0) if filler is None else filler.reshape(())
     return x.viewing(x.flow.assemble(tuple(shape), [(index, x.view)], filler.view))
 
 
-@lowers("Pad", "PadV2")
-def _(
-    tracer: Tracer, step: Step, x: Array, pairs: list[list[int]], value: Array | None = None
-) -> Array:
+def padded(x: Array, pairs: list[list[int]], value: Array | None = None) -> Array:
     if len(pairs) != x.ndim or min(map(min, pairs), default=0) < 0:
         raise ValueError("Bad paddings")
     if not any(map(any, pairs)):
         return x
     index = [slice(before, before + size) for (before, _), size in zip(pairs, x.shape)]
-    return _placed(x, [sum(pair) + size for pair, size in zip(pairs, x.shape)], index, value)
+    return placed(x, [sum(pair) + size for pair, size in zip(pairs, x.shape)], index, value)
+
+
+lowers("Pad", "PadV2")(lambda tracer, step, *operands: padded(*operands))
 
 
 @lowers("StridedSliceGrad")
@@ -64,7 +64,7 @@ def _(
 ) -> Array:
     if min(shape, default=0) < 0:
         raise ValueError("A negative size")
-    return _placed(dy, shape, python_index(len(shape), begin, end, strides, step.op.attrs))
+    return placed(dy, shape, python_index(len(shape), begin, end, strides, step.op.attrs))
 
 
 def _uniform(tracer: Tracer, step: Step, sizes: list[int]) -> Array:

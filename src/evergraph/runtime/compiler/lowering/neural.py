@@ -26,7 +26,7 @@ from evergraph.runtime.program import Step
 Sizes = Sequence[int]
 
 
-def _call(
+def call(
     routine: Callable[..., Any], inputs: Sequence[Array], *shapes: Sizes, **options: Any
 ) -> list[Array]:
     first = inputs[0]
@@ -37,7 +37,7 @@ def _call(
     return [first.viewing(view) for view in made]
 
 
-def _check(holds: bool) -> None:
+def check(holds: bool) -> None:
     if not holds:
         raise ValueError("The shapes do not fit")
 
@@ -60,10 +60,10 @@ def _has_product(op: Operation) -> bool:
 @lowers("MatMul", "BatchMatMul", "BatchMatMulV2", when=_has_product, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, a: Array, b: Array) -> Array:
     names = ("transpose_a", "transpose_b") if step.op.type == "MatMul" else ("adj_x", "adj_y")
-    _check(min(a.ndim, b.ndim) >= 2 and (step.op.type != "MatMul" or a.ndim == b.ndim == 2))
-    _check(step.op.type != "BatchMatMul" or a.shape[:-2] == b.shape[:-2])
+    check(min(a.ndim, b.ndim) >= 2 and (step.op.type != "MatMul" or a.ndim == b.ndim == 2))
+    check(step.op.type != "BatchMatMul" or a.shape[:-2] == b.shape[:-2])
     a, b = (_flipped(x, step.op.attrs[name]) for x, name in zip((a, b), names))
-    _check(a.shape[-1] == b.shape[-2])
+    check(a.shape[-1] == b.shape[-2])
     if a.shape[-1] == 1:
         return a * b
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
@@ -81,15 +81,22 @@ class _Layout:
         self._first = channels_first(op.attrs.get("data_format"))
 
     def inward(self, x: Array) -> Array:
-        _check(x.ndim == 4)
+        check(x.ndim == 4)
         return x.permute([0, 2, 3, 1]) if self._first else x
 
     def sizes(self, sizes: Sizes) -> list[int]:
-        _check(len(sizes) == 4 and min(sizes) >= 0)
+        check(len(sizes) == 4 and min(sizes) >= 0)
         return [sizes[axis] for axis in ((0, 2, 3, 1) if self._first else range(4))]
 
     def outward(self, x: Array) -> Array:
         return x.permute([0, 3, 1, 2]) if self._first else x
+
+
+def window_options(axes: Sequence[Any]) -> dict[str, Any]:
+    return {
+        "strides": tuple(axis.stride for axis in axes),
+        "pads": tuple((axis.before, axis.after) for axis in axes),
+    }
 
 
 class _Sliding(_Layout):
@@ -102,12 +109,9 @@ class _Sliding(_Layout):
         data_format = op.attrs.get("data_format", "NHWC")
         for name in ("strides", "dilations", "ksize"):
             given = op.attrs.get(name, [1] * 4)
-            _check(math.prod(given) == math.prod(spatial(given, data_format)))
+            check(math.prod(given) == math.prod(spatial(given, data_format)))
         self.output = [self.input[0], *(axis.output for axis in axes)]
-        self.options: dict[str, Any] = {
-            "strides": tuple(axis.stride for axis in axes),
-            "pads": tuple((axis.before, axis.after) for axis in axes),
-        }
+        self.options = window_options(axes)
         if "ksize" in op.attrs:
             self.options["window"] = tuple(window)
             self.output.append(self.input[3])
@@ -116,9 +120,9 @@ class _Sliding(_Layout):
 
 
 def _convolution(op: Operation, sizes: Sizes, filter_sizes: Sizes) -> tuple[Any, _Sliding]:
-    _check(len(filter_sizes) == 4 and min(filter_sizes) > 0)
+    check(len(filter_sizes) == 4 and min(filter_sizes) > 0)
     sliding = _Sliding(op, sizes, filter_sizes[:2])
-    _check(sliding.input[3] == filter_sizes[2])
+    check(sliding.input[3] == filter_sizes[2])
     is_depthwise = op.type.startswith("Depthwise")
     sliding.output.append(filter_sizes[3] * (filter_sizes[2] if is_depthwise else 1))
     return depthwise if is_depthwise else convolutions, sliding
@@ -127,7 +131,7 @@ def _convolution(op: Operation, sizes: Sizes, filter_sizes: Sizes) -> tuple[Any,
 @lowers("Conv2D", "DepthwiseConv2dNative", when=in_float32, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, x: Array, w: Array) -> Array:
     family, way = _convolution(step.op, x.shape, w.shape)
-    return way.outward(*_call(family.conv2d, [way.inward(x), w], way.output, **way.options))
+    return way.outward(*call(family.conv2d, [way.inward(x), w], way.output, **way.options))
 
 
 @lowers(
@@ -135,9 +139,9 @@ def _(tracer: Tracer, step: Step, x: Array, w: Array) -> Array:
 )
 def _(tracer: Tracer, step: Step, sizes: Sizes, w: Array, dy: Array) -> Array:
     family, way = _convolution(step.op, sizes, w.shape)
-    _check(way.sizes(dy.shape) == way.output)
+    check(way.sizes(dy.shape) == way.output)
     return way.outward(
-        *_call(family.conv2d_input_gradient, [way.inward(dy), w], way.input, **way.options)
+        *call(family.conv2d_input_gradient, [way.inward(dy), w], way.input, **way.options)
     )
 
 
@@ -146,8 +150,8 @@ def _(tracer: Tracer, step: Step, sizes: Sizes, w: Array, dy: Array) -> Array:
 )
 def _(tracer: Tracer, step: Step, x: Array, sizes: Sizes, dy: Array) -> Array:
     family, way = _convolution(step.op, x.shape, sizes)
-    _check(way.sizes(dy.shape) == way.output)
-    return _call(
+    check(way.sizes(dy.shape) == way.output)
+    return call(
         family.conv2d_filter_gradient, [way.inward(x), way.inward(dy)], sizes, **way.options
     )[0]
 
@@ -167,24 +171,24 @@ def _(tracer: Tracer, step: Step, x: Array) -> Array:
         _pool(step.op, x.shape),
         pooling.max_pool if step.op.type == "MaxPool" else pooling.average_pool,
     )
-    return way.outward(*_call(routine, [way.inward(x)], way.output, **way.options))
+    return way.outward(*call(routine, [way.inward(x)], way.output, **way.options))
 
 
 @lowers("MaxPoolGrad", when=_pools_space, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, x: Array, y: Array, dy: Array) -> Array:
     way = _pool(step.op, x.shape)
-    _check(way.sizes(dy.shape) == way.output)
+    check(way.sizes(dy.shape) == way.output)
     return way.outward(
-        *_call(pooling.max_pool_gradient, [way.inward(x), way.inward(dy)], way.input, **way.options)
+        *call(pooling.max_pool_gradient, [way.inward(x), way.inward(dy)], way.input, **way.options)
     )
 
 
 @lowers("AvgPoolGrad", when=_pools_space, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, sizes: Sizes, dy: Array) -> Array:
     way = _pool(step.op, sizes)
-    _check(way.sizes(dy.shape) == way.output)
+    check(way.sizes(dy.shape) == way.output)
     return way.outward(
-        *_call(pooling.average_pool_gradient, [way.inward(dy)], way.input, **way.options)
+        *call(pooling.average_pool_gradient, [way.inward(dy)], way.input, **way.options)
     )
 
 
@@ -196,14 +200,14 @@ def _response_options(op: Operation) -> dict[str, Any]:
 
 @lowers("LRN", when=in_float32, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, x: Array) -> Array:
-    _check(x.ndim == 4 and step.op.attrs["depth_radius"] >= 0)
-    return _call(response_norm.lrn, [x], x.shape, **_response_options(step.op))[0]
+    check(x.ndim == 4 and step.op.attrs["depth_radius"] >= 0)
+    return call(response_norm.lrn, [x], x.shape, **_response_options(step.op))[0]
 
 
 @lowers("LRNGrad", when=in_float32, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, dy: Array, x: Array, y: Array) -> Array:
-    _check(x.ndim == 4 and dy.shape == x.shape and step.op.attrs["depth_radius"] >= 0)
-    return _call(response_norm.lrn_gradient, [x, dy], x.shape, **_response_options(step.op))[0]
+    check(x.ndim == 4 and dy.shape == x.shape and step.op.attrs["depth_radius"] >= 0)
+    return call(response_norm.lrn_gradient, [x, dy], x.shape, **_response_options(step.op))[0]
 
 
 @lowers("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", when=in_float32, kind=LIBRARY_OPS)
@@ -212,9 +216,9 @@ def _(
 ) -> list[Array]:
     layout, epsilon = _Layout(step.op), step.op.attrs["epsilon"]
     x, reported = layout.inward(x), variance
-    _check(x.numel() > 0 and scale.shape == offset.shape == x.shape[3:])
+    check(x.numel() > 0 and scale.shape == offset.shape == x.shape[3:])
     if step.op.attrs["is_training"]:
-        y, mean, variance = _call(
+        y, mean, variance = call(
             normalization.batch_norm,
             [x, scale, offset],
             x.shape,
@@ -225,7 +229,7 @@ def _(
         count = x.numel() // x.shape[3]
         reported = variance * (count / max(count - 1, 1))
     else:
-        _check(mean.shape == variance.shape == scale.shape)
+        check(mean.shape == variance.shape == scale.shape)
         y = (x - mean) * (scale * (variance + epsilon).rsqrt()) + offset
     return [layout.outward(y), mean, reported, mean, variance, scale.full((), 0)]
 
@@ -249,14 +253,14 @@ def _(
 ) -> list[Array]:
     layout, epsilon = _Layout(step.op), step.op.attrs["epsilon"]
     x, dy = layout.inward(x), layout.inward(dy)
-    _check(
+    check(
         x.numel() > 0
         and x.shape == dy.shape
         and scale.shape == mean.shape == variance.shape == x.shape[3:]
     )
     if step.op.attrs["is_training"]:
         inputs = [x, dy, scale, mean, variance]
-        dx, *others = _call(
+        dx, *others = call(
             normalization.batch_norm_gradient,
             inputs,
             x.shape,

@@ -77,6 +77,19 @@ def _(tracer: Tracer, step: Step, logits: Array, labels: Array) -> list[Array]:
     return [loss, exponentials * (1 / total) - chosen.to(logits.dtype)]
 
 
+@lowers("InTopK", "InTopKV2")
+def _(tracer: Tracer, step: Step, scores: Array, targets: Array, k: int | None = None) -> Array:
+    if scores.ndim != 2 or targets.shape != scores.shape[:1]:
+        raise ValueError("Predictions and targets differ in shape")
+    chosen = targets.unsqueeze(1) == positions(targets, scores.shape[1])
+    own = functions.where(chosen, scores, 0).reduce("add", 1, keep=True)
+    better, flawed = (
+        x.to(torch.int32).reduce("add", 1) for x in (scores > own, ~scores.isfinite())
+    )
+    is_class = (targets >= 0) & (targets < scores.shape[1])
+    return (better < (step.op.attrs["k"] if k is None else k)) & (flawed == 0) & is_class
+
+
 @lowers("Assert")
 def _(tracer: Tracer, step: Step, condition: Array, *data: Any) -> None:
     if condition.reshape(()).known_scalar() is not True:

@@ -26,7 +26,7 @@ _TRACED_AS_THEY_ARE = SHAPE_QUERIES | {
     "Reshape", "ExpandDims", "Squeeze", "Transpose", "ReverseV2", "Tile", "BroadcastTo", "Pack",
     "Unpack", "Concat", "ConcatV2", "Split", "SplitV", "Slice", "StridedSlice", "BiasAdd",
     "BiasAddV1", "BiasAddGrad", "L2Loss", "Softmax", "LogSoftmax", "EnsureShape",
-    "PlaceholderWithDefault",
+    "PlaceholderWithDefault", "BatchToSpaceND", "SpaceToDepth", "DepthToSpace",
 }  # fmt: skip
 EXPANDING = {"Fill", "ZerosLike", "OnesLike"}  # Better kept as one repeated number than folded.
 LIBRARY_OPS: set[str] = set()  # Faster natively even when alone.
