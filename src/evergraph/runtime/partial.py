@@ -49,7 +49,8 @@ class PartialRun:
             made, self._engine.link(piece).run(list(self._values.values()), None, None)
         )
         self._done.update(steps)
-        for element in [*fetches, *targets]:
+        elements: list[Tensor | Operation] = [*fetches, *targets]
+        for element in elements:
             self._unfetched.pop(element, None)
         return [self._values[slot] for slot in wanted]
 

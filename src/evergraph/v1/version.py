@@ -7,4 +7,6 @@ from evergraph.base.compat import (
     GRAPH_DEF_VERSION_MIN_CONSUMER,
     GRAPH_DEF_VERSION_MIN_PRODUCER,
 )
-from evergraph.v1 import VERSION
+from evergraph.base.releases import version as _version
+
+VERSION = _version()

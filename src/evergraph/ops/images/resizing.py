@@ -108,7 +108,7 @@ def _taps(method: str, old: int, new: int, align_corners: bool, centred: bool) -
     )
 
 
-def both_taps(op: Operation, images: Value, old: Any, new: Any) -> list[Taps]:
+def both_taps(op: Operation, images: Any, old: Any, new: Any) -> list[Taps]:
     if images.ndim != 4 or len(new) != 2 or min(*old, *new) <= 0:
         raise invalid(
             f"input must be 4-dimensional and of non-zero size, and output dimensions must be "

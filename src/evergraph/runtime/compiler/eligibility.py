@@ -54,7 +54,7 @@ class Eligibility:
             self._classify_outputs(step)
         self.native -= {step for step in self.native if not self.pinned.isdisjoint(step.outputs)}
         if not any(step.kind is Kind.WHILE for step in self.native):
-            self.native -= set(filter(self._touches_lists, self.native))
+            self.native -= {step for step in self.native if self._touches_lists(step)}
         self.bundles = list(self._summed_updates())
 
     def _touches_lists(self, step: Step) -> bool:

@@ -153,7 +153,8 @@ class _LoopWriter:
         self.f = Function("loop " + " ".join(operations))
         self.v = Vectors(self.f, pattern.lanes)
         self._words = itertools.count()
-        self.dtypes = [each.dtype for each in (*pattern.loads, *pattern.instructions)]
+        self.dtypes = [load.dtype for load in pattern.loads]
+        self.dtypes += [instruction.dtype for instruction in pattern.instructions]
 
     def argument(self, type: str = INT) -> Value:
         return self.f.word(self.f.parameters[0], next(self._words), type)
@@ -174,7 +175,7 @@ class _LoopWriter:
         stop = f.minimum(start + extent.columns_per_task, extent.columns)
         self.values: dict[int, Value] = self._fixed_loads(Along.UNIFORM)
         with f.loop(first_row, f.minimum(first_row + extent.rows_per_task, extent.rows)) as row:
-            coordinates = []
+            coordinates: list[Value] = []
             for size in reversed(sizes):
                 coordinates.insert(0, row % size)
                 row = row // size

@@ -55,10 +55,10 @@ def _kernel() -> Function:
             f.convert("bitcast", word & 0x7FFFFF | 0x3F800000, v.type("float")) for word in words
         ]
         fractions = [v.binary("fsub", each, v.literal(1.0)) for each in ones]
-        pairs = [f.shuffle(*fractions[at : at + 2], range(2 * _BLOCKS)) for at in (0, 2)]
+        pairs = [f.shuffle(fractions[at], fractions[at + 1], range(2 * _BLOCKS)) for at in (0, 2)]
         f.store(
             a.out + batch * BATCH,
-            f.shuffle(*pairs, [i % 4 * _BLOCKS + i // 4 for i in range(BATCH)]),
+            f.shuffle(pairs[0], pairs[1], [i % 4 * _BLOCKS + i // 4 for i in range(BATCH)]),
         )
     return f
 

@@ -125,7 +125,7 @@ def _get(tracer: Tracer, op: Operation, items: TracedList, index: Array, sizes: 
         if blank not in (None, shape):
             raise Unsupported("a blank element of another shape")
         return _item_or_zeros(tracer, items, index, shape, dtype)
-    if blank == shape and table.value is None:
+    if table.value is None and blank is not None and blank == shape:
         return _item_or_zeros(tracer, items, index, shape, dtype)
     checked = tracer.require((index >= 0) & (index < items.length))
     tracer.require(table.state(index, checked) == IN_TABLE)
