@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -29,6 +29,14 @@ Entries = dict[bytes, Any]
 
 def write_bundle(prefix: str, items: Iterable[ToSave]) -> None:
     """Writes a checkpoint with one data file, making the last folder of `prefix` if need be."""
+    with new_bundle(prefix) as add:
+        for item in items:
+            add(item)
+
+
+@contextlib.contextmanager
+def new_bundle(prefix: str) -> Iterator[Callable[[ToSave], None]]:
+    """Gives what adds a tensor. The checkpoint appears only if the block ends without an error."""
     entries: Entries = {}
     staged = files.staged_name(prefix)
     with files.op_errors(prefix):
@@ -36,8 +44,7 @@ def write_bundle(prefix: str, items: Iterable[ToSave]) -> None:
         try:
             with open(staged, "xb") as file:
                 data = _DataFile(file)
-                for item in items:
-                    _add(entries, item, data)
+                yield lambda item: _add(entries, item, data)
                 files.sync(file)
             _commit(prefix, [staged], entries)
         finally:

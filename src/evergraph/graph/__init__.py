@@ -20,6 +20,7 @@ from evergraph.graph.conversion import (
 )
 from evergraph.graph.defaults import get_default_session
 from evergraph.graph.devices import DeviceSpec
+from evergraph.graph.functions import Factory, Function
 from evergraph.graph.graph import Graph, get_default_graph, reset_default_graph
 from evergraph.graph.op_def import Effect, OpDef
 from evergraph.graph.operation import Operation

@@ -57,6 +57,7 @@ _KINDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
         "tensor",
         lambda value: value if isinstance(value, np.ndarray) else tensors.from_proto(value),
     ),
+    "func": ("func", lambda value: value),
 }
 
 
@@ -109,6 +110,8 @@ class Attr:
         if self.is_list:
             proto.list.SetInParent()
             getattr(proto.list, field).extend(_stored(each, dtype) for each in value)
+        elif self.kind == "func":
+            proto.func.name = value.name
         elif self.kind in ("shape", "tensor"):
             getattr(proto, field).CopyFrom(_stored(value, dtype))
         else:
@@ -133,8 +136,10 @@ def _types_of_kinds(kinds: str) -> Attr:
     return one_of(*(dtype for dtype in dtypes.ALL if dtype.kind in kinds))
 
 
-STRING, INT, FLOAT, BOOL, TYPE, SHAPE, TENSOR = (Attr(kind) for kind in _KINDS)
-STRINGS, INTS, FLOATS, BOOLS, TYPES, SHAPES, TENSORS = (Attr(kind, True) for kind in _KINDS)
+STRING, INT, FLOAT, BOOL, TYPE, SHAPE, TENSOR, FUNCTION = (Attr(kind) for kind in _KINDS)
+STRINGS, INTS, FLOATS, BOOLS, TYPES, SHAPES, TENSORS = (
+    Attr(kind, True) for kind in _KINDS if kind != "func"
+)
 
 FLOATING = _types_of_kinds("f")
 INEXACT = _types_of_kinds("fc")

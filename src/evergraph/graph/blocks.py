@@ -30,6 +30,15 @@ class Block:
         """Where an op that is asked for here gets built. A gradient's block sends some away."""
         return self
 
+    def refuse_export(self, tensor: "Tensor") -> None:
+        """Raises if a tensor made within it can have no value outside."""
+        if self.is_loop:
+            raise ValueError(
+                f"Cannot use '{tensor.op.name}' here because '{tensor.op.name}' is in a while "
+                "loop. Return it from the loop's body instead. It was built "
+                f"at:\n{tensor.op.call_site}"
+            )
+
     def captures(self) -> list["Tensor"]:
         """The outside tensors that its ops and results use."""
         used = [tensor for op in self.ops for tensor in op.inputs] + self.results
@@ -56,10 +65,9 @@ def visible_from(block: Block | None, tensor: "Tensor") -> "Tensor":
     stand_in = block.import_tensor(tensor) if block else None
     if stand_in is not None:
         return stand_in
-    if in_loop(tensor.op.block):
-        raise ValueError(
-            f"Cannot use '{tensor.op.name}' here because '{tensor.op.name}' is in a while loop. "
-            f"Return it from the loop's body instead. It was built at:\n{tensor.op.call_site}"
-        )
+    home = tensor.op.block
+    while home is not None and not encloses(home, block):
+        home.refuse_export(tensor)
+        home = home.parent
     # TensorFlow lets a branch's value out, and fails only in a run that did not take the branch.
     return tensor

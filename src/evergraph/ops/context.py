@@ -1,10 +1,10 @@
 """What a kernel can ask of the session or server that runs it."""
 
 import threading
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
-from evergraph.graph import Operation
+from evergraph.graph import Function, Operation
 
 Kept = TypeVar("Kept")
 
@@ -25,6 +25,12 @@ class Context(Protocol):
 
         Raises if the run's timeout passes or the session closes, so that nothing waits forever.
         """
+
+    def check_not_cancelled(self) -> None:
+        """Raises as `wait` does. For a kernel that loops."""
+
+    def function(self, function: Function) -> Callable[..., Sequence[Any]]:
+        """The function, ready to be called by any number of threads."""
 
     def checked_path(self, path: str | bytes) -> str:
         """The path as text, or a PermissionDeniedError if this run may not touch it."""

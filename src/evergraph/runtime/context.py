@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from evergraph.base import errors
 from evergraph.base.text import as_str_any, path_to_str
-from evergraph.graph import Operation
+from evergraph.graph import Function, Operation
 from evergraph.ops.state.cell import Cell
 from evergraph.runtime.placement import Placement
 
@@ -48,6 +48,7 @@ class RunContext:
     """One session's side of `ops.context.Context`."""
 
     run: Callable[[list, dict], list]
+    link: Callable[[Function], Callable[..., Sequence[Any]]]
 
     def __init__(self, placement: Placement, shared: Store | None = None) -> None:
         self.placement = placement
@@ -71,6 +72,9 @@ class RunContext:
 
     def private(self, op: Operation, make: Callable[[], Kept]) -> Kept:
         return self.own.get((None, op.name), make)
+
+    def function(self, function: Function) -> Callable[..., Sequence[Any]]:
+        return self.own.get((None, function), lambda: self.link(function))
 
     def check_not_cancelled(self) -> None:
         if self.closed:

@@ -12,7 +12,7 @@ from evergraph.runtime.compiler.linker import linker_for
 from evergraph.runtime.context import RunContext, Store
 from evergraph.runtime.executor import Function, Linker
 from evergraph.runtime.placement import Placement
-from evergraph.runtime.planner import plan
+from evergraph.runtime.planner import plan, plan_function
 from evergraph.runtime.program import Program
 
 _INNER_PLANS_KEPT = 256
@@ -106,6 +106,7 @@ class LocalEngine:
         self._linker = linker_for(context)
         self._prepare_inner = functools.lru_cache(_INNER_PLANS_KEPT)(self._prepare_elements)
         context.run = self._run_inner
+        context.link = lambda function: self._linker.executable(plan_function(function))
 
     @classmethod
     def for_config(cls, config: Any, shared: Store | None = None) -> "LocalEngine":

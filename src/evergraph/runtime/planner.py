@@ -8,7 +8,7 @@ variable only if they agree on the events that bear on it.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from evergraph.graph import Block, Effect, Operation, Tensor
+from evergraph.graph import Block, Effect, Function, Operation, Tensor
 from evergraph.graph.blocks import encloses
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
 from evergraph.runtime.pruning import Demand
@@ -26,6 +26,29 @@ def plan(
     """The program takes one value a feed, and gives one a fetch."""
     demand = Demand(fetches, targets, set(feeds))
     return _BlockPlanner(demand, None, {}).program(feeds, fetches)
+
+
+def plan_function(function: Function) -> Program:
+    """Its stateful ops run whether or not a result needs them, and it sees variables change."""
+    inputs = function.parameters + function.captured
+    fed = [tensor for tensor in inputs if not _is_local_variable(tensor)]
+    demand = Demand(function.results, list(filter(_acts, function.ops)), set(fed))
+    program = _BlockPlanner(demand, function, {}).program(fed, function.results)
+    slots = dict(zip(fed, program.inputs))
+    program.inputs = [slots.get(tensor, UNUSED) for tensor in inputs]
+    return program
+
+
+def _is_local_variable(tensor: Tensor) -> bool:
+    variable = variable_behind(tensor)
+    return variable is not None and "/job:" not in variable.device
+
+
+def _acts(op: Operation) -> bool:
+    if op.blocks:
+        return any(_acts(inner) for block in op.blocks for inner in block.ops)
+    gives_only_values = op.outputs and not op.definition.takes_refs and "token" not in op.attrs
+    return op.definition.effect is not Effect.NONE and not gives_only_values
 
 
 def variable_behind(tensor: Tensor, fed: object = ()) -> Operation | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from evergraph.base import errors, logging
-from evergraph.train.threads import BackgroundThread
+from evergraph.base.threads import BackgroundThread
 
 _POLL_SECONDS = 0.05
 

@@ -7,10 +7,9 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from evergraph.base import errors, logging
+from evergraph.base import errors, logging, threads
 from evergraph.formats import protos
 from evergraph.graph import GraphKeys, Operation, get_default_graph, get_default_session
-from evergraph.train import threads
 from evergraph.train.coordinator import Coordinator
 from evergraph.train.meta_graph import register_proto_function
 from evergraph.variables.slices import with_scope, without_scope

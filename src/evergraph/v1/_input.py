@@ -1,5 +1,6 @@
 """Queues, readers and parsing."""
 
+from evergraph.data.specs import SparseTensorSpec, TensorSpec
 from evergraph.ops import (
     FIFOQueue,
     FixedLengthRecordReader,

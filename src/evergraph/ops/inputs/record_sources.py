@@ -21,7 +21,7 @@ _BUFFER_BYTES = 1 << 18
 
 
 @contextlib.contextmanager
-def _opened(path: str, compression: str = "") -> Iterator[Any]:
+def opened(path: str, compression: str = "") -> Iterator[Any]:
     with files.op_errors(path), open(files.as_path(path), "rb", _BUFFER_BYTES) as file:
         if not compression:
             yield file
@@ -33,7 +33,7 @@ def _opened(path: str, compression: str = "") -> Iterator[Any]:
 
 
 def text_lines(path: str, skip_header_lines: int, compression: str = "") -> Records:
-    with _opened(path, compression) as file:
+    with opened(path, compression) as file:
         for number, line in itertools.islice(enumerate(file, 1), skip_header_lines, None):
             if line := line.replace(b"\r", b""):
                 yield b":%d" % number, line.removesuffix(b"\n")
@@ -48,7 +48,7 @@ def fixed_length_records(
     encoding: str = "",
 ) -> Records:
     hop, span = hop_bytes or record_bytes, record_bytes + footer_bytes
-    with _opened(path, encoding) as file:
+    with opened(path, encoding) as file:
         file.read(header_bytes)
         # The window runs a footer's length ahead, so that the file's size need not be known.
         window = file.read(span)

@@ -1,6 +1,7 @@
 """CSV lines, serialized tensors, and Examples in JSON."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,29 @@ def split_fields(line: bytes, delimiter: bytes, quotes: bool) -> list[bytes]:
     return fields
 
 
+def field_reader(
+    column: int, default: Any, dtype: DType, na_value: bytes
+) -> Callable[[bytes, Any], Any]:
+    """Gives what reads one field. That also takes the record's number, for its errors."""
+    convert = bytes if dtype is dtypes.string else number_reader(dtype)
+    defaults, missing = default.reshape(-1).tolist(), (b"", na_value)
+
+    def read(field: bytes, number: Any) -> Any:
+        if field in missing:
+            if defaults:
+                return defaults[0]
+            problem = f"is required but missing in record {number}".rstrip() + "!"
+        else:
+            try:
+                return convert(field)
+            except ValueError:
+                where = f"in record {number}".rstrip()
+                problem = f"{where} is not a valid {type_name(dtype)}: {shown(field)}"
+        raise errors.InvalidArgumentError.of(f"Field {column} {problem}")
+
+    return read
+
+
 @DECODE_CSV.kernel
 def _(
     records: np.ndarray,
@@ -106,7 +130,7 @@ def _(
     na_value: str,
     select_cols: list[int],
 ) -> list[np.ndarray]:
-    delimiter, missing = attr.encode(field_delim), (b"", attr.encode(na_value))
+    delimiter, missing = attr.encode(field_delim), attr.encode(na_value)
     rows = [split_fields(line, delimiter, use_quote_delim) for line in records.flat]
     if select_cols:
         rows = [[row[column] for column in select_cols if column < len(row)] for row in rows]
@@ -117,21 +141,8 @@ def _(
             )
     columns = []
     for column, (default, dtype) in enumerate(zip(defaults, OUT_TYPE)):
-        read = bytes if dtype is dtypes.string else number_reader(dtype)
-        values: list[Any] = []
-        for number, row in enumerate(rows):
-            field = row[column]
-            if field in missing and not default.size:
-                raise errors.InvalidArgumentError.of(
-                    f"Field {column} is required but missing in record {number}!"
-                )
-            try:
-                values.append(default.item() if field in missing else read(field))
-            except ValueError:
-                raise errors.InvalidArgumentError.of(
-                    f"Field {column} in record {number} is not a valid {type_name(dtype)}: "
-                    f"{shown(field)}"
-                ) from None
+        read = field_reader(column, default, dtype, missing)
+        values = [read(row[column], number) for number, row in enumerate(rows)]
         columns.append(np.array(values, dtype.as_numpy_dtype).reshape(records.shape))
     return columns
 

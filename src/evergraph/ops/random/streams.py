@@ -115,6 +115,9 @@ class Stream:
             start, self._next = self._next, (self._next + count) % 2**64
         return start
 
+    def rewind(self) -> None:
+        self._next = 0
+
     def source(self, count: int) -> Source:
         """Where a run reads up to `count` blocks."""
         return self._noise or Philox(self.key, self.family, self.reserve(count))

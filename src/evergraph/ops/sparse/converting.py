@@ -174,15 +174,15 @@ def sparse_to_indicator(sp_input: Any, vocab_size: Any, name: str | None = None)
 
 
 _PARTS = "sparse_indices: int64, sparse_values: {}, sparse_shape: int64"
-_STRING = attr.one_of(dtypes.string)(dtypes.string)
+_BOX = attr.one_of(dtypes.string, dtypes.variant)(dtypes.string)
 SERIALIZE_SPARSE, SERIALIZE_MANY_SPARSE = (
-    OpDef(f"Serialize{kind}({_PARTS.format('T')}) -> out_type", on_host=True, out_type=_STRING)
+    OpDef(f"Serialize{kind}({_PARTS.format('T')}) -> out_type", on_host=True, out_type=_BOX)
     for kind in ("Sparse", "ManySparse")
 )
 DESERIALIZE_SPARSE = OpDef(
     f"DeserializeSparse(serialized_sparse: Tserialized) -> {_PARTS.format('dtype')}",
     on_host=True,
-    Tserialized=_STRING,
+    Tserialized=_BOX,
 )
 DESERIALIZE_MANY_SPARSE = OpDef(
     f"DeserializeManySparse(serialized_sparse: string) -> {_PARTS.format('dtype')}", on_host=True
@@ -225,23 +225,33 @@ def deserialize_many_sparse(
 
 
 @SERIALIZE_SPARSE.kernel
-def _serialized(*arrays: np.ndarray, T: DType) -> list[bytes]:
+def boxed(*arrays: np.ndarray, T: DType, out_type: DType) -> Any:
+    """As variants, the three parts are kept as they are."""
+    if out_type is dtypes.variant:
+        return np.fromiter(arrays, object, 3)
     types = dtypes.int64, T, dtypes.int64
     return [tensors.to_proto(*pair).SerializeToString() for pair in zip(arrays, types)]
 
 
 @SERIALIZE_MANY_SPARSE.kernel
-def _(indices: np.ndarray, values: np.ndarray, shape: np.ndarray, *, T: DType) -> np.ndarray:
+def boxed_rows(
+    indices: np.ndarray, values: np.ndarray, shape: np.ndarray, *, T: DType, out_type: DType
+) -> np.ndarray:
     if len(shape) < 2:
         raise invalid(f"Rank of input SparseTensor should be > 1, but saw rank: {len(shape)}")
     check_bounds(indices, shape)
-    rows = (indices[:, 0] == row for row in range(shape[0]))
-    return np.array(
-        [_serialized(indices[row, 1:], values[row], shape[1:], T=T) for row in rows], object
-    ).reshape(-1, 3)
+    order = np.argsort(indices[:, 0], kind="stable")
+    ends = np.searchsorted(indices[order, 0], np.arange(shape[0] + 1))
+    boxes = np.empty((shape[0], 3), object)
+    for box, start, end in zip(boxes, ends, ends[1:]):
+        row = order[start:end]
+        box[:] = boxed(indices[row, 1:], values[row], shape[1:], T=T, out_type=out_type)
+    return boxes
 
 
-def _parsed(data: bytes, dtype: DType) -> np.ndarray:
+def _parsed(data: Any, dtype: DType) -> np.ndarray:
+    if isinstance(data, np.ndarray):
+        return data
     try:
         proto = protos.TensorProto.FromString(data)
     except DecodeError:

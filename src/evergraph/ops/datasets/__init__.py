@@ -1,0 +1,14 @@
+"""The ops of input pipelines. `data/` builds them."""
+
+from evergraph.ops.datasets import (
+    batching,
+    caching,
+    files,
+    grouping,
+    interleaving,
+    iterators,
+    mapping,
+    ordering,
+    shuffling,
+    starting,
+)

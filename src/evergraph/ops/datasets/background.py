@@ -1,0 +1,151 @@
+"""Cursors that work ahead of their reader, on other threads."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from evergraph.base.threads import BackgroundThread
+from evergraph.graph import Effect
+from evergraph.ops.datasets.source import AUTOTUNE, Call, Cursor, Element, Pass, Stage, all_ops
+
+CORES = os.cpu_count() or 1
+# A thread that has had no room for this long ends, so an abandoned pipeline leaves none behind.
+_IDLE_SECONDS = 1.0
+# A call shorter than this is mostly Python, and threads would only fight over the GIL for it.
+_WORTH_A_THREAD_SECONDS = 300e-6
+_TRIAL_CALLS = 3
+
+
+class _Slot:
+    __slots__ = ("error", "is_done", "value")
+
+    def __init__(self) -> None:
+        self.is_done = False
+        self.value: Any = None
+        self.error: BaseException | None = None
+
+
+class Ahead(Stage):
+    """Gives `work(item)` for each item, in order, and keeps up to `capacity` of them ready."""
+
+    def __init__(
+        self,
+        run: Pass,
+        items: Cursor,
+        capacity: int,
+        work: Callable[[Any], Any] | None = None,
+        threads: int = 1,
+    ) -> None:
+        self._run, self._items, self._work = run, items, work
+        self._capacity, self._most_threads = capacity, threads
+        # Waking a thread for each place in a long buffer would cost more than filling it.
+        self._refill_at = capacity - max(1, capacity // 4) if threads == 1 else capacity
+        self._stopped = run.root.stopped
+        lock = threading.RLock()
+        self._done, self._room = threading.Condition(lock), threading.Condition(lock)
+        self._pulling = threading.Lock()
+        self._slots: deque[_Slot] = deque()
+        self._promised = 0
+        self._ended = False
+        self.threads: set[threading.Thread] = set()
+        run.root.workers.add(self)
+
+    def start(self) -> "Ahead":
+        with self._room:
+            if self._has_room() and self._promised <= self._refill_at:
+                self._room.notify()
+                while len(self.threads) < self._most_threads and not self._stopped.is_set():
+                    thread = BackgroundThread(self._run.stop, target=self._serve, name="tf.data")
+                    self.threads.add(thread)
+                    thread.start()
+        return self
+
+    def wake(self) -> None:
+        with self._room:
+            self._room.notify_all()
+            self._done.notify_all()
+
+    def _has_room(self) -> bool:
+        return self._promised < self._capacity and not self._ended
+
+    def _is_ready(self) -> bool:
+        if self._slots and self._slots[0].is_done:
+            return True
+        return (self._ended and not self._promised) or self._stopped.is_set()
+
+    def __next__(self) -> Any:
+        with self._done:
+            if not self._is_ready():
+                self.start()
+                self._run.context.wait(self._done, self._is_ready)
+            if not (self._slots and self._slots[0].is_done):
+                self._run.check()
+                raise StopIteration
+            slot = self._slots.popleft()
+            self._promised -= 1
+            self.start()
+        if slot.error is not None:
+            raise slot.error
+        return slot.value
+
+    def _claim(self) -> bool:
+        """Waits for room for one more. False tells the thread to end."""
+        with self._room:
+            if not self._has_room():
+                self._room.wait_for(
+                    lambda: self._has_room() or self._ended or self._stopped.is_set(), _IDLE_SECONDS
+                )
+            if self._has_room() and not self._stopped.is_set():
+                self._promised += 1
+                return True
+            self.threads.discard(threading.current_thread())
+            return False
+
+    def _serve(self) -> None:
+        while self._claim():
+            slot = _Slot()
+            try:
+                with self._pulling:
+                    self._slots.append(slot)
+                    item = next(self._items)
+                slot.value = self._work(item) if self._work else item
+            except BaseException as error:
+                slot.error = error
+            with self._done:
+                slot.is_done = True
+                if isinstance(slot.error, StopIteration):
+                    self._ended = True
+                    self._room.notify_all()
+                self._done.notify()
+
+
+class _Trial(Stage):
+    """Makes the first calls itself, to see whether they are long enough to share out."""
+
+    def __init__(self, run: Pass, items: Cursor, call: Call, threads: int, capacity: int) -> None:
+        self._items, self._call = items, call
+        self._share_out = lambda: Ahead(run, items, capacity, call.or_end, threads)
+        self._seconds: list[float] = run.root.remembered((call.function, "seconds"), list)
+        self._chosen: Cursor | None = None
+
+    def __next__(self) -> Element:
+        if self._chosen is None and len(self._seconds) >= _TRIAL_CALLS:
+            is_long = min(self._seconds) > _WORTH_A_THREAD_SECONDS
+            self._chosen = self._share_out() if is_long else map(self._call.or_end, self._items)
+        if self._chosen is not None:
+            return next(self._chosen)
+        item, start = next(self._items), time.perf_counter()
+        result = self._call.or_end(item)
+        self._seconds.append(time.perf_counter() - start)
+        return result
+
+
+def in_parallel(run: Pass, items: Cursor, call: Call, calls: int) -> Cursor:
+    """`map`, with up to `calls` under way at once."""
+    calls = max(CORES, 2) if calls == AUTOTUNE else calls
+    if any(op.definition.effect is Effect.WAITS for op in all_ops(call.function)):
+        return Ahead(run, items, calls, call.or_end, calls)
+    return _Trial(run, items, call, min(calls, CORES), calls)
