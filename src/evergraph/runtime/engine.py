@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from evergraph.base import dtypes, errors
 from evergraph.graph import Operation, Tensor
-from evergraph.runtime import heap, timing
+from evergraph.runtime import cuda_graphs, heap, timing
 from evergraph.runtime.compiler.linker import linker_for
 from evergraph.runtime.context import RunContext, Store
 from evergraph.runtime.executor import Function, Linker
@@ -103,7 +103,9 @@ class LocalEngine:
     def __init__(self, context: RunContext) -> None:
         heap.keep_freed_pages()
         self.context = context
-        self._linker = linker_for(context)
+        gpus = context.placement.gpus
+        records = cuda_graphs.is_wanted() and gpus and gpus[0].type == "cuda"
+        self._linker = cuda_graphs.RecordingLinker(context) if records else linker_for(context)
         self._prepare_inner = functools.lru_cache(_INNER_PLANS_KEPT)(self._prepare_elements)
         context.run = self._run_inner
         context.link = lambda function: self._linker.executable(plan_function(function))

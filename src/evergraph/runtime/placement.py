@@ -118,4 +118,11 @@ class Placement:
 
 
 def _moved(value: Any, device: torch.device) -> Any:
-    return value.to(device) if isinstance(value, torch.Tensor) else value
+    if not isinstance(value, torch.Tensor):
+        return value
+    if not (value.is_cpu and device.type == "cuda"):
+        return value.to(device)
+    if torch.cuda.is_current_stream_capturing():
+        raise RuntimeError("A CUDA graph cannot keep a value that is on the host.")
+    # A copy from pageable memory would wait for all the work that the device has queued.
+    return value.contiguous().pin_memory().to(device, non_blocking=True)
