@@ -27,10 +27,11 @@ if TYPE_CHECKING:
 
 _RETRY_SECONDS = 0.1
 _FIRST_REMINDER_SECONDS, _REMINDER_SECONDS = 2, 10
-# How long a task that this process has reached before may take to come back. A new one has forever.
-_RETURN_SECONDS = 5
+_RETURN_SECONDS = 8
 
-_reached: set[str] = set()
+# The tasks that answered when this process last called. A new session gives one of these
+# `_RETURN_SECONDS` to answer, and waits without end for any other, which may yet be starting.
+_thought_alive: set[str] = set()
 
 
 def raise_if_failed(reply: wire.Header, ops: dict[str, Operation] | None = None) -> None:
@@ -43,6 +44,7 @@ def raise_if_failed(reply: wire.Header, ops: dict[str, Operation] | None = None)
 
 
 def unavailable(name: str, address: str, reason: object) -> errors.OpError:
+    _thought_alive.discard(address)
     return errors.UnavailableError.of(
         f"{name} at {address} is unavailable: it has stopped, has been cut off, or has been silent "
         f"for longer than {PREFIX}TIMEOUT allows. ({reason})"
@@ -56,19 +58,25 @@ def reach(
     request: wire.Header,
     check_not_cancelled: Callable[[], None],
     deadline: float | None,
+    again: bool = False,
 ) -> tuple[Stream, wire.Header]:
-    """Waits for the task to come up, saying so, and gives its answer to a first request."""
+    """Waits for the task to come up, saying so, and gives its answer to a first request.
+
+    A session that is calling `again`, having lost its connection, makes only one attempt.
+    """
     started = time.monotonic()
     reminder = started + _FIRST_REMINDER_SECONDS
+    was_alive = again or address in _thought_alive
+    allowed = 0 if again else min(_RETURN_SECONDS, settings.timeout)
     while True:
         stream = Stream(address, settings)
-        patience = settings.timeout if address in _reached else _REMINDER_SECONDS
+        patience = settings.timeout if was_alive else _REMINDER_SECONDS
         if deadline is not None:
             patience = max(_RETRY_SECONDS, min(patience, deadline - time.monotonic()))
         try:
             reply = stream.ask(request, patience)
             raise_if_failed(reply)
-            _reached.add(address)
+            _thought_alive.add(address)
             return stream, reply
         except BaseException as error:
             stream.close()
@@ -76,7 +84,7 @@ def reach(
                 raise
             reason = str(error).rpartition("last error: ")[2]
         now = time.monotonic()
-        if address in _reached and now > started + min(_RETURN_SECONDS, settings.timeout):
+        if was_alive and now >= started + allowed:
             raise unavailable(name, address, reason)
         if deadline is not None and now > deadline:
             raise errors.DeadlineExceededError.of(
@@ -135,6 +143,7 @@ class Link:
             request,
             context.check_not_cancelled,
             context.current.deadline,
+            again=bool(self._facts),
         )
         restarted = self._facts and self._facts["incarnation"] != facts["incarnation"]
         if restarted or self._holds_private_state or context.closed:
@@ -201,6 +210,7 @@ class Call:
         self._link, self.lane, self.task = link, lane, link.name
         self._finished = False
         self.ops: dict[str, Operation] = {}
+        self.trace: Any = None  # A RunMetadata, for a run whose reply ends with its timings.
 
     def reply(self) -> tuple[wire.Header, list[Any]]:
         try:
@@ -214,7 +224,10 @@ class Call:
         return header, values
 
     def result(self) -> list[Any]:
-        return self.reply()[1]
+        values = self.reply()[1]
+        if self.trace is not None:
+            self.trace.ParseFromString(values.pop().item())
+        return values
 
     def cancel(self) -> None:
         if not self._finished:
@@ -231,14 +244,17 @@ class RemotePiece:
         self._loaded_in: str | None = None
         self._loading = threading.Lock()
 
-    def start(self, values: Sequence[Any], timeout: float | None) -> Call:
+    def start(self, values: Sequence[Any], timeout: float | None, trace: Any) -> Call:
         if self._loaded_in != (presence := self._link.facts()["presence"]):
             with self._loading:
                 if self._loaded_in != presence:
                     self._load()
                     self._loaded_in = presence
-        call = self._link.request({"do": "run", "piece": self.number, "timeout": timeout}, values)
-        call.ops = self._ops
+        request = {"do": "run", "piece": self.number, "timeout": timeout}
+        if trace is not None:
+            request["traced"] = True
+        call = self._link.request(request, values)
+        call.ops, call.trace = self._ops, trace
         return call
 
     def _load(self) -> None:

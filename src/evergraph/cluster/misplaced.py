@@ -54,9 +54,13 @@ class MisplacedVariables:
         now = time.monotonic()
         if self._next_search is None or now > self._next_search:
             if self._next_search is not None:
-                in_background(lambda: [notice(each) for each in self._findings(self._awaited)])
+                in_background(self._report)
             self._next_search = now + self._pause
             self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+
+    def _report(self) -> None:
+        for finding in self._findings(self._awaited):
+            notice(finding)
 
     def _findings(self, variables: list[Operation]) -> list[str]:
         found = self._find_initialized([each.name for each in variables]) if variables else {}

@@ -93,6 +93,8 @@ class Placer:
     def assign(self, program: Program) -> Assignment:
         """Also moves reads out of the branches and loops that would fetch them from afar."""
         assignment: Assignment = {}
+        for op in {step.op.device: step.op for step in program.all_steps()}.values():
+            self.task_of(op)  # Even a constant is refused a task that is not there.
         # Where a program asks whether a variable has a value, a branch may guard a read of it.
         guards = any(step.op.type == "IsVariableInitialized" for step in program.all_steps())
         self._assign(program, assignment, guards)

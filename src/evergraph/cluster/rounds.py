@@ -1,6 +1,7 @@
 """Carries out a partitioned program: each round's requests are in flight while local pieces run."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from evergraph.base import errors
 from evergraph.cluster.links import Call, RemotePiece
 from evergraph.cluster.threads import in_background
+from evergraph.formats import protos
 from evergraph.ops.values import from_numpy
 from evergraph.runtime.context import RunContext
 from evergraph.runtime.program import Kind, Program
@@ -47,16 +49,18 @@ class Rounds:
     def __call__(self, *inputs: Any, metadata: Any = None) -> list[Any]:
         values = self._constants | dict(zip(self._inputs, inputs))
         deadline = self._context.current.deadline
+        traces: list[Any] | None = None if metadata is None else []
         for remote, local, last_uses in self._rounds:
             timeout = None if deadline is None else deadline - time.monotonic()
             calls: list[Call] = []
             try:
                 for stage in remote:
-                    calls.append(stage.piece.start([values[s] for s in stage.inputs], timeout))
+                    operands = [values[slot] for slot in stage.inputs]
+                    calls.append(stage.piece.start(operands, timeout, _new_trace(traces)))
                 for stage in local:
                     operands = [values[slot] for slot in stage.inputs]
-                    values.update(zip(stage.outputs, stage.piece(operands, timeout, metadata)))
-                    del operands
+                    results = stage.piece(operands, timeout, _new_trace(traces))
+                    values.update(zip(stage.outputs, results))
                 for stage, results in zip(remote, _collect(remote, calls, deadline)):
                     values.update(zip(stage.outputs, results))
             except BaseException:
@@ -65,7 +69,26 @@ class Rounds:
                 raise
             for slot in last_uses:
                 del values[slot]
+            operands = results = []  # A read that is still held makes the next write copy.
+        if traces is not None:
+            _merge_traces(traces, metadata.step_stats)
         return [values.get(slot) if slot else None for slot in self._outputs]
+
+
+def _new_trace(traces: list[Any] | None) -> Any:
+    if traces is None:
+        return None
+    traces.append(protos.RunMetadata())
+    return traces[-1]
+
+
+def _merge_traces(traces: list[Any], step_stats: Any) -> None:
+    nodes: dict[str, list[Any]] = defaultdict(list)
+    for stats in (each for trace in traces for each in trace.step_stats.dev_stats):
+        nodes[stats.device] += stats.node_stats
+    step_stats.Clear()
+    for device, found in nodes.items():
+        step_stats.dev_stats.add(device=device, node_stats=found)
 
 
 def _collect(stages: list[Stage], calls: list[Call], deadline: float | None) -> list[list[Any]]:

@@ -16,6 +16,7 @@ from evergraph.cluster.rounds import LocalPiece
 from evergraph.cluster.task import Task, session_lost
 from evergraph.cluster.threads import NATIVE_WORK
 from evergraph.cluster.upgrades import Upgrader
+from evergraph.formats import protos
 from evergraph.graph import Tensor
 from evergraph.ops.control.list_value import TensorList
 from evergraph.ops.values import torch_dtype
@@ -135,11 +136,14 @@ class _Conversation:
         if [getattr(value, "dtype", None) for value in values] != piece.input_types:
             raise errors.InvalidArgumentError.of("The values sent do not fit the piece's inputs.")
         inputs = [state.resolve(x) if type(x) is wire.Handle else x for x in values]
-        results = piece.run(inputs, request["timeout"], None)
-        return {}, [
+        trace = protos.RunMetadata() if "traced" in request else None
+        results = [
             value if isinstance(value, _TRAVELLING) else state.handle_for(value, name)
-            for value, name in zip(results, piece.output_names)
+            for value, name in zip(piece.run(inputs, request["timeout"], trace), piece.output_names)
         ]
+        if trace is not None:
+            results.append(np.array(trace.SerializeToString(), object))
+        return {}, results
 
     def _reset(self, request: wire.Header, values: list[Any]) -> Reply:
         self._task.reset(request["containers"])
