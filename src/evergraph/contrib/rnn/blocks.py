@@ -4,7 +4,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import nest, releases
-from evergraph.graph import convert_to_tensor
+from evergraph.graph import Tensor, convert_to_tensor
 from evergraph.nn.layers.base import Layer
 from evergraph.nn.layers.input_spec import InputSpec
 from evergraph.nn.rnn.base import depth_of
@@ -12,7 +12,7 @@ from evergraph.nn.rnn.cells import BasicLSTMCell, GRUCell, LSTMStateTuple
 from evergraph.nn.rnn.dynamic import dynamic_rnn
 from evergraph.nn.rnn.naming import named
 from evergraph.nn.rnn.static import static_rnn
-from evergraph.variables import zeros_initializer
+from evergraph.variables import constant_initializer
 
 
 class LSTMBlockCell(BasicLSTMCell):
@@ -27,11 +27,17 @@ class LSTMBlockCell(BasicLSTMCell):
         self._cell_clip = cell_clip if cell_clip is not None and cell_clip > 0 else None
         self._use_peepholes = use_peephole
 
+    def _limited(self, c: Tensor) -> Tensor:
+        """TensorFlow's block cells pass the gradient through the clip."""
+        if self._cell_clip is None:
+            return c
+        return ops.stop_gradient(super()._limited(c)) + (c - ops.stop_gradient(c))
+
     def build(self, inputs_shape: Any) -> None:
         units, (kernel, bias, *peepholes) = self._num_units, self._capitalized
         rows = depth_of(inputs_shape) + units
         self._kernel = self._weight(named("kernel", kernel), [rows, 4 * units])
-        self._bias = self._weight(named("bias", bias), [4 * units], zeros_initializer())
+        self._bias = self._weight(named("bias", bias), [4 * units], constant_initializer())
         early = dict(zip("iof", peepholes))
         order = "iof" if releases.CELL_WEIGHTS_AND_BIASES.meant else "ifo"
         for gate in order if self._use_peepholes else "":
@@ -60,7 +66,7 @@ class GRUBlockCell(GRUBlockCellV2):
         self._gate_kernel = self._weight("w_ru", [rows, 2 * units])
         self._gate_bias = self._weight("b_ru", [2 * units], self._gate_bias_initializer())
         self._candidate_kernel = self._weight("w_c", [rows, units])
-        self._candidate_bias = self._weight("b_c", [units], zeros_initializer())
+        self._candidate_bias = self._weight("b_c", [units], constant_initializer())
 
 
 class FusedRNNCell:

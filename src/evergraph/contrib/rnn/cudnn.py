@@ -12,7 +12,7 @@ from evergraph.nn.rnn.base import depth_of
 from evergraph.nn.rnn.cells import BasicRNNCell, GRUCell, LSTMStateTuple
 from evergraph.nn.rnn.dynamic import bidirectional_dynamic_rnn, dynamic_rnn
 from evergraph.nn.rnn.linear import affine
-from evergraph.variables import glorot_uniform_initializer, variable_scope, zeros_initializer
+from evergraph.variables import constant_initializer, glorot_uniform_initializer, variable_scope
 
 CUDNN_RNN_UNIDIRECTION, CUDNN_RNN_BIDIRECTION = "unidirectional", "bidirectional"
 CUDNN_INPUT_LINEAR_MODE = "linear_input"
@@ -39,7 +39,7 @@ class CudnnCompatibleGRUCell(GRUCell):
             self._weight(f"{name}/kernel", [rows, units], start)
             for name, rows in zip(names, (depth, units))
         ]
-        bias = self._bias_initializer or zeros_initializer()
+        bias = self._bias_initializer or constant_initializer()
         self._biases = [self._weight(f"{name}/bias", [units], bias) for name in names]
 
     def _candidate(self, inputs: Tensor, state: Tensor, reset: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ class _CudnnRNN(Layer):
         self.input_spec = InputSpec(ndim=3)
         self._dropout, self._seed = dropout, seed
         self._kernel_initializer = kernel_initializer or glorot_uniform_initializer(seed)
-        self._bias_initializer = bias_initializer or zeros_initializer()
+        self._bias_initializer = bias_initializer or constant_initializer()
         self._cells = [self._make_cell() for _ in range(num_layers * self.num_dirs)]
 
     def _make_cell(self) -> Any:

@@ -14,7 +14,6 @@ from evergraph.variables import (
     get_variable,
     random_uniform_initializer,
     variable_scope,
-    zeros_initializer,
 )
 
 
@@ -81,7 +80,7 @@ class CoupledInputForgetGateLSTMCell(LSTMCell):
     def build(self, inputs_shape: Any) -> None:
         units, rows = self._num_units, depth_of(inputs_shape) + self.output_size
         self._kernel = self._numbered_shards("W", rows, 3 * units, self._num_unit_shards)
-        self._bias = self._weight("B", [3 * units], zeros_initializer())
+        self._bias = self._weight("B", [3 * units], constant_initializer())
         if self._use_peepholes:
             self._w_f_diag, self._w_o_diag = (self._weight(f"W_{g}_diag", [units]) for g in "FO")
         if self._num_proj:
@@ -117,7 +116,9 @@ class IndyLSTMCell(MemoryCell):
         columns, depth = 4 * self._num_units, depth_of(inputs_shape)
         self._kernel_w = self._weight("kernel_w", [depth, columns], self._kernel_initializer)
         self._kernel_u = self._weight("kernel_u", [1, columns], random_uniform_initializer(-1, 1))
-        self._bias = self._weight("bias", [columns], self._bias_initializer or zeros_initializer())
+        self._bias = self._weight(
+            "bias", [columns], self._bias_initializer or constant_initializer()
+        )
 
     def call(self, inputs: Any, state: Any) -> Any:
         c, h = self._parted(state)
@@ -143,7 +144,7 @@ class NASCell(MemoryCell):
         self.kernel = self._weight("kernel", [depth_of(inputs_shape), 8 * units])
         self.bias = None
         if self._use_bias:
-            self.bias = self._weight("bias", [8 * units], zeros_initializer())
+            self.bias = self._weight("bias", [8 * units], constant_initializer())
         if self._num_proj:
             self.projection_weights = self._weight("projection_weights", [units, self._num_proj])
 
@@ -183,7 +184,7 @@ class ConvLSTMCell(LayerRNNCell):
         columns = 4 * self._output_channels
         self._kernel = self.add_weight("kernel", [*self._kernel_shape, depth, columns])
         if self._use_bias:
-            self._bias = self.add_weight("biases", [columns], initializer=zeros_initializer())
+            self._bias = self.add_weight("biases", [columns], initializer=constant_initializer())
 
     def call(self, inputs: Any, state: Any) -> Any:
         c, h = state

@@ -6,7 +6,7 @@ from evergraph import ops
 from evergraph.nn.rnn.base import depth_of
 from evergraph.nn.rnn.cells import GRUCell, UnitsCell
 from evergraph.nn.rnn.linear import affine
-from evergraph.variables import constant_initializer, random_uniform_initializer, zeros_initializer
+from evergraph.variables import constant_initializer, random_uniform_initializer
 
 
 class UGRNNCell(UnitsCell):
@@ -66,7 +66,7 @@ class SRUCell(UnitsCell):
 
     def build(self, inputs_shape: Any) -> None:
         self._kernel = self._weight("kernel", [depth_of(inputs_shape), 4 * self._num_units])
-        self._bias = self._weight("bias", [2 * self._num_units], zeros_initializer())
+        self._bias = self._weight("bias", [2 * self._num_units], constant_initializer())
 
     def call(self, inputs: Any, state: Any) -> Any:
         units = self._num_units
@@ -83,7 +83,7 @@ class IndRNNCell(UnitsCell):
         units = self._num_units
         self._kernel_w = self._weight("kernel_w", [depth_of(inputs_shape), units])
         self._kernel_u = self._weight("kernel_u", [1, units], random_uniform_initializer(-1, 1))
-        self._bias = self._weight("bias", [units], zeros_initializer())
+        self._bias = self._weight("bias", [units], constant_initializer())
 
     def call(self, inputs: Any, state: Any) -> Any:
         sums = affine([inputs], self._kernel_w, self._bias) + state * self._kernel_u
@@ -104,7 +104,7 @@ class IndyGRUCell(GRUCell):
             )
 
         self._gates = weights("gates/kernel_w", 2 * self._num_units, constant_initializer(1.0))
-        self._value = weights("candidate/kernel", self._num_units, zeros_initializer())
+        self._value = weights("candidate/kernel", self._num_units, constant_initializer())
 
     def call(self, inputs: Any, state: Any) -> Any:
         def sums(own: Any, kernel: Any, diagonal: Any, bias: Any) -> Any:

@@ -16,7 +16,6 @@ from evergraph.variables import (
     get_variable,
     ones_initializer,
     variable_scope,
-    zeros_initializer,
 )
 
 
@@ -127,7 +126,7 @@ def _bahdanau_score(processed_query: Tensor, keys: Tensor, normalize: bool) -> T
     sums = keys + ops.expand_dims(processed_query, 1)
     if normalize:
         gain = get_variable("attention_g", [], dtype, constant_initializer(math.sqrt(1 / units)))
-        sums += get_variable("attention_b", [units], dtype, zeros_initializer())
+        sums += get_variable("attention_b", [units], dtype, constant_initializer())
         vector = gain * vector * ops.rsqrt(ops.reduce_sum(ops.square(vector)))
     return ops.reduce_sum(vector * ops.tanh(sums), [2])
 

@@ -185,6 +185,10 @@ class BeamSearchDecoder(Decoder):
         def reordered(x: Any) -> Any:
             if not isinstance(x, ops.TensorArray) or not x.element_shape.rank:
                 return x
+            # TensorFlow takes known sizes for a mismatch, and programs call `stack` on the result.
+            leading = x.element_shape[:2]
+            if isinstance(self._rows, int) and leading.rank == 2 and leading.is_fully_defined():
+                return x
             return gather_tree_from_array(x.stack(), outputs.parent_ids, final_state.lengths)
 
         if self._reorder_tensor_arrays:

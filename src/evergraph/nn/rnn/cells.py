@@ -11,7 +11,7 @@ from evergraph.nn.layers.input_spec import InputSpec
 from evergraph.nn.rnn.base import Assignable, LayerRNNCell, depth_of, takes_input_size
 from evergraph.nn.rnn.linear import affine
 from evergraph.nn.rnn.naming import named
-from evergraph.variables import constant_initializer, fixed_size_partitioner, zeros_initializer
+from evergraph.variables import constant_initializer, fixed_size_partitioner
 
 
 class LSTMStateTuple(namedtuple("LSTMStateTuple", "c h")):
@@ -50,7 +50,9 @@ class UnitsCell(LayerRNNCell):
     ) -> tuple[Any, Any]:
         return (
             self._weight(f"{prefix}kernel", [rows, columns], kernel),
-            self._weight(f"{prefix}bias", [columns], zeros_initializer() if bias is None else bias),
+            self._weight(
+                f"{prefix}bias", [columns], constant_initializer() if bias is None else bias
+            ),
         )
 
     def get_config(self) -> dict[str, Any]:
@@ -151,12 +153,15 @@ class MemoryCell(UnitsCell):
     def _peeping(self, gate: str, x: Tensor, c: Tensor) -> Tensor:
         return x + getattr(self, f"_w_{gate}_diag") * c if self._use_peepholes else x
 
+    def _limited(self, c: Tensor) -> Tensor:
+        return clipped(c, self._cell_clip)
+
     def _remember(self, gates: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
         """The next `c` and `h`, from the sums for the input, new value, forget and output gates."""
         i, j, f, o = ops.split(gates, 4, 1)
         kept = c * ops.sigmoid(self._peeping("f", f + self._forget_bias, c))
         c = kept + ops.sigmoid(self._peeping("i", i, c)) * self._activation(j)
-        c = clipped(c, self._cell_clip)
+        c = self._limited(c)
         return c, self._activation(c) * ops.sigmoid(self._peeping("o", o, c))
 
 
@@ -222,7 +227,7 @@ class LSTMCell(MemoryCell):
     def build(self, inputs_shape: Any) -> None:
         units, rows = self._num_units, depth_of(inputs_shape) + self.output_size
         self._kernel = self._matrix("kernel", "W", rows, 4 * units, self._num_unit_shards)
-        self._bias = self._weight(named("bias", "B"), [4 * units], zeros_initializer())
+        self._bias = self._weight(named("bias", "B"), [4 * units], constant_initializer())
         self._add_peepholes("fio", self._initializer)
         if self._num_proj:
             self._proj_kernel = self._matrix(
