@@ -51,7 +51,7 @@ def cells(tf):
 def leaves(value):
     if isinstance(value, dict):
         value = [value[key] for key in sorted(value)]
-    if isinstance(value, (list, tuple)):  # noqa: UP038
+    if isinstance(value, (list, tuple)):
         return [leaf for part in value for leaf in leaves(part)]
     if hasattr(value, "indices"):
         return [value.indices, value.values]

@@ -1,7 +1,6 @@
 """AttentionWrapper: a cell that reads from a memory at each step."""
 
-from collections import namedtuple
-from typing import Any
+from typing import Any, NamedTuple
 
 from evergraph import ops
 from evergraph.base import dtypes, nest
@@ -12,11 +11,15 @@ from evergraph.nn.layers.scoped import Dense
 from evergraph.nn.rnn import stepping
 from evergraph.nn.rnn.base import Assignable, RNNCell, assert_like_rnncell, depth_of, size_of
 
-_FIELDS = "cell_state attention time alignments alignment_history attention_state"
 
+class AttentionWrapperState(NamedTuple):
+    cell_state: Any
+    attention: Any
+    time: Any
+    alignments: Any
+    alignment_history: Any
+    attention_state: Any = ()  # Releases before 1.5 had none.
 
-# Releases before 1.5 had no attention_state.
-class AttentionWrapperState(namedtuple("AttentionWrapperState", _FIELDS, defaults=[()])):  # type: ignore[misc]
     def clone(self, **kwargs: Any) -> Any:
         """A copy with some fields replaced, whose tensors keep the shapes known of the old."""
         changed = self._replace(**kwargs)
