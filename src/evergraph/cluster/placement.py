@@ -13,6 +13,7 @@ Assignment = dict[Step, str]
 _CHECKPOINT_OPS = {
     "Save", "SaveSlices", "SaveV2", "Restore", "RestoreSlice", "RestoreV2", "MergeV2Checkpoints",
 }  # fmt: skip
+_SHARING = "shared_name", "use_node_name_sharing"
 _SHAPE_QUERIES = {"Shape", "Size", "Rank"}
 
 
@@ -71,7 +72,7 @@ class Placer:
             self._candidates[op.device] = self._matching(op)
         candidates = self._candidates[op.device]
         # Every session must find shared state in one place. The rest saves a trip by staying home.
-        is_shared = op.definition.type == "VariableV2" or op.attrs.get("shared_name")
+        is_shared = op.definition.type == "VariableV2" or any(map(op.attrs.get, _SHARING))
         is_shared = is_shared and not op.attrs.get("_per_worker")
         task = self.home if self.home in candidates and not is_shared else candidates[0]
         if op.definition.type in _CHECKPOINT_OPS and not self._has_folders(task):

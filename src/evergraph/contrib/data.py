@@ -34,7 +34,7 @@ class Dataset(current.Dataset):
     def _like(self, variant: Tensor, spec: Any) -> "Dataset":
         return Dataset(variant, spec, self._options)
 
-    def map(
+    def map(  # type: ignore[override]
         self,
         map_func: Any,
         num_threads: Any = None,

@@ -66,7 +66,8 @@ class RunContext:
         return self.shared.get(key, lambda: Cell(variable.name, self.placement.device(variable)))
 
     def resource(self, op: Operation, make: Callable[[], Kept]) -> Kept:
-        if name := op.attrs.get("shared_name"):
+        by_own_name = op.attrs.get("use_node_name_sharing") and op.name
+        if name := op.attrs.get("shared_name") or by_own_name:
             return self.shared.get((op.attrs.get("container", ""), name, op.type), make)
         return self.own.get((op.attrs.get("container", ""), op.name, op.type), make)
 

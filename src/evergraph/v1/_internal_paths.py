@@ -165,7 +165,12 @@ TABLE: dict[str, Sources] = {
     **_rows("python.ops", "rnn_cell rnn_cell_impl", *_CELLS),
     "python.ops.seq2seq": ("contrib.legacy_seq2seq",),
     **_rows("python.ops", "gen_image_ops image_ops image_ops_impl", "image"),
-    "python.ops.lookup_ops": ("contrib.lookup", ":tables_initializer,initialize_all_tables"),
+    "python.ops.lookup_ops": (
+        "contrib.lookup",
+        "lookup",
+        "lookup.experimental",
+        ":tables_initializer,initialize_all_tables",
+    ),
     **_rows("python.ops", "losses losses.losses losses.losses_impl losses.util", "losses"),
     **_rows("python.ops", "metrics metrics_impl", "metrics"),
     **_rows(

@@ -226,7 +226,7 @@ def _(choices: Source, sources: list[Source]) -> Source:
 @UNIQUE.kernel
 def _(source: Source) -> Source:
     def stage(run: Pass, elements: Cursor) -> Cursor:
-        seen = set()
+        seen: set[tuple[Any, ...]] = set()
 
         def is_new(element: Element) -> bool:
             run.check()

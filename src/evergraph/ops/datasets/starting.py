@@ -85,7 +85,9 @@ def _(start: int, stop: int, step: int) -> Source:
     scalars(start=start, stop=stop, step=step)
     require(step, "step must be a non-zero integer.")
     size = max(0, -((start - stop) // step))
-    return Source.of_rows(Rows(lambda run: iter(range(start, stop, step)), *[_numbers] * 2), size)
+    return Source.of_rows(
+        Rows(lambda run: iter(range(start, stop, step)), _numbers, _numbers), size
+    )
 
 
 @RANDOM.kernel

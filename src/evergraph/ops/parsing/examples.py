@@ -217,8 +217,8 @@ def parse_sequence_example(
             [] if example_names is None else example_names,
             request.context.defaults(),
             feature_list_dense_missing_assumed_empty=request.optional,
-            **{f"{group}_keys": keys for group, keys in zip(example_ops.GROUPS, request.keys)},
-            **request.attrs,
+            **request.attrs
+            | {f"{g}_keys": keys for g, keys in zip(example_ops.GROUPS, request.keys)},
         )
         lengths = dict(zip(request.lists.dense, parts[8]))
         return request.context.results(*parts[:4]), request.lists.results(*parts[4:8]), lengths

@@ -57,7 +57,7 @@ def string_to_hash_bucket_strong(
     return STRONG(input, num_buckets=_positive(num_buckets), key=key, name=name)
 
 
-def _murmur(data: bytes) -> int:
+def murmur(data: bytes) -> int:
     """Appleby's MurmurHash64A, which the hashing libraries leave out."""
     state = _SEED ^ (len(data) * _MULTIPLIER & _MASK)
     words, rest = divmod(len(data), 8)
@@ -74,7 +74,7 @@ def _buckets(hashed: Callable[[bytes], int], strings: np.ndarray, count: int) ->
     return each(hashed, strings, np.uint64) % np.uint64(count)
 
 
-BUCKET.kernel(lambda strings, *, num_buckets: _buckets(_murmur, strings, num_buckets))
+BUCKET.kernel(lambda strings, *, num_buckets: _buckets(murmur, strings, num_buckets))
 FAST.kernel(lambda strings, *, num_buckets: _buckets(fingerprint64, strings, num_buckets))
 
 

@@ -1,0 +1,3 @@
+"""`tf.lookup.experimental`."""
+
+from evergraph.data.tables import DenseHashTable
