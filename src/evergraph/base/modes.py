@@ -7,6 +7,10 @@ def executing_eagerly() -> bool:
     return False
 
 
+def in_graph_mode() -> bool:
+    return True
+
+
 def disable_v2_behavior() -> None:
     """Asks for what is already so."""
 

@@ -45,3 +45,8 @@ def get_gradient_function(op: "Operation") -> GradientFunction | None:
             f"tf.stop_gradient if none is wanted. It was built at:\n{op.call_site}"
         )
     return GRADIENTS[name]
+
+
+def get_registered_ops() -> dict[str, Any]:
+    """Each op type's OpDef message."""
+    return {name: definition.as_proto() for name, definition in OP_DEFS.items()}

@@ -28,8 +28,16 @@ _PROTOS = "evergraph.formats.protos"
 _CELLS = (
     "nn.rnn_cell",
     "contrib.rnn",
-    "evergraph.nn:LayerRNNCell,_RNNCell=RNNCell,_linear,_linear=linear,linear,_Linear,"
-    "_zero_state_tensors,_zero_state_tensors=zero_state_tensors,assert_like_rnncell",
+    "evergraph.nn.rnn:LayerRNNCell,_RNNCell=RNNCell,_linear=linear,linear,_Linear,"
+    "_zero_state_tensors=zero_state_tensors,assert_like_rnncell,_like_rnncell,_checked_scope,"
+    "_concat,_state_size_with_prefix,_maybe_tensor_shape_from_tensor,_infer_state_dtype,_rnn_step,"
+    "_reverse_seq=reversed_steps,_transpose_batch_time=transpose_batch_time,_create_zero_outputs,"
+    "_best_effort_input_batch_size=best_effort_input_batch_size,_WEIGHTS_VARIABLE_NAME,"
+    "_BIAS_VARIABLE_NAME",
+)
+_UNROLLED_MODELS = (
+    "contrib.legacy_seq2seq",
+    "evergraph.contrib.legacy_seq2seq:_extract_argmax_and_embed,linear",
 )
 _CONTROL = "evergraph.ops:with_dependencies,switch,merge,smart_cond,smart_constant_value"
 _STATIC = (
@@ -59,7 +67,11 @@ TABLE: dict[str, Sources] = {
     "python.client.timeline": ("evergraph.runtime.timeline:Timeline",),
     **_rows("python", "data data.ops.dataset_ops data.ops.iterator_ops data.ops.readers", "data"),
     "python.data.util.nest": ("evergraph.base.nest", "nest"),
-    "python.eager.context": (":executing_eagerly",),
+    "python.eager.context": (
+        "evergraph.base.modes:executing_eagerly,in_eager_mode=executing_eagerly,in_graph_mode",
+    ),
+    "python.framework.op_def_registry": ("evergraph.graph.registry:get_registered_ops",),
+    "python.ops.constant_op": (":constant",),
     **_rows("python.estimator", "estimator model_fn run_config training", "estimator"),
     **_rows("python.estimator.export", "export export_output", "estimator.export"),
     **_rows("python.feature_column", "feature_column", "feature_column"),
@@ -161,9 +173,9 @@ TABLE: dict[str, Sources] = {
             for name in ("avg_pool_grad", "elu_grad", "max_pool_grad", "relu6_grad", "relu_grad")
         ),
     ),
-    "python.ops.rnn": ("nn", "contrib.rnn"),
+    "python.ops.rnn": ("nn", *_CELLS),
     **_rows("python.ops", "rnn_cell rnn_cell_impl", *_CELLS),
-    "python.ops.seq2seq": ("contrib.legacy_seq2seq",),
+    "python.ops.seq2seq": _UNROLLED_MODELS,
     **_rows("python.ops", "gen_image_ops image_ops image_ops_impl", "image"),
     "python.ops.lookup_ops": (
         "contrib.lookup",
@@ -247,20 +259,25 @@ TABLE: dict[str, Sources] = {
         preprocessing.text""",
         "contrib.learn.preprocessing",
     ),
-    **_contrib("legacy_seq2seq", "ops.seq2seq"),
+    **_contrib("legacy_seq2seq", "ops.seq2seq", *_UNROLLED_MODELS),
+    **_contrib("cudnn_rnn", "layers.cudnn_rnn ops.cudnn_rnn_ops", "evergraph.contrib.rnn.cudnn"),
     **_contrib("losses", "losses.loss_ops"),
     **_contrib("metrics", "ops.metric_ops"),
     **_contrib("opt", "training.model_average_optimizer training.elastic_average_optimizer"),
     **_contrib(
         "rnn",
-        "ops.core_rnn ops.core_rnn_cell ops.core_rnn_cell_impl ops.lstm_ops ops.rnn ops.rnn_cell",
+        """ops.core_rnn ops.core_rnn_cell ops.core_rnn_cell_impl ops.fused_rnn_cell ops.gru_ops
+        ops.lstm_ops ops.rnn ops.rnn_cell""",
         *_CELLS,
     ),
     **_contrib(
         "seq2seq",
         """ops.attention_wrapper ops.basic_decoder ops.beam_search_decoder ops.decoder ops.helper
-        ops.loss""",
-        "evergraph.contrib.seq2seq:_BaseAttentionMechanism,_bahdanau_score,_compute_attention",
+        ops.loss ops.attention_decoder_fn ops.beam_search_ops ops.decoder_fn ops.seq2seq""",
+        "evergraph.contrib.seq2seq:_BaseAttentionMechanism,_BaseMonotonicAttentionMechanism,"
+        "_bahdanau_score,_luong_score,_compute_attention,_prepare_memory,_maybe_mask_score,"
+        "_monotonic_probability_fn,_unstack_ta,gather_tree_from_array",
+        _CELLS[-1],
     ),
     **_contrib("slim", "slim"),
     **{

@@ -1,5 +1,14 @@
 """tf.linalg."""
 
+from evergraph.nn.linear_operators import (
+    LinearOperator,
+    LinearOperatorComposition,
+    LinearOperatorDiag,
+    LinearOperatorFullMatrix,
+    LinearOperatorIdentity,
+    LinearOperatorLowerTriangular,
+    LinearOperatorScaledIdentity,
+)
 from evergraph.ops import (
     adjoint,
     cholesky,

@@ -40,6 +40,7 @@ def contrib_cell(tf, make):
 @probe(
     "1.8",
     clipped_block=lambda c: c.LSTMBlockCell(3, cell_clip=0.2, use_peephole=True),
+    grouped=lambda c: c.GLSTMCell(4, num_proj=2, number_of_groups=2),
     nas=lambda c: c.NASCell(3, 2, True),
     update_gate=lambda c: c.UGRNNCell(3),
     intersection=lambda c: c.IntersectionRNNCell(4, 4),
@@ -130,3 +131,9 @@ def own_cell_with_call(tf):
     first = run(tf, cell)
     assert len(cell.trainable_variables) == 5
     return first
+
+
+@probe("1.15")
+def phased_cell(tf):
+    cell = tf.contrib.rnn.PhasedLSTMCell(6, use_peepholes=True)
+    return tf.nn.dynamic_rnn(cell, (batch(tf, 2, 3, 1), batch(tf, 2, 3, 4)), dtype=tf.float32)

@@ -105,3 +105,19 @@ def averaged_loss(tf, averages):
     shares = tf.constant([[1.0, 0.5, 0.0], [2.0, 0.0, 0.0]])
     logits, targets = weights(tf, "logits", 2, 3, 4), tf.constant([[0, 1, 2], [3, 3, 0]])
     return tf.contrib.seq2seq.sequence_loss(logits, targets, shares, *averages)
+
+
+@probe("1.0", "1.0", plain=None, bahdanau="bahdanau", luong="luong")
+def decoder_functions(tf, option):
+    seq2seq, cell = tf.contrib.seq2seq, tf.contrib.rnn.LSTMCell(3)
+    state = tf.contrib.rnn.LSTMStateTuple(batch(tf, 2, 3), batch(tf, 2, 3, seed=1))
+    parts = seq2seq.prepare_attention(batch(tf, 2, 4, 3), option, 3) if option else ()
+    kind = "attention" if option else "simple"
+    train = getattr(seq2seq, kind + "_decoder_fn_train")(state, *parts)
+    infer = getattr(seq2seq, kind + "_decoder_fn_inference")(
+        lambda x: tf.matmul(x, numbers(3, 5)), state, *parts, weights(tf, "table", 5, 2), 1, 2, 3, 5
+    )
+    with tf.variable_scope("decoder") as scope:
+        taught = seq2seq.dynamic_rnn_decoder(cell, train, batch(tf, 2, 3, 2), [2, 3], scope=scope)
+        scope.reuse_variables()
+        return taught, seq2seq.dynamic_rnn_decoder(cell, infer, scope=scope)

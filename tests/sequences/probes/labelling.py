@@ -82,3 +82,12 @@ def sampled(tf, name):
     table, biases = weights(tf, "table", 6, 3), weights(tf, "biases", 6)
     loss = getattr(tf.nn, name)
     return loss(table, biases, *pair[:: -1 if is_oldest(tf) else 1], 3, 6, 2, drawn) / 8
+
+
+@probe("1.15")
+def sampled_with_one_label(tf):
+    drawn = tf.constant([1, 4], tf.int64), tf.constant([[0.5], [0.3]]), tf.constant([0.2, 0.3])
+    inputs = tf.contrib.nn.scaled_softplus(weights(tf, "inputs", 2, 3), 0.5, 0.7)
+    table, biases = weights(tf, "table", 6, 3), weights(tf, "biases", 6)
+    labels = tf.constant([[0], [4]], tf.int64)
+    return tf.contrib.nn.sampled_sparse_softmax_loss(table, biases, labels, inputs, 2, 6, drawn)

@@ -1,5 +1,6 @@
 """Variations on the LSTM."""
 
+import math
 from typing import Any
 
 from evergraph import ops
@@ -7,7 +8,7 @@ from evergraph.contrib.layers.normalization import layer_norm
 from evergraph.graph import Tensor, TensorShape
 from evergraph.nn.rnn.base import LayerRNNCell, depth_of
 from evergraph.nn.rnn.cells import LSTMCell, LSTMStateTuple, MemoryCell
-from evergraph.nn.rnn.linear import affine
+from evergraph.nn.rnn.linear import affine, linear
 from evergraph.nn.rnn.naming import named
 from evergraph.variables import (
     constant_initializer,
@@ -124,6 +125,91 @@ class IndyLSTMCell(MemoryCell):
         c, h = self._parted(state)
         sums = affine([inputs], self._kernel_w, self._bias) + ops.tile(h, [1, 4]) * self._kernel_u
         c, h = self._remember(sums, c)
+        return h, LSTMStateTuple(c, h)
+
+
+class GLSTMCell(LSTMCell):
+    """Groups of units that each see their own part of the input (Kuchaiev and Ginsburg, 2017)."""
+
+    def __init__(
+        self, num_units: int, initializer: Any = None, num_proj: Any = None,
+        number_of_groups: int = 1, forget_bias: float = 1.0, activation: Any = None,
+        reuse: Any = None,
+    ) -> None:  # fmt: skip
+        super().__init__(
+            num_units, initializer=initializer, num_proj=num_proj, forget_bias=forget_bias,
+            activation=activation, reuse=reuse,
+        )  # fmt: skip
+        self._number_of_groups = number_of_groups
+        self._group_units = self._share("num_units", num_units)
+        self._group_outputs = self._share("num_proj", self.output_size)
+
+    def _share(self, label: str, size: int) -> int:
+        if size % self._number_of_groups:
+            raise ValueError(f"{label} ({size}) must be divisible by number_of_groups")
+        return size // self._number_of_groups
+
+    def build(self, inputs_shape: Any) -> None:
+        units, start = self._num_units, self._initializer
+        rows = self._share("input size", depth_of(inputs_shape)) + self._group_outputs
+        shape = [rows, 4 * self._group_units]
+        groups = range(self._number_of_groups)
+        self._kernels = [self._weight(f"group{n}/kernel", shape, start) for n in groups]
+        self._biases = [self._weight(f"bias_{g}", [units], constant_initializer()) for g in "ijfo"]
+        if self._num_proj:
+            self._proj_kernel = self._weight("projection/kernel", [units, self._num_proj])
+
+    def call(self, inputs: Any, state: Any) -> Any:
+        c, h = self._parted(state)
+        parts = zip(*(ops.split(x, self._number_of_groups, 1) for x in (inputs, h)))
+        gates = zip(*(ops.split(affine(list(x), w), 4, 1) for x, w in zip(parts, self._kernels)))
+        sums = ops.concat([part for gate in gates for part in gate], 1)
+        c, h = self._remember(sums + ops.concat(self._biases, 0), c)
+        h = self._projected(h)
+        return h, LSTMStateTuple(c, h)
+
+
+class PhasedLSTMCell(MemoryCell):
+    """Takes (time, features); a unit changes in part of its own period (Neil et al., 2016)."""
+
+    def __init__(
+        self, num_units: int, use_peepholes: bool = False, leak: float = 0.001,
+        ratio_on: float = 0.1, trainable_ratio_on: bool = True, period_init_min: float = 1.0,
+        period_init_max: float = 1000.0, reuse: Any = None,
+    ) -> None:  # fmt: skip
+        super().__init__(num_units, None, reuse)
+        self.input_spec, self._sees_memory, self._leak = None, use_peepholes, leak
+        self._ratio_on, self._trainable_ratio_on = ratio_on, trainable_ratio_on
+        self._log_periods = math.log(period_init_min), math.log(period_init_max)
+
+    def _openness(self, time: Tensor, dtype: Any) -> Tensor:
+        def periods(shape: Any, dtype: Any = dtype, partition_info: Any = None) -> Tensor:
+            return ops.exp(ops.random_uniform(shape, *self._log_periods, dtype=dtype))
+
+        shape = [self._num_units]
+        period = get_variable("period", shape, dtype, periods)
+        phase = get_variable(
+            "phase", shape, dtype, random_uniform_initializer(0.0, period.initial_value)
+        )
+        start, trainable = constant_initializer(self._ratio_on), self._trainable_ratio_on
+        ratio = get_variable("ratio_on", shape, dtype, start, trainable=trainable)
+        time, phase, period = (ops.cast(x, time.dtype) for x in (time, phase, period))
+        place = ops.cast(ops.floormod(time - phase, ops.stop_gradient(period)) / period, dtype)
+        rising = 2 * place / ratio
+        falling = ops.where(place < ratio, 2 - rising, self._leak * place)
+        return ops.where(place < ratio / 2, rising, falling)
+
+    def call(self, inputs: Any, state: Any) -> Any:
+        def layer(name: str, memory: list[Tensor], count: int = 1) -> Tensor:
+            parts = [x, h, *(memory if self._sees_memory else [])]
+            return linear(parts, count * self._num_units, True, scope=name)
+
+        (time, x), (c, h) = inputs, state
+        keep_new, keep_old = ops.split(ops.sigmoid(layer("mask_gates", [c], 2)), 2, 1)
+        new_c = c * keep_old + keep_new * ops.tanh(layer("new_input", []))
+        new_h = ops.tanh(new_c) * ops.sigmoid(layer("output_gate", [new_c]))
+        share = self._openness(time, c.dtype)
+        c, h = share * new_c + (1 - share) * c, share * new_h + (1 - share) * h
         return h, LSTMStateTuple(c, h)
 
 

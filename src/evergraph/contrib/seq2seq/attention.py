@@ -1,5 +1,6 @@
 """Attention mechanisms: how much of each step of a memory a query should read."""
 
+import functools
 import math
 from typing import Any
 
@@ -205,14 +206,17 @@ def monotonic_attention(p_choose_i: Any, previous_attention: Any, mode: str) -> 
     raise ValueError("mode must be 'recursive', 'parallel', or 'hard'.")
 
 
-def _monotonic(noise: float, seed: Any, mode: str) -> Any:
-    def probability_fn(score: Tensor, previous: Tensor) -> Tensor:
-        if noise > 0:
-            score += noise * ops.random_normal(ops.shape(score), dtype=score.dtype, seed=seed)
-        stop = ops.cast(score > 0, score.dtype) if mode == "hard" else ops.sigmoid(score)
-        return monotonic_attention(stop, previous, mode)
+def _monotonic_probability_fn(
+    score: Tensor, previous_alignments: Tensor, sigmoid_noise: float, mode: str, seed: Any = None
+) -> Tensor:
+    if sigmoid_noise > 0:
+        score += sigmoid_noise * ops.random_normal(ops.shape(score), dtype=score.dtype, seed=seed)
+    stop = ops.cast(score > 0, score.dtype) if mode == "hard" else ops.sigmoid(score)
+    return monotonic_attention(stop, previous_alignments, mode)
 
-    return probability_fn
+
+def _monotonic(noise: float, seed: Any, mode: str) -> Any:
+    return functools.partial(_monotonic_probability_fn, sigmoid_noise=noise, mode=mode, seed=seed)
 
 
 class _BaseMonotonicAttentionMechanism(_BaseAttentionMechanism):

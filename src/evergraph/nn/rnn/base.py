@@ -155,7 +155,7 @@ class RNNCell(Layer):
                 with variable_scope(here, custom_getter=self._track, auxiliary_name_scope=False):
                     self._set_scope(scope)
             self._set_scope(scope)
-            self._scopes_used = frozenset([self._scope.name])
+            self._scopes_used = frozenset([self.scope_name])
         return super().__call__(inputs, state, **kwargs)
 
     def _notice_depth(self, inputs: Any) -> None:

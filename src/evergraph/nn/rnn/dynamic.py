@@ -41,17 +41,6 @@ def _checked_lengths(sequence_length: Any, batch_size: Any) -> Tensor:
     return ops.with_dependencies([check], lengths, "CheckSeqLen")
 
 
-def _output_dtype(state: Any, dtype: Any, inputs: list[Tensor]) -> Any:
-    kinds = {x.dtype.base_dtype for x in nest.flatten(state)}
-    floating = {kind for kind in kinds if kind.is_floating}
-    if dtype is None and len(floating or kinds) > 1:
-        raise ValueError(
-            "State has tensors of different inferred_dtypes. Unable to infer a single "
-            "representative dtype: give `dtype`."
-        )
-    return dtype or next(iter(floating or kinds), inputs[0].dtype)
-
-
 def dynamic_rnn(
     cell: Any, inputs: Any, sequence_length: Any = None, initial_state: Any = None,
     dtype: Any = None, parallel_iterations: int | None = None, swap_memory: bool = False,
@@ -70,7 +59,7 @@ def dynamic_rnn(
             bound = ops.minimum(steps, ops.maximum(1, ops.reduce_max(lengths)))
         state = stepping.first_state(cell, initial_state, batch_size, dtype)
         sources = [ops.TensorArray(x.dtype, steps, name="input").unstack(x) for x in sequences]
-        dtype, sizes = _output_dtype(state, dtype, sequences), cell.output_size
+        dtype, sizes = stepping.output_dtype(state, dtype) or sequences[0].dtype, cell.output_size
         sinks = [ops.TensorArray(dtype, bound, name="output") for _ in nest.flatten(sizes)]
 
         def advance(time: Tensor, written: list[Any], state: Any) -> Any:

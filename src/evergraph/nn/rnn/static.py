@@ -68,7 +68,7 @@ def static_state_saving_rnn(
         return outputs, map_leaves(ops.identity, state)
 
 
-def _reversed_steps(steps: list[Any], lengths: Any) -> list[Any]:
+def reversed_steps(steps: list[Any], lengths: Any) -> list[Any]:
     if lengths is None:
         return steps[::-1]
     columns = [
@@ -92,10 +92,10 @@ def static_bidirectional_rnn(
                 cell_fw, inputs, initial_state_fw, dtype, lengths, opened
             )
         with variable_scope(named("bw")) as opened:
-            steps = _reversed_steps(list(inputs), lengths)
+            steps = reversed_steps(list(inputs), lengths)
             backward, state_bw = static_rnn(
                 cell_bw, steps, initial_state_bw, dtype, lengths, opened
             )
-    backward = _reversed_steps(backward, lengths)
+    backward = reversed_steps(backward, lengths)
     outputs = nest.map_structure(lambda *pair: ops.concat(list(pair), -1), forward, backward)
     return outputs, state_fw, state_bw

@@ -39,6 +39,17 @@ def first_state(cell: Any, initial_state: Any, batch_size: Any, dtype: Any) -> A
     return cell.zero_state(batch_size, dtype)
 
 
+def output_dtype(state: Any, dtype: Any) -> Any:
+    kinds = {x.dtype.base_dtype for x in nest.flatten(state)}
+    floating = {kind for kind in kinds if kind.is_floating}
+    if dtype is None and len(floating or kinds) > 1:
+        raise ValueError(
+            "State has tensors of different inferred_dtypes. Unable to infer a single "
+            "representative dtype: give `dtype`."
+        )
+    return dtype or next(iter(floating or kinds), None)
+
+
 def step(cell: Any, inputs: Any, state: Any) -> tuple[Any, Any]:
     is_keras = isinstance(cell, KerasLayer) and not isinstance(cell, RNNCell)
     if is_keras and not nest.is_sequence(state):

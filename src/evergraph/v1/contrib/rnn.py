@@ -15,9 +15,11 @@ from evergraph.contrib.rnn.lstms import (
     Conv3DLSTMCell,
     ConvLSTMCell,
     CoupledInputForgetGateLSTMCell,
+    GLSTMCell,
     IndyLSTMCell,
     LayerNormBasicLSTMCell,
     NASCell,
+    PhasedLSTMCell,
 )
 from evergraph.contrib.rnn.simple_cells import (
     IndRNNCell,
@@ -40,3 +42,4 @@ from evergraph.nn.rnn.cells import BasicLSTMCell, BasicRNNCell, GRUCell, LSTMCel
 from evergraph.nn.rnn.static import static_bidirectional_rnn, static_rnn, static_state_saving_rnn
 from evergraph.nn.rnn.stepping import best_effort_input_batch_size, transpose_batch_time
 from evergraph.nn.rnn.wrappers import DeviceWrapper, DropoutWrapper, MultiRNNCell, ResidualWrapper
+from evergraph.v1.nn import rnn_cell as core_rnn_cell

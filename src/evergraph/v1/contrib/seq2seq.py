@@ -18,6 +18,14 @@ from evergraph.contrib.seq2seq.beam_search import (
     FinalBeamSearchDecoderOutput,
     tile_batch,
 )
+from evergraph.contrib.seq2seq.decoder_functions import (
+    attention_decoder_fn_inference,
+    attention_decoder_fn_train,
+    dynamic_rnn_decoder,
+    prepare_attention,
+    simple_decoder_fn_inference,
+    simple_decoder_fn_train,
+)
 from evergraph.contrib.seq2seq.decoding import (
     BasicDecoder,
     BasicDecoderOutput,

@@ -1,0 +1,3 @@
+"""tf.contrib.compiler.jit."""
+
+from evergraph.contrib.jit import experimental_jit_scope
