@@ -46,7 +46,7 @@ class LinearOperator:
     def matmul(
         self, x: Any, adjoint: bool = False, adjoint_arg: bool = False, name: str = "matmul"
     ) -> Any:
-        options = {"adjoint_a": adjoint, "adjoint_b": adjoint_arg, "name": name}
+        options: dict[str, Any] = {"adjoint_a": adjoint, "adjoint_b": adjoint_arg, "name": name}
         if isinstance(x, LinearOperator):
             return LinearOperatorFullMatrix(ops.matmul(self._matrix, x._matrix, **options))
         return ops.matmul(self._matrix, x, **options)
