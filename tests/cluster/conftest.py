@@ -9,8 +9,8 @@ def running(tmp_path_factory):
     """Two parameter servers in processes of their own, of which the second opens a folder."""
     with Cluster(ps=2, worker=2) as cluster:
         cluster.folder = tmp_path_factory.mktemp("opened")
-        cluster.start(("ps", 0))
-        cluster.start(("ps", 1), FOLDERS=cluster.folder)
+        cluster.start("ps", 0)
+        cluster.start("ps", 1, FOLDERS=cluster.folder)
         cluster.workers = [cluster.serve_here("worker", index) for index in range(2)]
         yield cluster
 

@@ -1,3 +1,4 @@
+import os
 import signal
 import threading
 import time
@@ -21,14 +22,14 @@ def test_a_server_that_is_late_silent_dead_and_back(monkeypatch, capfd):
                 session.run(counter.initializer, options=tf.RunOptions(timeout_in_ms=2500))
             assert f"waiting for {PS}" in capfd.readouterr().err
             initializing = pool.submit(session.run, counter.initializer)
-            cluster.start(("ps", 0))
+            cluster.start("ps", 0)
             initializing.result()
             assert [session.run(step) for _ in range(10)][-1] == 10
 
-            cluster.processes["ps", 0].send_signal(signal.SIGSTOP)
+            os.kill(cluster.processes["ps", 0].pid, signal.SIGSTOP)
             with pytest.raises(tf.errors.UnavailableError, match=PS):
                 session.run(counter)
-            cluster.processes["ps", 0].send_signal(signal.SIGCONT)
+            os.kill(cluster.processes["ps", 0].pid, signal.SIGCONT)
             assert [session.run(step) for _ in range(10)][-1] == 20
 
             waiting = pool.submit(session.run, take)
@@ -36,7 +37,7 @@ def test_a_server_that_is_late_silent_dead_and_back(monkeypatch, capfd):
             cluster.kill("ps", 0)
             with pytest.raises(tf.errors.UnavailableError, match=PS):
                 waiting.result()
-            cluster.start(("ps", 0))
+            cluster.start("ps", 0)
             with pytest.raises(tf.errors.AbortedError, match="has restarted"):
                 session.run(step)
         with tf.Session(target) as session:

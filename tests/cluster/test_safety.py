@@ -129,7 +129,7 @@ def test_token_tls_and_size_limit(tmp_path, monkeypatch):
     )
     tls = {"TLS_CA": certificate, "TLS_CERT": certificate, "TLS_KEY": key}
     with Cluster(ps=1) as cluster:
-        cluster.start(("ps", 0), TOKEN="sesame", MAX_MESSAGE_MB=3, **tls)
+        cluster.start("ps", 0, TOKEN="sesame", MAX_MESSAGE_MB=3, **tls)
         target, brief = cluster.target("ps", 0), tf.ConfigProto(operation_timeout_in_ms=300)
         with pytest.raises(tf.errors.DeadlineExceededError):
             tf.Session(target, config=brief).list_devices()

@@ -28,7 +28,7 @@ def traffic(monkeypatch):
 
 
 def train(target, steps=3):
-    """Builds a model with loops, branches, a table and averages, and gives its variables' values."""
+    """Builds a model with loops, branches, a table and averages, and gives its variables."""
     rng = np.random.RandomState(0)
     table = tf.Variable(rng.randn(9, 4))
     kernel, bias, count = tf.Variable(rng.randn(4, 4)), tf.Variable(rng.randn(4)), tf.Variable(0)
