@@ -58,6 +58,7 @@ class Replay:
                 else value.contiguous()
             )
         self._lengths = np.array([len(values[place]) for place in turn.tables], np.int32)
+        self._lengths_address = self._lengths.ctypes.data
         self._own: set[int] = set()
         self._pinned_states = {
             place: values[place].states_given(pinned[place])
@@ -77,7 +78,7 @@ class Replay:
                 table = self._values[place] = table.with_room(length, capacity, shape, dtype)
                 self._own.add(place)
         return (
-            self._lengths.ctypes.data + index * self._lengths.itemsize,
+            self._lengths_address + index * self._lengths.itemsize,
             self._pinned_states.get(place, table.states).ctypes.data,
             0 if table.rows is None else table.rows.data_ptr(),
         )

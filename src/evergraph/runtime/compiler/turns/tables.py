@@ -45,7 +45,7 @@ class TableList(TensorList):
     ) -> "TableList":
         """A copy of the first `length` elements that has rows for `capacity`."""
         rows, states = torch.empty((capacity, *shape), dtype=dtype), np.zeros(capacity, np.uint8)
-        if self.rows is not None:
+        if self.rows is not None and length:
             rows[:length] = self.rows[:length]
         states[:length] = self.states[:length]
         return TableList(length, rows, states, self.odd)
@@ -67,6 +67,8 @@ def tabulated(items: TensorList) -> TableList:
     if isinstance(items, TableList):
         return items
     states, odd = np.zeros(len(items), np.uint8), items.written()
+    if not odd:
+        return TableList(len(items), None, states, odd)
     states[list(odd)] = ODD
     tensors = {index: item for index, item in odd.items() if isinstance(item, torch.Tensor)}
     if not tensors:
