@@ -23,7 +23,7 @@ def unrolled(op_count):
         started = time.process_time()
         x = state = tf.placeholder(tf.float32, [4, 8])
         w = tf.Variable(tf.eye(8))
-        for _ in range(op_count // 6):
+        for _ in range(op_count // 9):
             state = tf.tanh(tf.matmul(state, w) + x)
         train = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(state))
         session.make_callable(train, [x])
