@@ -1,9 +1,13 @@
 """Writes small programs into a folder and runs the `evergraph` command on them."""
 
+import ast
+import builtins
 import os
 import subprocess
 import sys
 import textwrap
+
+from evergraph.legacy import rewriting, support, translation
 
 EVERGRAPH = [sys.executable, "-m", "evergraph"]
 
@@ -49,3 +53,10 @@ class Project:
         result = self.evergraph("run", *options, "main.py", **environment)
         assert result.returncode == 0, result.stderr
         return result
+
+
+def adapted(program):
+    tree = translation.translate(ast.parse(textwrap.dedent(program)), translation.Dialect.PYTHON3)
+    namespace = {"__builtins__": vars(builtins) | {rewriting.SUPPORT: support}}
+    exec(compile(tree, "program.py", "exec"), namespace)
+    return namespace

@@ -1,26 +1,16 @@
-import ast
-import builtins
 import importlib.util
-import textwrap
 
 import numpy as np
 import pytest
-from projects import Project
+from projects import Project, adapted
 
-from evergraph.legacy import facts, rewriting, support, survey, translation
+from evergraph.legacy import facts, survey
 from evergraph.legacy.dropped import images, lookup, table
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
-
-
-def adapted(program):
-    tree = translation.translate(ast.parse(textwrap.dedent(program)), translation.Dialect.PYTHON3)
-    namespace = {"__builtins__": vars(builtins) | {rewriting.SUPPORT: support}}
-    exec(compile(tree, "program.py", "exec"), namespace)
-    return namespace
 
 
 def test_every_stand_in_exists():

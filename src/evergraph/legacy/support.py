@@ -8,10 +8,10 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-from evergraph.legacy.dropped import lookup as dropped, table
+from evergraph.legacy.dropped import calls, lookup as dropped, table
 from evergraph.legacy.python2 import builtins as python2, library as python2_library
 
-__all__ = ["dropped", "python2", "python2_library"]
+__all__ = ["calls", "dropped", "python2", "python2_library"]
 
 
 def _package_that_holds(name: str, importer: dict[str, Any], python2: bool) -> str:
@@ -91,7 +91,44 @@ def store(value: Any, whole: Any, key: Any) -> None:
     try:
         whole[key] = value
         return
+    except OverflowError:  # Integers wrapped around, so -1 in an array of bytes was 255.
+        if not hasattr(whole, "dtype"):
+            raise
+        value = sys.modules["numpy"].array(value).astype(whole.dtype)
     except (TypeError, ValueError):
         if as_number(value) is value:
             raise
     whole[key] = as_number(value)
+
+
+def widened(value: Any, other: int) -> Any:
+    """NumPy's integers used to grow to hold the Python integer that they were combined with."""
+    numpy = sys.modules.get("numpy")
+    if not numpy or not isinstance(value, numpy.ndarray | numpy.generic):
+        return value
+    if value.dtype.kind not in "iu" or value.itemsize == 8:
+        return value
+    limits = numpy.iinfo(value.dtype)
+    if not value.ndim:
+        return value.astype(numpy.int64)
+    if limits.min <= other <= limits.max:
+        return value
+    wanted = numpy.min_scalar_type(-abs(other) - 1 if limits.min else other)
+    return value.astype(numpy.promote_types(value.dtype, wanted))
+
+
+def unlike_empty_list(value: Any) -> Any:
+    """`array == []` was False where the shapes do not match, as `None == []` is."""
+    numpy = sys.modules.get("numpy")
+    is_array = numpy and isinstance(value, numpy.ndarray)
+    return None if is_array and value.size > 1 else value
+
+
+def as_index(key: Any) -> Any:
+    """A list of slices indexed an array as a tuple of them does."""
+    return tuple(key) if type(key) is list and any(type(e) is slice for e in key) else key
+
+
+def with_image_first(found: Any) -> Any:
+    """OpenCV 3's `findContours` gave three results, of which programs use the last two."""
+    return (None, *found) if len(found) == 2 else found

@@ -147,6 +147,8 @@ def array(object: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
         )
     try:
         return np.array(object, dtype, **options)
+    except OverflowError:  # Integers wrapped around.
+        return np.array(object, **options).astype(dtype)
     except ValueError as error:
         if dtype is not None or not _is_ragged(error):
             raise
@@ -166,12 +168,53 @@ def _as_array_if_list(value: Any) -> Any:
     return asarray(value) if isinstance(value, list | tuple) else value
 
 
-def shape(a: Any) -> Any:
-    return np.shape(_as_array_if_list(a))
+def with_ragged_input(function: Any, *args: Any, **options: Any) -> Any:
+    try:
+        return function(*args, **options)
+    except ValueError as error:
+        if not args or not _is_ragged(error):
+            raise
+    return function(_ragged(args[0]), *args[1:], **options)
 
 
-def permutation(x: Any) -> Any:
-    return np.random.permutation(_as_array_if_list(x))
+def with_whole_indices(function: Any, arr: Any, obj: Any, *args: Any, **options: Any) -> Any:
+    if not isinstance(obj, slice) and np.asarray(obj).dtype.kind == "f":
+        obj = np.asarray(obj).astype(int)
+    return function(_as_array_if_list(arr), obj, *args, **options)
+
+
+def with_axis_clipped(expand_dims: Any, a: Any, axis: Any) -> Any:
+    a = _as_array_if_list(a)
+    return expand_dims(a, min(axis, np.ndim(a)) if isinstance(axis, int) else axis)
+
+
+def with_vectors(distance: Any, u: Any, v: Any, *args: Any, **options: Any) -> Any:
+    return distance(*(np.atleast_1d(np.squeeze(each)) for each in (u, v)), *args, **options)
+
+
+def keeping_axis(mode: Any, *args: Any, **options: Any) -> Any:
+    return mode(*args, **{"keepdims": True} | options)
+
+
+def interp2d(x: Any, y: Any, z: Any, kind: str = "linear") -> Callable[[Any, Any], np.ndarray]:
+    """For values on a grid, which is how images were resampled with it."""
+    from scipy.interpolate import RectBivariateSpline
+
+    x, y, degree = np.ravel(x), np.ravel(y), {"linear": 1, "cubic": 3, "quintic": 5}[kind]
+    if np.size(z) != x.size * y.size:
+        raise ValueError("interp2d is provided for grids only; use scipy.interpolate.griddata.")
+    grid = np.reshape(z, (y.size, x.size))[np.ix_(np.argsort(y), np.argsort(x))]
+    spline = RectBivariateSpline(np.sort(y), np.sort(x), grid, kx=degree, ky=degree)
+
+    def at(x: Any, y: Any) -> np.ndarray:
+        values = spline(np.sort(np.atleast_1d(y)), np.sort(np.atleast_1d(x)))
+        return values[0] if len(values) == 1 else values
+
+    return at
+
+
+def inner1d(a: Any, b: Any) -> Any:
+    return np.einsum("...i,...i", a, b)
 
 
 def save(file: Any, arr: Any, allow_pickle: bool = True, fix_imports: bool = True) -> None:
@@ -214,12 +257,6 @@ def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") 
 
 def linspace(start: Any, stop: Any, num: Any = 50, *args: Any, **options: Any) -> Any:
     return np.linspace(start, stop, int(num), *args, **options)
-
-
-def reshape(a: Any, *args: Any, **options: Any) -> Any:
-    if "newshape" in options:
-        args = (options.pop("newshape"),)
-    return np.reshape(a, *args, **options)
 
 
 def set_printoptions(*args: Any, **options: Any) -> None:

@@ -84,6 +84,15 @@ def jaccard_similarity_score(
     return float(scores @ weights / (weights.sum() if normalize else 1))
 
 
+def with_positional_options(function: Any, *args: Any, **options: Any) -> Any:
+    return function(**dict(zip(inspect.signature(function).parameters, args)), **options)
+
+
+def without_idle_seed(splitter: Any, *args: Any, **options: Any) -> Any:
+    options |= dict(zip(("n_splits", "shuffle", "random_state"), args))
+    return splitter(**options if options.get("shuffle") else options | {"random_state": None})
+
+
 def get_feature_names_method(vectorizer: Any) -> Callable[..., list[str]]:
     names = vectorizer.get_feature_names_out
     return lambda *args: list(names(*args))

@@ -1,10 +1,12 @@
 """matplotlib as it was before 3. Importing pyplot is left until it is used: it picks a backend."""
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
-# `savefig` took these, and no backend used them for an image.
-_NEVER_DRAWN = ("papertype", "frameon", "additional_artists")
+import numpy as np
+
+_CHOICES = {"box-forced": "box", "normal": "auto"}
 
 
 def _pyplot() -> Any:
@@ -28,30 +30,46 @@ def hold(b: bool | None = True) -> None:
         raise ValueError("matplotlib now always holds: call plt.cla() in place of hold(False).")
 
 
-def gca(**options: Any) -> Any:
-    return _pyplot().subplot(**options) if options else _pyplot().gca()
+def bivariate_normal(
+    X: Any, Y: Any, sigmax: float = 1.0, sigmay: float = 1.0, mux: float = 0.0, muy: float = 0.0,
+    sigmaxy: float = 0.0,
+) -> Any:  # fmt: skip
+    covariance = [[sigmax**2, sigmaxy], [sigmaxy, sigmay**2]]
+    normal = importlib.import_module("scipy.stats").multivariate_normal([mux, muy], covariance)
+    return normal.pdf(np.stack(np.broadcast_arrays(X, Y), -1))
 
 
-def grid(*args: Any, **options: Any) -> None:
-    if "b" in options:
-        options["visible"] = options.pop("b")
-    _pyplot().grid(*args, **options)
+def making_axes(gca: Any, **options: Any) -> Any:
+    if not options:
+        return gca()
+    return (getattr(gca, "__self__", None) or _pyplot().gcf()).add_subplot(**options)
 
 
-def hist(*args: Any, **options: Any) -> Any:
-    if "normed" in options:
-        options["density"] = bool(options.pop("normed"))
-    return _pyplot().hist(*args, **options)
-
-
-def savefig(*args: Any, **options: Any) -> None:
-    if options.get("frameon") is False:
+def with_frame_option(savefig: Any, *args: Any, **options: Any) -> Any:
+    if options.pop("frameon", None) is False:
         options["facecolor"] = "none"
-    _pyplot().savefig(*args, **{k: v for k, v in options.items() if k not in _NEVER_DRAWN})
+    return savefig(*args, **options)
 
 
-def subplot(*args: Any, **options: Any) -> Any:
-    if "axisbg" in options:
-        options["facecolor"] = options.pop("axisbg")
+def with_whole_numbers(subplot: Any, *args: Any, **options: Any) -> Any:
     whole = (int(each) if isinstance(each, float | str) else each for each in args)
-    return _pyplot().subplot(*whole, **options)
+    return subplot(*whole, **options)
+
+
+def with_renamed_choices(function: Any, *args: Any, **options: Any) -> Any:
+    return function(*(_CHOICES.get(e, e) if isinstance(e, str) else e for e in args), **options)
+
+
+def beside_current_axes(colorbar: Any, *args: Any, **options: Any) -> Any:
+    if len(args) == 1 and not hasattr(args[0], "axes") and not {"ax", "cax"} & options.keys():
+        options["ax"] = _pyplot().gca()
+    return colorbar(*args, **options)
+
+
+def set_window_title_method(canvas: Any) -> Callable[[str], None]:
+    return canvas.manager.set_window_title
+
+
+def tostring_rgb_method(canvas: Any) -> Callable[[], bytes]:
+    pixels = canvas.buffer_rgba
+    return lambda: np.asarray(pixels())[..., :3].tobytes()

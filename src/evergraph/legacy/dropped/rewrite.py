@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from evergraph.legacy import rewriting
-from evergraph.legacy.dropped import table
+from evergraph.legacy.dropped import calls, table
 from evergraph.legacy.rewriting import assignment, call, placed
 
 _NUMBER_FORMAT = re.compile(r"%[-+ #0-9.]*[dieEfFgG]")
@@ -31,9 +31,17 @@ class DroppedNames(ast.NodeTransformer):
         self._paths = {*table.NAMES, *table.CHANGED, *(m for m in self._modules if "." in m)}
         self._paths |= set(table.PYTHON2_NAMES if python2_methods else ())
         self._paths |= set(table.PYTHON2_CHANGED if python2 else ())
-        self._uses_arrays = any(
-            path.partition(".")[0] in ("numpy", "tensorflow") for path in aliases.paths.values()
-        ) or bool(aliases.path_of(ast.Name("np", ast.Load())))
+        libraries = {path.partition(".")[0] for path in aliases.paths.values()}
+        self._uses_arrays = bool(
+            libraries & {"numpy", "tensorflow"} or aliases.path_of(ast.Name("np", ast.Load()))
+        )
+        unused = {name for name, owner in table.METHOD_LIBRARIES.items() if owner not in libraries}
+        self._methods = {*table.METHODS, *table.RENAMED_METHODS} - unused
+        self._builds_slices = False
+
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        self._builds_slices = any(getattr(each, "id", "") == "slice" for each in ast.walk(node))
+        return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if not isinstance(node.ctx, ast.Load):
@@ -44,7 +52,7 @@ class DroppedNames(ast.NodeTransformer):
             return call("dropped.attribute", node, node.value, path)
         if node.attr in self._python2_methods:
             return call("python2_library.method", node, node.value, node.attr)
-        if node.attr in table.METHODS or node.attr in table.RENAMED_METHODS:
+        if node.attr in self._methods:
             return call("dropped.method", node, node.value, node.attr)
         return node
 
@@ -86,12 +94,14 @@ class DroppedNames(ast.NodeTransformer):
                 statements.append(placed(ast.ImportFrom(module, [alias], 0), node))
         return statements
 
-    # NumPy used to take an array of one element wherever a number was wanted.
-
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = self._aliases.path_of(node.func) or rewriting.dotted(node.func) or ""
         wants_number = name in ("float", "int", "numpy.float", "numpy.int") or name in _OF_A_NUMBER
+        spelling = name or f".{getattr(node.func, 'attr', '')}"
         self.generic_visit(node)
+        if calls.may_have_changed(spelling):
+            node.func = call("calls.callee", node.func, node.func, spelling.rpartition(".")[2])
+        # NumPy used to take an array of one element wherever a number was wanted.
         if wants_number and self._uses_arrays and len(node.args) == 1:
             (value,) = node.args
             if not isinstance(value, (*_LITERALS, ast.Starred)):
@@ -104,11 +114,36 @@ class DroppedNames(ast.NodeTransformer):
             case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str(text))):
                 if self._python2 or (self._uses_arrays and _NUMBER_FORMAT.search(text)):
                     return call("percent", node, node.left, node.right, self._python2)
+            case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.LShift() | ast.BitAnd()):
+                for side, other in (("left", node.right), ("right", node.left)):
+                    operand, number = getattr(node, side), _integer(other)
+                    may_overflow = number is not None and (
+                        not 0 <= number <= 255 or isinstance(node.op, ast.LShift)
+                    )
+                    if may_overflow and self._uses_arrays and _integer(operand) is None:
+                        setattr(node, side, call("widened", operand, operand, number))
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Compare(ops=[ast.Eq() | ast.NotEq()], comparators=[ast.List(elts=[])]):
+                node.left = call("unlike_empty_list", node.left, node.left)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        may_be_list = isinstance(node.slice, ast.Name | ast.List | ast.ListComp | ast.BinOp)
+        if self._uses_arrays and self._builds_slices and may_be_list:
+            node.slice = call("as_index", node.slice, node.slice)
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        source = isinstance(node.value, ast.Call) and self._aliases.path_of(node.value.func)
         self.generic_visit(node)
         match node.targets:
+            case [ast.Tuple(elts=[_, _, _])] if source == "cv2.findContours":
+                node.value = call("with_image_first", node.value, node.value)
             case [ast.Subscript(value=whole, slice=key)] if self._uses_arrays:
                 parts = key.elts if isinstance(key, ast.Tuple) else [key]
                 is_element = not any(isinstance(p, ast.Slice | ast.Starred) for p in parts)
@@ -127,6 +162,15 @@ class DroppedNames(ast.NodeTransformer):
             stop = ast.ExceptHandler(ast.Name("StopIteration", ast.Load()), None, [ast.Return()])
             node.body[start:] = [placed(ast.Try(node.body[start:], [stop], [], []), node)]
         return node
+
+
+def _integer(node: ast.expr) -> int | None:
+    match node:
+        case ast.Constant(value=int(number)):
+            return number
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
+            return -number
+    return None
 
 
 _OF_A_NUMBER = {f"math.{name}" for name in ("exp", "isinf", "isnan", "log", "sqrt")}

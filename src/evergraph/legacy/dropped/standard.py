@@ -4,6 +4,7 @@ import html
 import importlib
 import importlib.util
 import inspect
+import numbers
 import random
 import sys
 from collections.abc import Callable, Iterable, Set
@@ -63,6 +64,28 @@ def sample(population: Any, k: int, **options: Any) -> list[Any]:
     is_unordered = isinstance(population, Set | dict)
     as_list = is_unordered or hasattr(population, "__array__")
     return random.sample(list(population) if as_list else population, k, **options)
+
+
+def with_any_seed(seed: Any, a: Any = None, *args: Any, **options: Any) -> None:
+    is_accepted = isinstance(a, int | float | str | bytes | bytearray | None)
+    seed(a if is_accepted else hash(a), *args, **options)
+
+
+def without_universal_mode(open_file: Any, *args: Any, **options: Any) -> Any:
+    if len(args) > 1 and isinstance(args[1], str) and "U" in args[1]:
+        args = (args[0], "r" + args[1].replace("U", "").replace("r", ""), *args[2:])
+    return open_file(*args, **options)
+
+
+def with_array_scalars(dump: Any, *args: Any, **options: Any) -> Any:
+    """A float32 times a Python float used to be a float64, which is a `float`."""
+
+    def as_float(value: Any) -> float:
+        if not isinstance(value, numbers.Real) or isinstance(value, numbers.Integral):
+            raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+        return float(value)
+
+    return dump(*args, **options if "cls" in options else {"default": as_float} | options)
 
 
 def load_yaml(stream: Any, Loader: Any = None) -> Any:

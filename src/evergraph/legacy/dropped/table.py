@@ -54,6 +54,7 @@ NAMES = {
     "numpy.compare_chararrays": "numpy.char:compare_chararrays",
     "numpy.format_parser": "numpy.rec:format_parser",
     "numpy.lib.pad": "numpy:pad",
+    "numpy.core.umath_tests.inner1d": ".arrays:inner1d",
     "numpy.random.random_integers": ".arrays:random_integers",
     **_each("scipy", _NUMPY_IN_SCIPY, "numpy"),
     **_each("scipy", "rand randn", "numpy.random"),
@@ -64,6 +65,7 @@ NAMES = {
         ".images",
     ),
     **_each("scipy.misc", "comb factorial factorial2 logsumexp", "scipy.special"),
+    **_each("scipy.misc.pilutil", "bytescale imread imresize imrotate imsave toimage", ".images"),
     "scipy.ndimage.imread": ".images:imread",
     **_each(
         "scipy.signal",
@@ -94,14 +96,43 @@ NAMES = {
     "matplotlib.pyplot.cm.spectral": "matplotlib.cm:nipy_spectral",
     "matplotlib.pyplot.hold": ".plots:hold",
     "matplotlib.mlab.normpdf": "scipy.stats:norm.pdf",
+    "matplotlib.mlab.bivariate_normal": ".plots:bivariate_normal",
+    "PIL.PILLOW_VERSION": "PIL:__version__",
+    "PIL.Image.fromstring": "PIL.Image:frombytes",
     "PIL.Image.ANTIALIAS": "PIL.Image:LANCZOS",
     "PIL.Image.CUBIC": "PIL.Image:BICUBIC",
     "PIL.Image.LINEAR": "PIL.Image:BILINEAR",
+    **_each("skimage.measure", "compare_psnr compare_ssim", ".imaging"),
+    **_each(
+        "skimage.measure",
+        "compare_mse=mean_squared_error compare_nrmse=normalized_root_mse",
+        "skimage.metrics",
+    ),
+    **_each("skimage.color", "grey2rgb=gray2rgb rgb2grey=rgb2gray", "skimage.color"),
+    **_each(
+        "skimage.feature", "greycomatrix=graycomatrix greycoprops=graycoprops", "skimage.feature"
+    ),
+    "skimage.data.imread": "skimage.io:imread",
+    "skimage.draw.circle": ".imaging:circle",
+    "skimage.morphology.watershed": "skimage.segmentation:watershed",
+    "skimage.util.pad": "numpy:pad",
+    **_each(
+        "cv2",
+        """CV_AA=LINE_AA CV_LOAD_IMAGE_COLOR=IMREAD_COLOR CV_LOAD_IMAGE_GRAYSCALE=IMREAD_GRAYSCALE
+        CV_LOAD_IMAGE_UNCHANGED=IMREAD_UNCHANGED""",
+        "cv2",
+    ),
     **_each(
         "networkx",
         """from_numpy_matrix=from_numpy_array from_scipy_sparse_matrix=from_scipy_sparse_array
-        adj_matrix=adjacency_matrix""",
+        OrderedGraph=Graph""",
         "networkx",
+    ),
+    **_each(
+        "networkx",
+        """adj_matrix=to_scipy_sparse_matrix connected_component_subgraphs to_numpy_matrix
+        to_scipy_sparse_matrix""",
+        ".tables",
     ),
     **_each("collections", _ABSTRACT_CLASSES, "collections.abc"),
     **_each("base64", "decodestring=decodebytes encodestring=encodebytes", "base64"),
@@ -112,6 +143,7 @@ NAMES = {
     "imp.reload": "importlib:reload",
     "inspect.getargspec": ".standard:getargspec",
     "locale.format": "locale:format_string",
+    "os.errno": "errno:",
     "time.clock": "time:process_time",
 }
 
@@ -119,14 +151,13 @@ NAMES = {
 CHANGED = {
     **_each(
         "numpy",
-        """array asarray column_stack dstack fromstring hstack linspace load reshape save savez
-        savez_compressed set_printoptions shape stack sum vstack""",
+        """array asarray column_stack dstack fromstring hstack linspace load save savez
+        savez_compressed set_printoptions stack sum vstack""",
         ".arrays",
     ),
-    "numpy.random.permutation": ".arrays:permutation",
     **_each("random", "choice randint randrange sample", ".standard"),
+    "scipy.interpolate.interp2d": ".arrays:interp2d",
     "yaml.load": ".standard:load_yaml",
-    **_each("matplotlib.pyplot", "gca grid hist savefig subplot", ".plots"),
     "matplotlib.use": ".plots:use",
     "matplotlib.pyplot.style.use": ".plots:use_style",
     "sklearn.manifold.TSNE": ".learning:TSNE",
@@ -137,7 +168,13 @@ CHANGED = {
 MODULES = {
     "cgi": "",
     "imp": "",
+    **dict.fromkeys(
+        (f"numpy.lib.{name}" for name in ("arraypad", "function_base", "shape_base", "type_check")),
+        "numpy",
+    ),
+    "numpy.core.umath_tests": "",
     "scipy.misc": "",
+    "scipy.misc.pilutil": "",
     "scipy.ndimage.filters": "scipy.ndimage",
     "scipy.ndimage.interpolation": "scipy.ndimage",
     "scipy.ndimage.measurements": "scipy.ndimage",
@@ -152,6 +189,9 @@ MODULES = {
     "sklearn.grid_search": "sklearn.model_selection",
     "sklearn.learning_curve": "sklearn.model_selection",
     "sklearn.linear_model.logistic": "sklearn.linear_model",
+    "sklearn.manifold.t_sne": "sklearn.manifold",
+    "sklearn.metrics.cluster.supervised": "sklearn.metrics.cluster",
+    "sklearn.neighbors.kde": "sklearn.neighbors",
     "sklearn.metrics.classification": "sklearn.metrics",
     "sklearn.metrics.ranking": "sklearn.metrics",
     "sklearn.preprocessing.data": "sklearn.preprocessing",
@@ -168,8 +208,18 @@ METHODS = {
     "ptp": ".arrays:ptp_method",
     "getchildren": ".standard:getchildren_method",
     "get_feature_names": ".learning:get_feature_names_method",
+    "getsize": ".pillow:getsize_method",
+    "textsize": ".pillow:textsize_method",
+    "set_window_title": ".plots:set_window_title_method",
+    "tostring_rgb": ".plots:tostring_rgb_method",
+    "append": ".tables:append_method",
+    "ix": ".tables:ix_method",
+    "value": ".tables:value_method",
 }
 RENAMED_METHODS = {
+    "get_values": "to_numpy",
+    "iteritems": "items",
+    "node": "nodes",
     "getiterator": "iter",
     "isAlive": "is_alive",
     "set_axis_bgcolor": "set_facecolor",
@@ -179,6 +229,8 @@ RENAMED_METHODS = {
     "assertRaisesRegexp": "assertRaisesRegex",
     "assertRegexpMatches": "assertRegex",
 }
+# These names are so common that they are looked for only in a file that imports the library.
+METHOD_LIBRARIES = {"append": "pandas", "iteritems": "pandas", "node": "networkx", "value": "h5py"}
 
 _LIBRARY = "evergraph.legacy.python2.library"
 

@@ -108,6 +108,8 @@ def complete_class(cls: Any) -> Any:
     if "__cmp__" in own:
         for name in ("__lt__", "__le__", "__eq__", "__ne__", "__gt__", "__ge__"):
             added[name] = _comparison(getattr(operator, name))
+    if "write" in own and not hasattr(cls, "flush") and not hasattr(cls, "__getattr__"):
+        added["flush"] = lambda self: None  # Python 3 flushes a replaced sys.stdout, or fails.
     for name in added.keys() - own.keys():
         setattr(cls, name, added[name])
     if "__eq__" in own and own.get("__hash__", True) is None:

@@ -1,0 +1,123 @@
+"""Functions and methods that still exist, but no longer take what they took.
+
+A call is matched by the name that it is spelled with and by the library of what that name holds,
+so `plt.hist`, `axes.hist` and a star-imported `hist` are one row.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from evergraph.legacy.dropped.lookup import stand_in
+
+Adapter = Callable[..., Any]
+
+
+def _rows(library: str, names: str, value: Any) -> dict[tuple[str, str], Any]:
+    return {(library, name): value for name in names.split()}
+
+
+# Each is given the function, and then the call's arguments.
+ADAPTERS: dict[tuple[str, str], str] = {
+    **_rows("io", "open", ".standard:without_universal_mode"),
+    **_rows("json", "dump dumps", ".standard:with_array_scalars"),
+    **_rows("random", "seed", ".standard:with_any_seed"),
+    **_rows(
+        "numpy",
+        "array_split asanyarray choice permutation shape size split squeeze take transpose",
+        ".arrays:with_ragged_input",
+    ),
+    **_rows("numpy", "delete insert", ".arrays:with_whole_indices"),
+    **_rows("numpy", "expand_dims", ".arrays:with_axis_clipped"),
+    **_rows("scipy", "cityblock correlation cosine euclidean sqeuclidean", ".arrays:with_vectors"),
+    **_rows("scipy", "mode", ".arrays:keeping_axis"),
+    **_rows("networkx", "adjacency_matrix laplacian_matrix", ".tables:as_sparse_matrix"),
+    **_rows("h5py", "File", ".tables:created_if_absent"),
+    **_rows("pandas", "concat drop dropna", ".tables:with_positional_axis"),
+    **_rows(
+        "sklearn",
+        "classification_report compute_class_weight confusion_matrix label_binarize",
+        ".learning:with_positional_options",
+    ),
+    **_rows("sklearn", "KFold StratifiedKFold", ".learning:without_idle_seed"),
+    **_rows("matplotlib", "add_subplot subplot", ".plots:with_whole_numbers"),
+    **_rows("matplotlib", "axis set_adjustable", ".plots:with_renamed_choices"),
+    **_rows("matplotlib", "colorbar", ".plots:beside_current_axes"),
+    **_rows("matplotlib", "gca", ".plots:making_axes"),
+    **_rows("matplotlib", "savefig", ".plots:with_frame_option"),
+    **_rows("PIL", "ellipse rectangle", ".pillow:with_ordered_corners"),
+    **_rows("PIL", "fromarray", ".pillow:reinterpreting_bytes"),
+    **_rows("imageio", "imread", ".imaging:read_as_grey"),
+    **_rows("imageio", "imsave imwrite", ".imaging:write_any_type"),
+    **_rows("imageio", "mimsave mimwrite", ".imaging:write_frames"),
+    **_rows("skimage", "imsave", ".imaging:write_any_type"),
+    **_rows("skimage", "rgb2gray rgb2grey", ".imaging:from_any_channels"),
+    **_rows(
+        "skimage",
+        "denoise_bilateral denoise_tv_chambolle gaussian hog pyramid_expand pyramid_gaussian "
+        "pyramid_reduce rescale slic structural_similarity",
+        ".imaging:with_channel_axis",
+    ),
+    **_rows(
+        "cv2", "arrowedLine circle ellipse line putText rectangle", ".imaging:with_whole_pixels"
+    ),
+    **_rows("cv2", "getRotationMatrix2D", ".imaging:with_float_centre"),
+}
+
+_SCALES = {f"{old}{axis}": old for old in ("base", "linthresh", "subs") for axis in "xy"}
+
+# Old keywords and their successors. None marks one that never changed a result.
+KEYWORDS: dict[tuple[str, str], dict[str, str | None]] = {
+    **_rows("numpy", "histogram histogram2d histogramdd", {"normed": "density"}),
+    **_rows("numpy", "nanpercentile percentile quantile", {"interpolation": "method"}),
+    **_rows("numpy", "reshape", {"newshape": "shape"}),
+    **_rows("scipy", "eigh", {"eigvals": "subset_by_index", "turbo": None}),
+    **_rows("matplotlib", "hist hist2d", {"normed": "density"}),
+    **_rows("matplotlib", "add_subplot axes subplot", {"axisbg": "facecolor"}),
+    **_rows("matplotlib", "annotate", {"s": "text"}),
+    **_rows("matplotlib", "grid", {"b": "visible"}),
+    **_rows("matplotlib", "savefig", {"additional_artists": None, "papertype": None}),
+    **_rows("matplotlib", "loglog semilogx semilogy set_xscale set_yscale xscale yscale", _SCALES),
+    **_rows("skimage", "imread", {"as_grey": "as_gray"}),
+    **_rows("skimage", "hog", {"visualise": "visualize"}),
+    **_rows(
+        "skimage",
+        "binary_closing binary_dilation binary_erosion binary_opening closing dilation erosion "
+        "median opening",
+        {"selem": "footprint"},
+    ),
+    **_rows("sklearn", "KMeans", {"n_jobs": None, "precompute_distances": None}),
+    **_rows("sklearn", "AgglomerativeClustering", {"affinity": "metric"}),
+}
+
+_ROWS = frozenset({*ADAPTERS, *KEYWORDS})
+_METHODS = frozenset(name for owner, name in _ROWS if owner in ("PIL", "matplotlib", "pandas"))
+_FUNCTIONS = frozenset(name for _, name in _ROWS)
+
+
+def may_have_changed(spelling: str) -> bool:
+    """Whether a call is worth a look as it runs; `line.split()` and `tf.concat()` are not."""
+    library, name = spelling.partition(".")[0], spelling.rpartition(".")[2]
+    if spelling == name:
+        return name in _FUNCTIONS
+    return (library, name) in _ROWS or (name in _METHODS and library != "tensorflow")
+
+
+def _library_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    module = getattr(function, "__module__", None) or getattr(owner, "__module__", None)
+    # OpenCV's functions belong to no module.
+    return str(module or "cv2").partition(".")[0].lstrip("_")
+
+
+def callee(function: Any, name: str) -> Any:
+    """`function`, which the source calls by `name`, taking what it used to take."""
+    key = _library_of(function), name
+    if key in ADAPTERS:
+        function = functools.partial(stand_in(ADAPTERS[key]), function)
+    return functools.partial(_renaming, function, KEYWORDS[key]) if key in KEYWORDS else function
+
+
+def _renaming(function: Any, renamed: dict[str, str | None], /, *args: Any, **options: Any) -> Any:
+    current = {renamed.get(name, name): value for name, value in options.items()}
+    return function(*args, **{name: value for name, value in current.items() if name})
