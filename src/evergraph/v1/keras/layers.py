@@ -1,5 +1,6 @@
 """tf.keras.layers."""
 
+from evergraph.nn.columns.models import DenseFeatures
 from evergraph.nn.layers.activation import (
     ELU,
     Activation,

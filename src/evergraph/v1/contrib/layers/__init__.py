@@ -1,5 +1,25 @@
 """tf.contrib.layers."""
 
+from evergraph.contrib.layers.columns import (
+    SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY,
+    bucketized_column,
+    check_feature_columns,
+    crossed_column,
+    embedding_column,
+    infer_real_valued_columns,
+    input_from_feature_columns,
+    one_hot_column,
+    parse_feature_columns_from_examples,
+    real_valued_column,
+    shared_embedding_columns,
+    sparse_column_with_hash_bucket,
+    sparse_column_with_integerized_feature,
+    sparse_column_with_keys,
+    sparse_column_with_vocabulary_file,
+    transform_features,
+    weighted_sparse_column,
+    weighted_sum_from_feature_columns,
+)
 from evergraph.contrib.layers.encoders import bow_encoder, embed_sequence, embedding_lookup_unique
 from evergraph.contrib.layers.initializers import (
     variance_scaling_initializer,
@@ -80,4 +100,5 @@ from evergraph.contrib.layers.weighted import (
     separable_convolution2d,
     separable_convolution2d as separable_conv2d,
 )
+from evergraph.nn.columns.base import make_parse_example_spec as create_feature_spec_for_parsing
 from evergraph.ops import safe_embedding_lookup_sparse

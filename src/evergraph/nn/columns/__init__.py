@@ -1,0 +1,1 @@
+"""Feature columns: how named inputs become the numbers that a model takes."""

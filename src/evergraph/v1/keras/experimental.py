@@ -1,0 +1,3 @@
+"""tf.keras.experimental"""
+
+from evergraph.nn.columns.models import SequenceFeatures
