@@ -199,3 +199,9 @@ def test_only_0_12_applies_repeated_rows_in_turn(make, in_turn, summed):
             session.run(step)
             session.run(step)
             assert session.run(table)[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_variables_may_be_a_dicts_values():
+    variables = {"a": tf.Variable(1.0), "b": tf.Variable(2.0)}
+    pairs = tf.train.AdamOptimizer().compute_gradients(sum(variables.values()), variables.values())
+    assert [variable for _, variable in pairs] == list(variables.values())

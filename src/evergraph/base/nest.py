@@ -1,14 +1,14 @@
 """Nested lists, tuples and dicts, walked in TensorFlow's order (dict keys sorted)."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 
 def is_sequence(value: Any) -> bool:
     if isinstance(value, list | tuple | dict):
         return True
-    return isinstance(value, Mapping | Sequence) and not isinstance(
+    return isinstance(value, Mapping | MappingView | Sequence) and not isinstance(
         value, str | bytes | bytearray | range | memoryview
     )
 
@@ -32,7 +32,7 @@ def _keys(structure: Any) -> Sequence[Any]:
 def _children(structure: Any) -> Sequence[Any]:
     if isinstance(structure, Mapping):
         return [structure[key] for key in _keys(structure)]
-    return structure
+    return list(structure) if isinstance(structure, MappingView) else structure  # type: ignore[call-overload]
 
 
 def mapping_like(structure: Mapping[Any, Any], items: Sequence[tuple[Any, Any]]) -> Any:
@@ -46,6 +46,8 @@ def sequence_like(structure: Any, children: Sequence[Any]) -> Any:
     if isinstance(structure, Mapping):
         by_key = dict(zip(_keys(structure), children))
         return mapping_like(structure, [(key, by_key[key]) for key in structure])
+    if isinstance(structure, MappingView):
+        return list(children)
     return type(structure)(*children) if _is_named_tuple(structure) else type(structure)(children)
 
 
