@@ -96,7 +96,7 @@ class Estimator:
             self._session_config = protos.ConfigProto(allow_soft_placement=True)
         self._config = config.replace(model_dir=model_dir, session_config=self._session_config)
         self._model_dir, self._model_fn = model_dir, model_fn
-        self._params = copy.deepcopy({} if params is None else params)
+        self._params: Any = copy.deepcopy({} if params is None else params)
         self._warm_start_settings = _warm_start_settings(warm_start_from)
         logging.info("Using config: %s", vars(self._config))
 
@@ -345,7 +345,7 @@ class Estimator:
             while not session.should_stop():
                 with graph.as_default():
                     batch = session.run(wanted)
-                yield from _rows(batch) if yield_single_examples else [batch]
+                yield from rows(batch) if yield_single_examples else [batch]
 
     def export_saved_model(
         self,
@@ -401,7 +401,7 @@ def _chosen(predictions: Any, keys: Any) -> Any:
     return chosen
 
 
-def _rows(batch: Any) -> Iterator[Any]:
+def rows(batch: Any) -> Iterator[Any]:
     columns = batch if isinstance(batch, dict) else {"predictions": batch}
     lengths = {key: np.shape(value)[:1] for key, value in columns.items()}
     if len(set(lengths.values())) > 1 or () in lengths.values():
@@ -411,21 +411,3 @@ def _rows(batch: Any) -> Iterator[Any]:
         )
     for row in zip(*columns.values()):
         yield dict(zip(columns, row)) if isinstance(batch, dict) else row[0]
-
-
-def add_metrics(estimator: Estimator, metric_fn: Callable[..., Any]) -> Estimator:
-    """An Estimator like this one, which also evaluates the metrics that `metric_fn` gives."""
-    if unknown := set(parameters_of(metric_fn)) - {"features", "labels", "predictions", "config"}:
-        raise ValueError(f"metric_fn ({metric_fn}) has following not expected args: {unknown}")
-
-    def model_fn(features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
-        spec = estimator.model_fn(features, labels, mode, config)
-        if mode != ModeKeys.EVAL:
-            return spec
-        more = call_with_wanted(
-            metric_fn, features=features, labels=labels, predictions=spec.predictions, config=config
-        )
-        return spec._replace(eval_metric_ops=spec.eval_metric_ops | more)
-
-    warm = estimator._warm_start_settings
-    return Estimator(model_fn, estimator.model_dir, estimator.config, warm_start_from=warm)

@@ -24,6 +24,12 @@ def _versions(folder: str) -> list[int]:
     return sorted(int(name) for name in os.listdir(folder) if name.isdecimal() and len(name) == 10)
 
 
+def keep_newest(folder: Any, count: int | None) -> None:
+    if count is not None:
+        for version in _versions(base := files.as_path(folder))[:-count]:
+            shutil.rmtree(os.path.join(base, str(version)))
+
+
 def write_saved_model(
     base: Any,
     receiver: Any,
@@ -117,9 +123,7 @@ class LatestExporter(Exporter):
         if not self._is_wanted(estimator, eval_result, is_the_final_export):
             return None
         written = estimator.export_saved_model(export_path, *self._arguments, checkpoint_path)
-        if self._exports_to_keep is not None:
-            for version in _versions(base := files.as_path(export_path))[: -self._exports_to_keep]:
-                shutil.rmtree(os.path.join(base, str(version)))
+        keep_newest(export_path, self._exports_to_keep)
         return written
 
 

@@ -1,13 +1,14 @@
 """The results of evaluations, as event files hold them."""
 
 import contextlib
+import glob
 import os
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from evergraph.base import gfile, logging
+from evergraph.base import logging
 from evergraph.base.text import as_str_any
 from evergraph.formats import protos, tensors
 from evergraph.formats.events import summary_iterator
@@ -39,7 +40,7 @@ def write(folder: str, results: dict[str, Any], checkpoint: Any) -> None:
 def read(pattern: str) -> dict[int, dict[str, float]]:
     """The numbers recorded at each step, in the order of the steps."""
     found: dict[int, dict[str, float]] = {}
-    for path in gfile.glob(pattern):
+    for path in sorted(glob.glob(pattern)):
         for event in summary_iterator(path):
             for value in event.summary.value:
                 if value.HasField("simple_value"):

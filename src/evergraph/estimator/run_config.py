@@ -109,7 +109,7 @@ class RunConfig:
         if not cluster:
             if (self._task_type, self._task_id) != ("worker", 0):
                 raise ValueError(
-                    'If "cluster" is not set in TF_CONFIG, task type must be "worker" and its index 0.'
+                    'If "cluster" is not set in TF_CONFIG, the task must be "worker" 0.'
                 )
             return
         leader = _leader_of(cluster, task)

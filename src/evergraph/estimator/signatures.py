@@ -1,9 +1,8 @@
 """What an exported model takes and gives."""
 
 import abc
-from collections import namedtuple
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from evergraph import ops
 from evergraph.base import dtypes, logging
@@ -84,7 +83,10 @@ def export_outputs_for(given: Any, predictions: Any) -> dict[str, ExportOutput]:
     return {DEFAULT_KEY: next(iter(given.values()))} | given if given else given
 
 
-_RECEIVER = "features receiver_tensors receiver_tensors_alternatives"
+class _Receiver(NamedTuple):
+    features: Any
+    receiver_tensors: Any
+    receiver_tensors_alternatives: Any
 
 
 def _inputs(tensors: Any, alternatives: Any) -> tuple[Any, Any]:
@@ -95,7 +97,7 @@ def _inputs(tensors: Any, alternatives: Any) -> tuple[Any, Any]:
     }
 
 
-class ServingInputReceiver(namedtuple("ServingInputReceiver", _RECEIVER)):  # type: ignore[misc]
+class ServingInputReceiver(_Receiver):
     def __new__(
         cls, features: Any, receiver_tensors: Any, receiver_tensors_alternatives: Any = None
     ) -> "ServingInputReceiver":
@@ -103,7 +105,7 @@ class ServingInputReceiver(namedtuple("ServingInputReceiver", _RECEIVER)):  # ty
         return super().__new__(cls, _named(features, "feature", "feature"), *inputs)
 
 
-class TensorServingInputReceiver(namedtuple("TensorServingInputReceiver", _RECEIVER)):  # type: ignore[misc]
+class TensorServingInputReceiver(_Receiver):
     """For a model function whose features are one tensor, not a dict."""
 
     def __new__(

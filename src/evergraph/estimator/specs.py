@@ -3,7 +3,7 @@
 import inspect
 from collections import namedtuple
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from evergraph import ops
 from evergraph.base import nest
@@ -66,11 +66,21 @@ def _check_metrics(metrics: Any) -> None:
             _check_in_graph(each, f"eval_metric_ops[{key}]", ops_too=True)
 
 
-_FIELDS = """mode predictions loss train_op eval_metric_ops export_outputs training_chief_hooks
-training_hooks scaffold evaluation_hooks prediction_hooks"""
+class _SpecFields(NamedTuple):
+    mode: Any
+    predictions: Any
+    loss: Any
+    train_op: Any
+    eval_metric_ops: Any
+    export_outputs: Any
+    training_chief_hooks: Any
+    training_hooks: Any
+    scaffold: Any
+    evaluation_hooks: Any
+    prediction_hooks: Any
 
 
-class EstimatorSpec(namedtuple("EstimatorSpec", _FIELDS)):  # type: ignore[misc]
+class EstimatorSpec(_SpecFields):
     def __new__(
         cls,
         mode: str,
@@ -111,10 +121,11 @@ class EstimatorSpec(namedtuple("EstimatorSpec", _FIELDS)):  # type: ignore[misc]
         return super().__new__(
             cls, mode, predictions, loss, train_op, metrics, export_outputs,
             checked_hooks(training_chief_hooks), checked_hooks(training_hooks),
-            scaffold or Scaffold(), checked_hooks(evaluation_hooks), checked_hooks(prediction_hooks),
+            scaffold or Scaffold(), checked_hooks(evaluation_hooks),
+            checked_hooks(prediction_hooks),
         )  # fmt: skip
 
-    def _replace(self, **changes: Any) -> "EstimatorSpec":
+    def _replace(self, **changes: Any) -> "EstimatorSpec":  # type: ignore[override]
         if changes.get("mode", self.mode) != self.mode:
             raise ValueError("mode of EstimatorSpec cannot be changed.")
         return EstimatorSpec(**self._asdict() | changes)

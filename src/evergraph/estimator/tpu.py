@@ -1,7 +1,7 @@
 """TPUEstimator as programs use it without a TPU: `use_tpu=False`."""
 
 from collections import namedtuple
-from typing import Any
+from typing import Any, NamedTuple
 
 from evergraph import ops
 from evergraph.base import logging
@@ -70,14 +70,19 @@ def _apply(call: Any, label: str) -> Any:
     return function(**tensors) if isinstance(tensors, dict) else function(*tensors)
 
 
-class TPUEstimatorSpec(
-    namedtuple(
-        "TPUEstimatorSpec",
-        """mode predictions loss train_op eval_metrics export_outputs scaffold_fn host_call
-        training_hooks evaluation_hooks prediction_hooks""",
-        defaults=(None,) * 10,
-    )
-):
+class TPUEstimatorSpec(NamedTuple):
+    mode: Any
+    predictions: Any = None
+    loss: Any = None
+    train_op: Any = None
+    eval_metrics: Any = None
+    export_outputs: Any = None
+    scaffold_fn: Any = None
+    host_call: Any = None
+    training_hooks: Any = None
+    evaluation_hooks: Any = None
+    prediction_hooks: Any = None
+
     def as_estimator_spec(self) -> EstimatorSpec:
         metrics = self.eval_metrics and _apply(self.eval_metrics, "eval_metrics")
         hosted = self.host_call and _apply(self.host_call, "host_call")

@@ -81,7 +81,7 @@ class Examples:
         tensors = list(dequeued) if isinstance(dequeued, list | tuple) else [dequeued]
         for index, original in enumerate(self._first):
             if isinstance(original, SparseTensor):
-                rank = original.shape.rank
+                rank = original.get_shape().rank
                 rank = None if rank is None else rank + (not self._many)
                 tensors[index] = ops.deserialize_many_sparse(tensors[index], original.dtype, rank)
         if self._keys is not None:
@@ -111,7 +111,8 @@ def _batched(
     values = [value for source in sources for value in flatten(source)]
     with name_scope(name, default_name, [*values, keep_input]) as scope:
         examples = Examples(sources, enqueue_many, shapes)
-        layout = {"dtypes": examples.dtypes, "shapes": examples.shapes, "shared_name": shared_name}
+        layout: dict[str, Any] = {"dtypes": examples.dtypes, "shapes": examples.shapes}
+        layout["shared_name"] = shared_name
         queue: ops.QueueBase
         if min_after_dequeue is None:
             queue = (ops.PaddingFIFOQueue if dynamic_pad else ops.FIFOQueue)(capacity, **layout)

@@ -81,7 +81,7 @@ class Supervisor:
         self._save_path = os.path.join(logdir, checkpoint_basename) if self._logdir else None
         if summary_writer is Supervisor.USE_DEFAULT:
             summary_writer = FileWriter(logdir) if self._logdir else None
-        self._summary_writer = summary_writer if is_chief else None
+        self._summary_writer: Any = summary_writer if is_chief else None
         self._graph_added_to_summary = False
         self._session_manager = session_manager or SessionManager(
             self._local_init_op,

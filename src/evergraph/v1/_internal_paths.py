@@ -74,7 +74,17 @@ TABLE: dict[str, Sources] = {
     "python.ops.constant_op": (":constant",),
     **_rows("python.estimator", "estimator model_fn run_config training", "estimator"),
     **_rows("python.estimator.export", "export export_output", "estimator.export"),
-    **_rows("python.feature_column", "feature_column", "feature_column"),
+    **_rows("python.estimator.canned", "baseline dnn dnn_linear_combined linear", "estimator"),
+    **_rows("python.estimator.inputs", "numpy_io pandas_io", "estimator.inputs"),
+    **_rows(
+        "python.feature_column",
+        "feature_column feature_column_lib feature_column_v2",
+        "feature_column",
+        "evergraph.nn.columns:_LazyBuilder=Inputs,FeatureColumn=Column,_FeatureColumn=Column,"
+        "DenseColumn,_DenseColumn=DenseColumn,CategoricalColumn,NumericColumn,EmbeddingColumn,"
+        "_CategoricalColumn=CategoricalColumn,_NumericColumn=NumericColumn,IndicatorColumn,"
+        "_EmbeddingColumn=EmbeddingColumn,BucketizedColumn,CrossedColumn,DenseFeatures",
+    ),
     **_rows("python.framework", "constant_op importer sparse_tensor versions", ""),
     "python.framework.ops": (
         "",
@@ -246,7 +256,18 @@ TABLE: dict[str, Sources] = {
         "evergraph.contrib.layers.utils",
         _CONTROL,
     ),
-    **_contrib("learn", "learn.datasets learn.preprocessing learn.preprocessing.text"),
+    **_contrib(
+        "learn",
+        """learn.datasets learn.preprocessing.text learn.estimators.estimator learn.estimators.dnn
+        learn.estimators.linear learn.estimators.model_fn learn.estimators.run_config
+        learn.estimators.prediction_key learn.experiment learn.metric_spec learn.export_strategy
+        learn.utils.input_fn_utils learn.utils.saved_model_export_utils""",
+    ),
+    "contrib.learn.python.learn.learn_runner": ("contrib.learn.learn_runner",),
+    "contrib.learn.python.learn.monitors": ("contrib.learn.monitors",),
+    "contrib.learn.python.learn.learn_io": ("contrib.learn.io",),
+    "contrib.learn.python.learn.monitored_session": ("train",),
+    **_rows("contrib.learn", "estimators utils utils.input_fn_utils", "contrib.learn"),
     "contrib.learn.python.learn.datasets": ("contrib.learn.datasets",),
     "contrib.learn.python.learn.datasets.base": ("contrib.learn.datasets.base",),
     "contrib.learn.python.learn.datasets.mnist": (

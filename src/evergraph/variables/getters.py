@@ -64,6 +64,7 @@ def get_variable(
     request |= {
         "name": scope.full_name(as_text(name)),
         "shape": shape,
+        "partitioner": request["partitioner"] or None,  # False declines the scope's.
         "dtype": dtypes.as_dtype(request["dtype"]).base_dtype,
         "reuse": scope.effective_reuse,
         "trainable": is_trainable(trainable, synchronization),

@@ -295,7 +295,7 @@ class KerasLayer:
         partitioner: Any, **options: Any,
     ) -> tuple[Any, bool]:  # fmt: skip
         """The variable, and whether it did not exist before."""
-        if partitioner is not None:
+        if partitioner:
             raise ValueError("A Keras layer cannot partition its variables; a tf.layers one can.")
         if initializer is None:
             initializer = initializers.get("glorot_uniform" if dtype.is_floating else "zeros")

@@ -105,7 +105,10 @@ class BatchNormalization(_Normalization):
         self._add_parameters(found)
 
         def statistic(name: str, initializer: Any) -> Any:
-            return self.add_weight(name, found, self._wide_dtype(), initializer, trainable=False)
+            # It is updated in place, so it stays whole under a scope's partitioner.
+            return self.add_weight(
+                name, found, self._wide_dtype(), initializer, trainable=False, partitioner=False
+            )
 
         self.moving_mean = statistic("moving_mean", self.moving_mean_initializer)
         self.moving_variance = statistic("moving_variance", self.moving_variance_initializer)

@@ -227,7 +227,7 @@ class TestCase(absltest.TestCase):
         self.assertMultiLineEqual(str(expected), str(message), msg)
 
     @contextlib.contextmanager
-    def assertRaisesWithPredicateMatch(
+    def assertRaisesWithPredicateMatch(  # type: ignore[override]
         self, exception_type: Any, expected_err_re_or_predicate: str | Callable[[Any], bool]
     ) -> Iterator[None]:
         wanted = expected_err_re_or_predicate

@@ -1,7 +1,24 @@
 """tf.estimator"""
 
-from evergraph.estimator.estimator import Estimator, add_metrics
+from evergraph.estimator.canned.estimators import (
+    BaselineClassifier,
+    BaselineEstimator,
+    BaselineRegressor,
+    DNNClassifier,
+    DNNEstimator,
+    DNNLinearCombinedClassifier,
+    DNNLinearCombinedEstimator,
+    DNNLinearCombinedRegressor,
+    DNNRegressor,
+    LinearClassifier,
+    LinearEstimator,
+    LinearRegressor,
+    classifier_parse_example_spec,
+    regressor_parse_example_spec,
+)
+from evergraph.estimator.estimator import Estimator
 from evergraph.estimator.exporting import BestExporter, Exporter, FinalExporter, LatestExporter
+from evergraph.estimator.extenders import add_metrics
 from evergraph.estimator.run_config import RunConfig
 from evergraph.estimator.specs import EstimatorSpec, ModeKeys, WarmStartSettings
 from evergraph.estimator.training import EvalSpec, TrainSpec, train_and_evaluate

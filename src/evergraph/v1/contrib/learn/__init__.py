@@ -1,1 +1,27 @@
 """tf.contrib.learn"""
+
+from evergraph.contrib.learn.canned import (
+    DNNClassifier,
+    DNNLinearCombinedClassifier,
+    DNNLinearCombinedRegressor,
+    DNNRegressor,
+    LinearClassifier,
+    LinearRegressor,
+)
+from evergraph.contrib.learn.estimator import (
+    Estimator,
+    Estimator as BaseEstimator,
+    InputFnOps,
+    MetricSpec,
+    ModeKeys,
+    ModelFnOps,
+    NotFittedError,
+    PredictionKey,
+    RunConfig,
+    SKCompat,
+    build_parsing_serving_input_fn,
+    infer_real_valued_columns_from_input,
+    infer_real_valued_columns_from_input_fn,
+)
+from evergraph.contrib.learn.experiment import Experiment, ExportStrategy, make_export_strategy
+from evergraph.train.hooks import NanLossDuringTrainingError

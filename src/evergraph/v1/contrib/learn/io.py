@@ -1,0 +1,3 @@
+"""tf.contrib.learn.io"""
+
+from evergraph.contrib.learn.estimator import numpy_input_fn, pandas_input_fn
