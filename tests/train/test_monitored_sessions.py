@@ -84,9 +84,9 @@ def test_logging_feeding_and_final_values():
     ]
     train(step, hooks)
     assert logged == [10, 12, 14] and final.final_ops_values == 8
-    with tf.train.MonitoredSession(hooks=hooks[:1]) as session:
-        with pytest.raises(RuntimeError, match="Same tensor is fed"):
-            session.run(fed, {fed: 1})
+    refused = pytest.raises(RuntimeError, match="Same tensor is fed")
+    with tf.train.MonitoredSession(hooks=hooks[:1]) as session, refused:
+        session.run(fed, {fed: 1})
 
 
 def test_a_loss_of_nan():
@@ -144,9 +144,9 @@ def test_an_aborted_run_is_tried_again_in_a_new_session():
     step, hook = count(), Aborting()
     with tf.train.MonitoredSession(hooks=[hook]) as session:
         assert (session.run(step), hook.sessions) == (1, 2)
-    with pytest.raises(tf.errors.AbortedError):
-        with tf.train.SingularMonitoredSession([Aborting()]) as session:
-            session.run(step)
+    aborted = pytest.raises(tf.errors.AbortedError)
+    with aborted, tf.train.SingularMonitoredSession([Aborting()]) as session:
+        session.run(step)
 
 
 def test_step_functions():
