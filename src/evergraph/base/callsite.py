@@ -41,6 +41,11 @@ def is_internal(filename: str) -> bool:
     return filename.startswith(_NOT_THE_USERS)
 
 
+def called_by_program() -> bool:
+    """Whether the function that asks was called by the user's code, not by Evergraph's."""
+    return not is_internal(sys._getframe(2).f_code.co_filename)
+
+
 def capture() -> CallSite:
     """Where the user's program is now."""
     lines: list[Line] = []

@@ -123,6 +123,14 @@ class UnauthenticatedError(OpError, code=UNAUTHENTICATED):
     """The caller's credentials were refused."""
 
 
+class OperatorNotAllowedInGraphError(TypeError):
+    """Python asked a tensor for something that only its value could tell."""
+
+
+class InaccessibleTensorError(ValueError):
+    """A tensor of a branch or loop was fetched."""
+
+
 def exception_type_from_error_code(error_code: int) -> type[OpError]:
     return _CLASS_OF_CODE[error_code]
 

@@ -50,6 +50,9 @@ SLOTS_ARE_PLAIN_VARIABLES = Behaviour(
 REPEATED_ROWS_APPLIED_IN_TURN = Behaviour(
     "an optimizer applies a sparse gradient's repeated rows in turn, not summed", last=(0, 12)
 )
+DEVICE_FUNCTIONS_SEE_SLOTS = Behaviour(
+    "a slot goes through the device functions, so it takes a turn of a round robin", first=(1, 9)
+)
 AVERAGE_APPLIED_TWICE = Behaviour(
     "`ExponentialMovingAverage.apply` can be given a variable again", first=(1, 9)
 )

@@ -1,10 +1,18 @@
 """Device names: parsing, printing and merging."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 _FIELDS = ("job", "replica", "task", "device_type", "device_index")
 _SHORT_TYPES = ("cpu", "gpu")
+_FIELD_TYPES: dict[str, Callable[[Any], Any]] = {
+    "job": str,
+    "replica": int,
+    "task": int,
+    "device_type": lambda kind: kind.upper() if kind in _SHORT_TYPES else kind,
+    "device_index": int,
+}
 
 
 class DeviceSpec:
@@ -18,17 +26,17 @@ class DeviceSpec:
         device_type: str | None = None,
         device_index: Any = None,
     ) -> None:
-        self.job = None if job is None else str(job)
-        self.replica = None if replica is None else int(replica)
-        self.task = None if task is None else int(task)
-        self.device_type = device_type
-        if device_type is not None and device_type in _SHORT_TYPES:
-            self.device_type = device_type.upper()
-        self.device_index = None if device_index is None else int(device_index)
+        self.job, self.replica, self.task = job, replica, task
+        self.device_type, self.device_index = device_type, device_index
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if value is not None and name in _FIELD_TYPES:
+            value = _FIELD_TYPES[name](value)
+        super().__setattr__(name, value)
 
     @classmethod
     def from_string(cls, spec: str) -> "DeviceSpec":
-        return cls(**_parse(spec))
+        return cls(**_parse(spec or ""))
 
     def parse_from_string(self, spec: str) -> "DeviceSpec":
         vars(self).update(vars(self.from_string(spec)))
@@ -91,7 +99,7 @@ def _parse(spec: str) -> dict[str, Any]:
 def _number(text: str, spec: str) -> int | None:
     if text == "*":
         return None
-    if not text.strip().isdecimal():
+    if not text.strip().removeprefix("-").isdecimal():
         raise ValueError(f"Invalid device '{spec}': '{text}' should be a number.")
     return int(text)
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from evergraph.base import dtypes as types
+from evergraph.base import dtypes as types, releases
 from evergraph.base.messages import did_you_mean
 from evergraph.graph.blocks import Block, visible_from
 from evergraph.graph.collections import Collections
@@ -161,7 +161,7 @@ class Graph(Collections):
         if colocations := self.state.colocations:
             groups = {group.decode() for each in colocations for group in each.colocation_groups()}
             op.attrs["_class"] = sorted(groups)
-            op.device = next((each.device for each in colocations[::-1] if each.device), op.device)
+            op.device = next((each.device for each in colocations if each.device), op.device)
         if self.state.container and op.attrs.get("container") == "":
             op.attrs["container"] = self.state.container
 
@@ -234,6 +234,13 @@ class Graph(Collections):
         if op is not None:
             colocations += (op if isinstance(op, Operation) else op.op,)
         with self.state.changed(colocations=colocations, devices=()):
+            yield
+
+    @contextlib.contextmanager
+    def colocate_vars_with(self, op: Any) -> Iterator[None]:
+        """For slots. A device function may still see them, and place them if `op` is unplaced."""
+        devices = self.state.devices if releases.DEVICE_FUNCTIONS_SEE_SLOTS.meant else ()
+        with self.colocate_with(op), self.state.changed(devices=devices):
             yield
 
     @contextlib.contextmanager

@@ -37,7 +37,14 @@ def _plain(value: Any) -> Any:
                 f"Cannot convert {kind} to a Tensor: {value}. Use tf.shape(x) instead."
             )
         return value.value if isinstance(value, Dimension) else value.as_list()
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+    if not isinstance(value, list | tuple):
+        return value
+    if any(isinstance(item, Dimension) and item.value is None for item in value):
+        raise TypeError(
+            f"Failed to convert object of type {type(value)} to Tensor. Contents: {value}. For a "
+            "size that is unknown until the graph runs, use tf.shape(x)[i], or -1 in a reshape."
+        )
+    return [_plain(item) for item in value]
 
 
 def _leaves(value: Any) -> Iterator[Any]:

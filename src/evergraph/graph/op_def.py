@@ -182,7 +182,7 @@ class OpDef:
             expectation = f"expected type of {wanted.name}"
         return TypeError(
             f"Input '{argument.name}' of '{self.type}' Op has type {found.name} that does not "
-            f"match {expectation}. Convert one with tf.cast(x, tf.{wanted.name})."
+            f"match {expectation}. Convert one with tf.cast; a plain 1 is int32, and 1.0 float32."
         )
 
     def output_types(self, attrs: dict[str, Any]) -> list[DType]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from evergraph.base import callsite
 from evergraph.base.dtypes import DType
+from evergraph.base.errors import OperatorNotAllowedInGraphError
 from evergraph.graph.defaults import session_for
 from evergraph.graph.shapes import TensorShape
 
@@ -88,15 +90,17 @@ class Tensor(Operators):
         return session_for(self, session).run(self, feed_dict)
 
     def __iter__(self) -> Iterator["Tensor"]:
-        if not self._shape.sizes or self._shape.sizes[0] is None:
-            raise TypeError(
-                f"Tensor objects are only iterable when their first size is known, and {self} has "
-                "none. To loop over it while the graph runs, use tf.map_fn."
+        # Programs tell a tensor from a list by this refusal. Builders may unpack a short vector.
+        sizes = self._shape.sizes
+        if not sizes or sizes[0] is None or callsite.called_by_program():
+            raise OperatorNotAllowedInGraphError(
+                f"Tensor objects are not iterable: iterating over `tf.Tensor` is not allowed, and "
+                f"{self} is one. Split it with tf.unstack, or loop over it with tf.map_fn."
             )
-        return (self[index] for index in range(self._shape.sizes[0]))
+        return (self[index] for index in range(sizes[0]))
 
     def __bool__(self) -> bool:
-        raise TypeError(
+        raise OperatorNotAllowedInGraphError(
             "Using a `tf.Tensor` as a Python `bool` is not allowed: it has no value until the "
             "graph runs. Test `t is not None` for presence, and use tf.cond or tf.where to branch "
             "on it."

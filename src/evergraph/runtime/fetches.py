@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evergraph.base import nest
+from evergraph.base import errors, nest
 from evergraph.graph import (
     Graph,
     IndexedSlices,
@@ -91,7 +91,7 @@ class Fetches:
             ) from None
         if not self._graph.is_fetchable(element):
             op = self._graph.as_operation(element)
-            raise ValueError(
+            raise errors.InaccessibleTensorError(
                 f"Operation '{op.name}' has been marked as not fetchable. Return it from its cond "
                 f"or while_loop instead. It was built at:\n{op.call_site}"
             )

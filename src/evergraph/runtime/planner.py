@@ -8,6 +8,8 @@ variable only if they agree on the events that bear on it.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from evergraph.graph import Block, Effect, Function, Operation, Tensor
 from evergraph.graph.blocks import encloses
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
@@ -189,6 +191,8 @@ class _BlockPlanner:
                 self.demand.leaks[op]
             )
             self._summarize_blocks(step)
+        elif self.demand.runs(op.attrs.get("_unless_running")):
+            step.kind, step.value, operands = Kind.CONSTANT, np.array(False), []
         elif op.definition.takes_refs:
             count = sum(each.is_ref for each in op.definition.inputs)
             step.variables = [v for t in operands[:count] if (v := variable_behind(t))]

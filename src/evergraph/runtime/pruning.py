@@ -27,13 +27,17 @@ class Demand:
             else:
                 self._visit_op(item)
 
+    def runs(self, op: Operation | None) -> bool:
+        return op in self._seen
+
     def used_outputs(self, op: Operation) -> list[int]:
         return [index for index, output in enumerate(op.outputs) if output in self.tensors]
 
     def _want_effect(self, op: Operation) -> None:
         if op.blocks:
             self._pending += op.outputs
-        if not (op.outputs and all(output in self.fed for output in op.outputs)):
+        is_replaced = op.outputs and all(output in self.fed for output in op.outputs)
+        if not is_replaced or op.definition.takes_refs:
             self._pending.append(op)
 
     def _visit_tensor(self, tensor: Tensor) -> None:

@@ -74,12 +74,12 @@ class Session:
 
     graph = property(lambda self: self._graph)
     graph_def = property(lambda self: self._graph.as_graph_def())
-    sess_str = property(lambda self: self._target)
+    sess_str = property(lambda self: self._target.encode())
 
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
-        if feed_dict is None:
+        if feed_dict is None or (isinstance(feed_dict, list | tuple) and not feed_dict):
             return self._carry_out(self._request(fetches, ()), (), options, run_metadata)
         if not hasattr(feed_dict, "values"):
             raise TypeError(
@@ -128,11 +128,14 @@ class Session:
     ) -> Callable[..., Any]:
         if not isinstance(feed_list, list | tuple | None):
             raise TypeError("`feed_list` must be a list or tuple.")
-        request = self._request(fetches, tuple(feed_list or ()))
+        keys = tuple(feed_list or ())
+        request = self._request(fetches, keys)
 
         def call(*values: Any, options: Any = None, run_metadata: Any = None) -> Any:
             if not accept_options and (options is not None or run_metadata is not None):
                 raise TypeError("This callable takes no options: make it with accept_options=True.")
+            if len(values) != len(keys):
+                raise TypeError(f"This callable takes {len(keys)} values to feed, not {len(values)}.")
             return self._carry_out(request, values, options, run_metadata)
 
         return call

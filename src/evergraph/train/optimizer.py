@@ -272,7 +272,7 @@ class Optimizer:
     ) -> Variable:
         graph = colocate_with.graph
         if (name, graph) not in self._non_slot_dict:
-            with graph.colocate_with(colocate_with):
+            with graph.colocate_vars_with(colocate_with):
                 self._non_slot_dict[name, graph] = Variable(
                     initial_value, False, name=name, use_resource=not colocate_with.dtype.is_ref
                 )

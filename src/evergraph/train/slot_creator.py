@@ -5,7 +5,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import releases
-from evergraph.graph import TensorShape, colocate_with, convert_to_tensor, name_scope
+from evergraph.graph import TensorShape, convert_to_tensor, name_scope
 from evergraph.variables import SaveSliceInfo, Variable, get_variable, variable_scope
 from evergraph.variables.scopes import get_variable_scope, unique_scope_name
 from evergraph.variables.state import variable_store
@@ -46,7 +46,7 @@ def _create(
     known = (initializer.shape if shape is None else shape).is_fully_defined()
     with (
         primary.graph.as_default(),
-        colocate_with(primary) if colocate else contextlib.nullcontext(),
+        primary.graph.colocate_vars_with(primary) if colocate else contextlib.nullcontext(),
     ):
         slot = _make(primary, name, initializer, shape, dtype, known)
     part = getattr(primary, "_save_slice_info", None)

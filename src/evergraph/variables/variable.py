@@ -26,7 +26,7 @@ from evergraph.graph import (
 from evergraph.graph.defaults import session_for
 from evergraph.ops.arrays.slicing import MASK_ATTRS
 from evergraph.ops.core.forwarding import IDENTITY
-from evergraph.ops.state.assignments import VARIABLE
+from evergraph.ops.state.assignments import IS_INITIALIZED, VARIABLE
 from evergraph.ops.state.scatters import STRIDED_SLICE_ASSIGN
 from evergraph.variables import options
 from evergraph.variables.initial_values import build_initial_value, guard_against_uninitialized
@@ -283,10 +283,11 @@ class Variable(Operators, metaclass=_ThroughCreators):
         return ops.identity(self._variable, name="read")
 
     def initialized_value(self) -> Tensor:
-        """The value, or the initial value while there is none."""
+        """The value; or the initial value while there is none, and in a run that initializes."""
         with self.graph.as_default(), init_scope():
             initial = self._initializer_op.inputs[1]
-            value = ops.cond(ops.is_variable_initialized(self), self.read_value, lambda: initial)
+            is_set = IS_INITIALIZED(self, _unless_running=self._initializer_op)
+            value = ops.cond(is_set, self.read_value, lambda: initial)
         if self._initializer_op.attrs.get("validate_shape"):
             value.set_shape(self.shape)
         return value
@@ -322,6 +323,9 @@ class Variable(Operators, metaclass=_ThroughCreators):
     ) -> Any:
         written = ops.assign_sub(self._variable, delta, use_locking, name)
         return written if read_value else written.op
+
+    def is_initialized(self, name: str | None = None) -> Tensor:
+        return ops.is_variable_initialized(self, name)
 
     def count_up_to(self, limit: int) -> Tensor:
         return ops.count_up_to(self._variable, limit)

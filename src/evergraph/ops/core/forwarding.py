@@ -14,6 +14,7 @@ from evergraph.graph import (
     colocate_with,
     control_dependencies,
     convert_to_tensor,
+    device,
     get_default_graph,
     name_scope,
 )
@@ -75,7 +76,13 @@ def group(*inputs: Any, name: str | None = None) -> Operation:
                 f"Expected tf.group() expected Tensor arguments not '{item}' with type "
                 f"'{type(item)}'"
             )
-    with name_scope(name, "group_deps", items) as scope, control_dependencies(items):
+    # Ops that are all on one device are joined there.
+    devices = {item.device for item in items}
+    with (
+        name_scope(name, "group_deps", items) as scope,
+        device(devices.pop() if len(devices) == 1 else ""),
+        control_dependencies(items),
+    ):
         return no_op(scope)
 
 

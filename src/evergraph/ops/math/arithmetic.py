@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from evergraph import ops
-from evergraph.base import dtypes, errors
+from evergraph.base import callsite, dtypes, errors
 from evergraph.graph import (
     IndexedSlices,
     OpDef,
@@ -222,7 +222,8 @@ def builder(definition: OpDef, public_name: str) -> Builder:
     """The function (x, y, name) that builds an op of two operands."""
 
     def build(x: Any, y: Any, name: str | None = None) -> Tensor:
-        if has_dtype(y) and not has_dtype(x):
+        # In a program's own call the first operand sets the type, so maximum(0, x) needs integers.
+        if has_dtype(y) and not has_dtype(x) and not callsite.called_by_program():
             return definition(x, y, name=name, **_type_of(definition, y))
         return definition(x, y, name=name)
 

@@ -316,7 +316,9 @@ def weighted_cross_entropy_with_logits(
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
         x, labels = _same_shape(logits, labels)
         weights = 1 + (pos_weight - 1) * labels
-        return ops.add((1 - labels) * x, weights * ops.softplus(-x), name=scope)
+        # Not softplus: at a logit of exactly 0 programs get this form's gradient.
+        softplus = ops.log1p(ops.exp(-ops.abs(x))) + ops.relu(-x)
+        return ops.add((1 - labels) * x, weights * softplus, name=scope)
 
 
 def log_poisson_loss(

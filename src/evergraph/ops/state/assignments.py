@@ -55,6 +55,8 @@ def assign(
     use_locking: Any = None,
     name: str | None = None,
 ) -> Tensor:
+    if isinstance(ref, Tensor) and hasattr(ref, "assign"):  # A slice of a variable.
+        return ref.assign(value, name=name)
     ref = mutable(ref)
     return ASSIGN(ref, value, validate_shape=validate_shape, use_locking=use_locking, name=name)
 
