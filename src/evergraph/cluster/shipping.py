@@ -9,6 +9,7 @@ from evergraph.formats import protos
 from evergraph.graph import Graph, Operation, Tensor, TensorShape
 from evergraph.graphdef import read_ops, write_ops
 from evergraph.ops.core.sources import PLACEHOLDER
+from evergraph.runtime.planner import constant_of
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
 
 _MOST_SLOTS = 1 << 24
@@ -118,7 +119,7 @@ def _rebuild(
             bool(entry["waits"]),
         )
         if step.kind is Kind.CONSTANT:
-            step.value = op.attrs["value"]
+            step.value = constant_of(op)
         if is_work(step):
             assignment[step] = str(entry["task"])
         steps.append(step)

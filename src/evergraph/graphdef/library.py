@@ -1,6 +1,7 @@
 """Calls to the functions of a GraphDef's library. Each call builds the function's body in place."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from evergraph import ops
@@ -19,12 +20,12 @@ from evergraph.graph import (
 from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef.frames import MOST_NESTING
 from evergraph.graphdef.nodes import Edge, Node, declared_attrs
+from evergraph.graphdef.upgrades import OUTPUT_NAMES
 from evergraph.ops.control import structure
 
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient"}
-_BRANCHES = {"If", "StatelessIf"}
+_BRANCHES = {"If", "StatelessIf", "Case"}
 _LOOPS = {"While", "StatelessWhile"}
-_OUTPUT_NAMES = {"Switch": ["output_false", "output_true"], "Merge": ["output", "value_index"]}
 
 
 def is_call(node: Node, functions: Mapping[str, Any]) -> bool:
@@ -43,7 +44,7 @@ def op_types_used(
         if not is_call(node, functions):
             used.setdefault(node.op, node.name)
             continue
-        names = {node.op, *(node.attr[key].func.name for key in node.attr)}
+        names = {node.op, *(node.attr[key].func.name for key in node.attr), *_case_names(node)}
         for name in (names | {gradients.get(each, each) for each in names}) - called:
             called.add(name)
             pending += functions[name].node_def if name in functions else ()
@@ -58,8 +59,8 @@ def _edge(text: str, nodes: Mapping[str, Node], functions: Mapping[str, Any]) ->
     node, sizes = nodes[name], {}
     if node.op in functions:
         sizes = {each.name: 1 for each in functions[node.op].signature.output_arg}
-    elif node.op in _OUTPUT_NAMES:
-        sizes = dict.fromkeys(_OUTPUT_NAMES[node.op], 1)
+    elif node.op in OUTPUT_NAMES:
+        sizes = dict.fromkeys(OUTPUT_NAMES[node.op], 1)
     elif node.op in OP_DEFS and len((definition := OP_DEFS[node.op]).outputs) > 1:
         attrs = declared_attrs(node, definition)
         definition.fill_defaults(attrs)
@@ -117,17 +118,35 @@ def _function_name(node: Node, key: str) -> str:
     return node.attr[key].func.name if key in node.attr else ""
 
 
+def _case_names(node: Any) -> list[str]:
+    return [f.name for f in node.attr["branches"].list.func] if "branches" in node.attr else []
+
+
 def _truth(tensor: Tensor) -> Tensor:
     return ops.reshape(ops.cast(tensor, dtypes.bool), [])
 
 
 def _add_if(source: Any, node: Node, inputs: list[Tensor], name: str) -> list[Tensor]:
+    def branch(function_name: str, label: str) -> Callable[[], list[Tensor]]:
+        return lambda: _call(source, function_name, inputs[1:], f"{name}/{label}")
+
+    if node.op != "Case":
+        sides = [branch(_function_name(node, key), key) for key in ("then_branch", "else_branch")]
+        return _either(_truth(inputs[0]), *sides)
+    # An index out of range takes the last branch.
+    *earlier, chosen = (branch(each, f"branch_{i}") for i, each in enumerate(_case_names(node)))
+    for index, each in enumerate(earlier):
+        chosen = functools.partial(_either, ops.equal(inputs[0], index), each, chosen)
+    return chosen()
+
+
+def _either(predicate: Tensor, *sides: Callable[[], list[Tensor]]) -> list[Tensor]:
     graph = get_default_graph()
-    blocks = [Block(graph.state.block, is_loop=False) for _ in range(2)]
-    for block, key in zip(blocks, ("then_branch", "else_branch")):
+    blocks = [Block(graph.state.block, is_loop=False) for _ in sides]
+    for block, side in zip(blocks, sides):
         with structure.inside(graph, block):
-            block.results = _call(source, _function_name(node, key), inputs[1:], f"{name}/{key}")
-    return structure.make_if(_truth(inputs[0]), *blocks).outputs
+            block.results = side()
+    return structure.make_if(predicate, *blocks).outputs
 
 
 def _add_while(source: Any, node: Node, inputs: list[Tensor], name: str) -> list[Tensor]:

@@ -12,6 +12,8 @@ from evergraph.graphdef.nodes import Node, declared_attrs
 # Given a node, its inputs and its exact name (which ends in "/"), it builds the op.
 Upgrade = Callable[[Node, list[Tensor], str], Any]
 UPGRADES: dict[str, Upgrade] = {}
+# A function's body refers to a node's outputs by name.
+OUTPUT_NAMES = {"Switch": ["output_false", "output_true"], "Merge": ["output", "value_index"]}
 
 _ARRAY_VERBS = "", "Grad", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close"
 _SAME_INPUTS = {
@@ -39,6 +41,7 @@ _SAME_INPUTS = {
     "BatchMatrixInverse": "MatrixInverse",
     "BatchMatrixSolve": "MatrixSolve",
     "BatchCholesky": "Cholesky",
+    "GetSessionHandle": "GetSessionHandleV2",
     "StackClose": "StackCloseV2",
     **{
         f"TensorArray{verb}{version}": f"TensorArray{verb}V3"
@@ -48,7 +51,9 @@ _SAME_INPUTS = {
 }
 
 
-def _rebuilt(node: Node, op_type: str, inputs: Sequence[Any], name: str, **given: Any) -> Operation:
+def rebuilt(
+    node: Node, op_type: str, inputs: Sequence[Any], name: str | None, **given: Any
+) -> Operation:
     """An op of another type with the node's attributes, but for those that its inputs imply."""
     definition = OP_DEFS[op_type]
     implied = {argument.type_attr for argument in definition.inputs}
@@ -68,7 +73,7 @@ def upgrade_for(op_type: str) -> Upgrade | None:
         newer = second.type
     if newer not in OP_DEFS:
         return None
-    return lambda node, inputs, name: _rebuilt(node, newer, inputs, name)
+    return lambda node, inputs, name: rebuilt(node, newer, inputs, name)
 
 
 def _upgrades(*op_types: str) -> Callable[[Upgrade], Upgrade]:
@@ -83,7 +88,7 @@ def _upgrades(*op_types: str) -> Callable[[Upgrade], Upgrade]:
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     # This version wrote an unknown shape and a scalar's alike.
     shape = node.get("shape", attr.SHAPE(None))
-    op = _rebuilt(node, "VariableV2", [], name, shape=shape if shape.sizes else TensorShape(None))
+    op = rebuilt(node, "VariableV2", [], name, shape=shape if shape.sizes else TensorShape(None))
     op.type = node.op
     return op
 
@@ -91,38 +96,38 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
 @_upgrades("VarHandleOp")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     shared_name = node.get("shared_name", attr.STRING(""))
-    return _rebuilt(
+    return rebuilt(
         node, "VariableV2", [], name, shared_name=shared_name * (shared_name != node.name)
     )
 
 
 @_upgrades("AssignVariableOp")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
-    return _rebuilt(node, "Assign", inputs, name, validate_shape=False)
+    return rebuilt(node, "Assign", inputs, name, validate_shape=False)
 
 
 @_upgrades("ResourceGather")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
-    return _rebuilt(node, "GatherV2", [*inputs, node.get("batch_dims", attr.INT(0))], name)
+    return rebuilt(node, "GatherV2", [*inputs, node.get("batch_dims", attr.INT(0))], name)
 
 
 @_upgrades("PlaceholderV2")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
-    return _rebuilt(node, "Placeholder", [], name)
+    return rebuilt(node, "Placeholder", [], name)
 
 
 @_upgrades("DecodePng")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     """With this attribute, it is what an export made of a DecodeImage."""
     if "_expand_animations" not in node.attr:
-        return _rebuilt(node, "DecodePng", inputs, name)
+        return rebuilt(node, "DecodePng", inputs, name)
     expands = node.get("_expand_animations", attr.BOOL)
-    return _rebuilt(node, "DecodeImage", inputs, name, expand_animations=expands)
+    return rebuilt(node, "DecodeImage", inputs, name, expand_animations=expands)
 
 
 @_upgrades("Stack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
-    return _rebuilt(node, "StackV2", [-1], name)
+    return rebuilt(node, "StackV2", [-1], name)
 
 
 @_upgrades("StackPush")
@@ -131,24 +136,24 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     # An array's handle was a string when the file was written, and is a resource by now.
     if item.dtype is dtypes.resource and stack.op.type == "StackV2":
         stack.op.attrs["elem_type"] = item.dtype
-    return _rebuilt(node, "StackPushV2", inputs, name)
+    return rebuilt(node, "StackPushV2", inputs, name)
 
 
 @_upgrades("StackPop")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     held = inputs[0].op.attrs.get("elem_type") or node.get("elem_type", attr.TYPE)
-    return _rebuilt(node, "StackPopV2", inputs, name, elem_type=held)
+    return rebuilt(node, "StackPopV2", inputs, name, elem_type=held)
 
 
 @_upgrades("TensorArrayPack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     array, flow = inputs
     indices = ops.range(OP_DEFS["TensorArraySizeV3"](array, flow))
-    return _rebuilt(node, "TensorArrayGatherV3", [array, indices, flow], name)
+    return rebuilt(node, "TensorArrayGatherV3", [array, indices, flow], name)
 
 
 @_upgrades("TensorArrayUnpack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     array, value, flow = inputs
     indices = ops.range(ops.shape(value, out_type=dtypes.int32)[0])
-    return _rebuilt(node, "TensorArrayScatterV3", [array, indices, value, flow], name)
+    return rebuilt(node, "TensorArrayScatterV3", [array, indices, value, flow], name)

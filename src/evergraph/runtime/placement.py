@@ -15,6 +15,7 @@ from evergraph.runtime.program import Program
 
 HOST = torch.device("cpu")
 LOCAL_TASK = "/job:localhost/replica:0/task:0"
+_NOMINAL_HOST_BYTES = 256 << 20  # What TensorFlow reports for any CPU.
 _NOT_ON_METAL = {dtypes.float64, dtypes.complex128}
 
 
@@ -23,6 +24,12 @@ def accelerators() -> tuple[torch.device, ...]:
     if torch.cuda.is_available():
         return tuple(torch.device("cuda", index) for index in range(torch.cuda.device_count()))
     return (torch.device("mps", 0),) if torch.backends.mps.is_available() else ()
+
+
+def _memory_of(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return torch.mps.recommended_max_memory() if device.type == "mps" else _NOMINAL_HOST_BYTES
 
 
 class Placement:
@@ -41,7 +48,11 @@ class Placement:
     def list_devices(self) -> list[Any]:
         counts = {"CPU": self._cpu_count, "GPU": len(self.gpus)}
         return [
-            protos.DeviceAttributes(name=f"{self.task}/device:{kind}:{index}", device_type=kind)
+            protos.DeviceAttributes(
+                name=f"{self.task}/device:{kind}:{index}",
+                device_type=kind,
+                memory_limit=_memory_of(self.gpus[index] if kind == "GPU" else HOST),
+            )
             for kind, count in counts.items()
             for index in range(count)
         ]

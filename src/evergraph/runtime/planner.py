@@ -53,6 +53,11 @@ def _acts(op: Operation) -> bool:
     return op.definition.effect is not Effect.NONE and not gives_only_values
 
 
+def constant_of(op: Operation) -> np.ndarray:
+    """A Const's value; or the answer of an IsVariableInitialized in a run that initializes."""
+    return op.attrs["value"] if op.type == "Const" else np.array(False)
+
+
 def variable_behind(tensor: Tensor, fed: object = ()) -> Operation | None:
     """The variable that the tensor refers to, if it is a reference and not a value."""
     while tensor not in fed:  # type: ignore[operator]
@@ -191,8 +196,8 @@ class _BlockPlanner:
                 self.demand.leaks[op]
             )
             self._summarize_blocks(step)
-        elif self.demand.runs(op.attrs.get("_unless_running")):
-            step.kind, step.value, operands = Kind.CONSTANT, np.array(False), []
+        elif op.type == "Const" or self.demand.runs(op.attrs.get("_unless_running")):
+            step.kind, step.value, operands = Kind.CONSTANT, constant_of(op), []
         elif op.definition.takes_refs:
             count = sum(each.is_ref for each in op.definition.inputs)
             step.variables = [v for t in operands[:count] if (v := variable_behind(t))]
@@ -201,8 +206,6 @@ class _BlockPlanner:
             step.written = step.variables if step.kind is Kind.WRITE else []
         elif op.type in _GATHERING and (table := self._variable(operands[0])):
             step.kind, step.variables, operands = Kind.INSPECT, [table], operands[1:]
-        elif op.type == "Const":
-            step.kind, step.value = Kind.CONSTANT, op.attrs["value"]
         step.inputs = [self._value(tensor, history) for tensor in operands]
         step.outputs = [
             self._define(t) if t in self.demand.tensors and not self._variable(t) else UNUSED

@@ -135,7 +135,7 @@ class Session:
             if not accept_options and (options is not None or run_metadata is not None):
                 raise TypeError("This callable takes no options: make it with accept_options=True.")
             if len(values) != len(keys):
-                raise TypeError(f"This callable takes {len(keys)} values to feed, not {len(values)}.")
+                raise TypeError(f"This callable feeds {len(keys)} values, not {len(values)}.")
             return self._carry_out(request, values, options, run_metadata)
 
         return call

@@ -134,7 +134,8 @@ class ExponentialMovingAverage:
             beside = var.op.type == "VariableV2"
             return slot_creator.create_zeros_slot(var, self._name, colocate_with_primary=beside)
         with colocate_with(var):
-            average = slot_creator.create_slot(var, var.initialized_value(), self._name)
+            start = var.initialized_value()
+        average = slot_creator.create_slot(var, start, self._name)
         add_to_collection(GraphKeys.MOVING_AVERAGE_VARIABLES, var)
         return average
 

@@ -8,6 +8,7 @@ from evergraph.ops.arrays.filling import *
 from evergraph.ops.arrays.gathering import *
 from evergraph.ops.arrays.growing import *
 from evergraph.ops.arrays.joining import *
+from evergraph.ops.arrays.packing import *
 from evergraph.ops.arrays.quantizing import *
 from evergraph.ops.arrays.scattering import *
 from evergraph.ops.arrays.selecting import *

@@ -173,19 +173,19 @@ def sparse_to_indicator(sp_input: Any, vocab_size: Any, name: str | None = None)
         return sparse_tensor_to_dense(merged, False, False, scope)
 
 
-_PARTS = "sparse_indices: int64, sparse_values: {}, sparse_shape: int64"
+PARTS = "sparse_indices: int64, sparse_values: {}, sparse_shape: int64"
 _BOX = attr.one_of(dtypes.string, dtypes.variant)(dtypes.string)
 SERIALIZE_SPARSE, SERIALIZE_MANY_SPARSE = (
-    OpDef(f"Serialize{kind}({_PARTS.format('T')}) -> out_type", on_host=True, out_type=_BOX)
+    OpDef(f"Serialize{kind}({PARTS.format('T')}) -> out_type", on_host=True, out_type=_BOX)
     for kind in ("Sparse", "ManySparse")
 )
 DESERIALIZE_SPARSE = OpDef(
-    f"DeserializeSparse(serialized_sparse: Tserialized) -> {_PARTS.format('dtype')}",
+    f"DeserializeSparse(serialized_sparse: Tserialized) -> {PARTS.format('dtype')}",
     on_host=True,
     Tserialized=_BOX,
 )
 DESERIALIZE_MANY_SPARSE = OpDef(
-    f"DeserializeManySparse(serialized_sparse: string) -> {_PARTS.format('dtype')}", on_host=True
+    f"DeserializeManySparse(serialized_sparse: string) -> {PARTS.format('dtype')}", on_host=True
 )
 SERIALIZE_SPARSE.shape(lambda *parts: [3])
 SERIALIZE_MANY_SPARSE.shape(lambda *parts: [None, 3])
@@ -265,7 +265,7 @@ def _parsed(data: Any, dtype: DType) -> np.ndarray:
 
 @DESERIALIZE_SPARSE.kernel
 @DESERIALIZE_MANY_SPARSE.kernel
-def _(serialized: np.ndarray, *, dtype: DType) -> tuple[np.ndarray, ...]:
+def unboxed(serialized: np.ndarray, *, dtype: DType) -> tuple[np.ndarray, ...]:
     if serialized.shape[-1:] != (3,) or not serialized.size:
         raise invalid(
             f"Need at least one serialized SparseTensor of 3 strings, not shape {serialized.shape}"
