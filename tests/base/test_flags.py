@@ -71,3 +71,10 @@ def test_run_exits_with_mains_result_or_names_the_bad_flag(command_line):
         app.run(lambda argv: FLAGS.steps + len(argv), ["main.py", "--steps=7", "x"])
     with pytest.raises(SystemExit, match="--steps=many"):
         app.run(print, ["main.py", "--steps=many"])
+
+
+def test_a_float_flag_with_an_integer_default_can_index(command_line):
+    command_line("")
+    flags.DEFINE_float("batch", 2, "")
+    assert [0, 1, 2, 3, 4][FLAGS.batch : 2 * FLAGS.batch] == [2, 3]
+    assert str(FLAGS.batch) == "2.0" and type(copy.copy(FLAGS.batch)) is float

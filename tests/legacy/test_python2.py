@@ -13,11 +13,12 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
-def test_a_program_prints_what_python_2_7_printed(project):
-    """python2.out was recorded from Python 2.7.18. The second run reads the cache."""
+@pytest.mark.parametrize("name", ["python2", "strings"])
+def test_a_program_prints_what_python_2_7_printed(project, name):
+    """The output was recorded from Python 2.7.18. The second run reads the cache."""
     for _ in range(2):
-        result = project.run((SAMPLES / "python2.txt").read_bytes())
-        assert result.stdout == (SAMPLES / "python2.out").read_text(encoding="utf-8")
+        result = project.run((SAMPLES / f"{name}.txt").read_bytes())
+        assert result.stdout == (SAMPLES / f"{name}.out").read_text(encoding="utf-8")
         assert len(result.stderr.splitlines()) == 1 and "Python 2" in result.stderr
 
 
@@ -113,3 +114,13 @@ def test_a_real_mistake_is_reported_at_its_line(data, line, phrase):
 
 def test_print_writes_utf_8_in_any_locale(project):
     assert project.run("print 'café'", PYTHONIOENCODING="ascii").stdout == "café\n"
+
+
+def test_examples_hold_text(project):
+    program = """
+        import tensorflow as tf
+        feature = tf.train.Feature(bytes_list=tf.train.BytesList(value=['a b']))
+        feature.bytes_list.value.extend(['c'])
+        print {'a b': 1}[feature.bytes_list.value[0]], list(feature.bytes_list.value)
+    """
+    assert project.run(program).stdout == "1 ['a b', 'c']\n"

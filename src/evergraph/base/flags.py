@@ -28,6 +28,28 @@ class _Assigned(flags.Flag):
         super().__init__(flags.ArgumentParser(), flags.ArgumentSerializer(), name, None, "")
 
 
+class _WholeFloat(float):
+    """A float flag's integer default. It stayed an int before 1.5, and programs index with it."""
+
+    def __index__(self) -> int:
+        return int(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (float(self),)
+
+
+def _staying_whole(name: str) -> Callable[[Any, Any], Any]:
+    def operate(self: Any, other: Any) -> Any:
+        result = getattr(float, name)(self, other)
+        return _WholeFloat(result) if isinstance(other, int | _WholeFloat) else result
+
+    return operate
+
+
+for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "floordiv", "rfloordiv"):
+    setattr(_WholeFloat, f"__{_name}__", _staying_whole(f"__{_name}__"))
+
+
 class _ValuesByName(dict):
     """The old `FLAGS.__flags`: plain values, and writing to it changes the flag."""
 
@@ -196,6 +218,9 @@ def _also_as_before(define: Callable[..., Any]) -> Callable[..., Any]:
             flag = values[name]
             flag.default = flag.value = default
             flag.default_as_str = repr(default)
+        elif type(default) is int and type(values[name].value) is float:
+            values[name].value = _WholeFloat(default)
+            values[name].using_default_value = True
         return holder
 
     @functools.wraps(define)

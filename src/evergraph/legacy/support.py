@@ -8,10 +8,10 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-from evergraph.legacy.dropped import calls, lookup as dropped, table
-from evergraph.legacy.python2 import builtins as python2, library as python2_library
+from evergraph.legacy.dropped import calls, float_sizes, lookup as dropped, table
+from evergraph.legacy.python2 import builtins as python2, library as python2_library, strings
 
-__all__ = ["calls", "dropped", "python2", "python2_library"]
+__all__ = ["calls", "dropped", "float_sizes", "python2", "python2_library", "strings"]
 
 
 def _package_that_holds(name: str, importer: dict[str, Any], python2: bool) -> str:

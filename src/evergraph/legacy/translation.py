@@ -5,6 +5,7 @@ import enum
 from collections.abc import Collection
 
 from evergraph.legacy import rewriting
+from evergraph.legacy.dropped.float_sizes import FloatSizes
 from evergraph.legacy.dropped.rewrite import DroppedNames
 from evergraph.legacy.python2 import builtins, library, meaning
 
@@ -22,6 +23,8 @@ def translate(tree: ast.Module, dialect: Dialect, neighbours: Collection[str] = 
     if "absolute_import" in rewriting.future_features(tree):
         neighbours = ()
     methods: Collection[str] = ()
+    if any(path.startswith("numpy") for path in aliases.paths.values()):
+        FloatSizes(tree).visit(tree)
     if is_python2:
         meaning.Meaning(tree).visit(tree)
         meaning.Names(builtins.ALL).visit(tree)

@@ -6,10 +6,13 @@ import importlib.util
 import inspect
 import numbers
 import random
+import re
 import sys
 from collections.abc import Callable, Iterable, Set
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from evergraph.legacy.python2.files import as_text
 
 
 class ArgSpec(NamedTuple):
@@ -64,6 +67,21 @@ def sample(population: Any, k: int, **options: Any) -> list[Any]:
     is_unordered = isinstance(population, Set | dict)
     as_list = is_unordered or hasattr(population, "__array__")
     return random.sample(list(population) if as_list else population, k, **options)
+
+
+def split(pattern: Any, string: Any, maxsplit: int = 0, flags: int = 0) -> list[Any]:
+    """Until Python 3.7, a pattern such as `(\\W+)?` did not split where it matched nothing."""
+    compiled = re.compile(pattern, flags)
+    if isinstance(compiled.pattern, str):
+        string = as_text(string)
+    if not (compiled.pattern and compiled.fullmatch(compiled.pattern[:0])):
+        return compiled.split(string, maxsplit)
+    found = [match for match in compiled.finditer(string) if match.group()]
+    parts, start = [], 0
+    for match in found[: maxsplit or None]:
+        parts += [string[start : match.start()], *match.groups()]
+        start = match.end()
+    return [*parts, string[start:]]
 
 
 def with_any_seed(seed: Any, a: Any = None, *args: Any, **options: Any) -> None:

@@ -156,6 +156,7 @@ CHANGED = {
         ".arrays",
     ),
     **_each("random", "choice randint randrange sample", ".standard"),
+    "re.split": ".standard:split",
     "scipy.interpolate.interp2d": ".arrays:interp2d",
     "yaml.load": ".standard:load_yaml",
     "matplotlib.use": ".plots:use",
@@ -233,6 +234,7 @@ RENAMED_METHODS = {
 METHOD_LIBRARIES = {"append": "pandas", "iteritems": "pandas", "node": "networkx", "value": "h5py"}
 
 _LIBRARY = "evergraph.legacy.python2.library"
+_STREAMS = "evergraph.legacy.python2.streams"
 
 PYTHON2_NAMES = {
     **_each("itertools", "ifilter=filter imap=map izip=zip", "builtins"),
@@ -270,6 +272,10 @@ PYTHON2_CHANGED = {
     **_each("math", "ceil floor", _LIBRARY),
     **_each("pickle", "load=load_pickle loads=load_pickled_string", _LIBRARY),
     **_each("six.moves.cPickle", "load=load_pickle loads=load_pickled_string", _LIBRARY),
+    **_each("bz2", "BZ2File", _STREAMS),
+    **_each("gzip", "GzipFile open=open_gzip", _STREAMS),
+    **_each("subprocess", "Popen check_output", _STREAMS),
+    **_each("tempfile", "NamedTemporaryFile TemporaryFile", _STREAMS),
     "numpy.divide": "evergraph.legacy.dropped.arrays:classic_divide",
     "os.fdopen": "evergraph.legacy.python2.files:open_file",
 }

@@ -6,10 +6,11 @@ import hashlib
 import io
 import math
 import pickle
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from evergraph.legacy.python2 import builtins, files
+from evergraph.legacy.python2 import builtins, files, strings
 
 _DICTIONARY_VIEWS = ("keys", "values", "items")
 _BYTE_CODECS = ("hex", "base64", "zlib", "bz2")
@@ -28,10 +29,18 @@ _RENAMED = {
 
 GONE_METHODS = frozenset({*_RENAMED, *(f"iter{view}" for view in _DICTIONARY_VIEWS)})
 METHODS = GONE_METHODS | {*_DICTIONARY_VIEWS, "decode", "encode", "message", "sort"}
+_PATTERN_METHODS = {"findall", "finditer", "match", "search", "split", "sub"}
+METHODS |= strings.METHODS | _PATTERN_METHODS
 
 
 def method(owner: Any, name: str) -> Any:
     """`owner.name`, for a name in METHODS."""
+    if isinstance(owner, str | bytes) and name in strings.METHODS:
+        return strings.method(owner, name)
+    if isinstance(owner, re.Pattern) and name in _PATTERN_METHODS:
+        return strings.pattern_method(owner, name)
+    if owner is re and name in _PATTERN_METHODS:
+        return functools.partial(strings.with_either_subject, getattr(re, name))
     if isinstance(owner, dict) and name in _DICTIONARY_VIEWS:
         view = getattr(owner, name)
         return (lambda: list(view())) if callable(view) else view

@@ -98,6 +98,15 @@ class Meaning(ast.NodeTransformer):
         self.generic_visit(node)
         if self._divides_classically(node.op, node.left, node.right):
             return call("python2.divide", node, node.left, node.right)
+        if isinstance(node.op, ast.Add) and _is_string(node.left) != _is_string(node.right):
+            return call("strings.add", node, node.left, node.right)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Attribute(ast.Attribute(attr="bytes_list"), "value", ast.Load()):
+                return call("strings.bytes_values", node, node)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
@@ -122,12 +131,19 @@ class Meaning(ast.NodeTransformer):
         if may_be_none and all(isinstance(op, _ORDERINGS) for op in node.ops):
             node.left = call("python2.orderable", node.left, node.left)
             node.comparators = [call("python2.orderable", e, e) for e in node.comparators]
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]) if _is_string(right):
+                node.left = call("strings.like", left, right, left)
+            case ast.Compare(left, [ast.In() | ast.NotIn()], [right]) if _is_string(left):
+                node.comparators = [call("strings.like", right, left, right)]
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         if self._print_statement and rewriting.dotted(node.func) == "print":
             node.func = placed(rewriting.support("python2.print_statement"), node.func)
+        if (rewriting.dotted(node.func) or "").endswith("BytesList"):
+            node.func = call("strings.bytes_list", node.func, node.func)
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
@@ -142,6 +158,10 @@ class Meaning(ast.NodeTransformer):
 
 def _is_none(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
+
+
+def _is_string(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
 
 
 def _hoist_globals(function: ast.FunctionDef) -> None:
