@@ -190,9 +190,9 @@ def test_a_variable_initialized_on_another_device_is_pointed_out(target, capfd):
         tf.Session(target).run(tf.Variable(1.0, name=name).initializer)
     with tf.device(PS0):
         variable = tf.Variable(1.0, name=name)
-    session, missing = tf.Session(target), tf.report_uninitialized_variables()
+    session, missing = tf.Session(target), tf.report_uninitialized_variables
     said = "initialized on a different device, /job:ps/replica:0/task:1"
-    wait_until(lambda: session.run(missing).size and said in capfd.readouterr().err)
+    wait_until(lambda: session.run(missing()).size and said in capfd.readouterr().err)
     with pytest.raises(tf.errors.FailedPreconditionError, match=said):
         session.run(variable)
 

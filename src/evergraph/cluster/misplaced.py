@@ -23,6 +23,28 @@ def _shared(variables: list[Operation]) -> list[Operation]:
     return [variable for variable in variables if variable not in local]
 
 
+class _Asking:
+    """A program that asks again and again whether variables are initialized is waiting.
+
+    It may build a new op, or a new session, each time, so the count is the whole process's.
+    """
+
+    def __init__(self) -> None:
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._next_search: float | None = None
+
+    def calls_for_a_search(self) -> bool:
+        now, due = time.monotonic(), self._next_search
+        if due is not None and now < due:
+            return False
+        self._next_search = now + self._pause
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        return due is not None
+
+
+_ASKING = _Asking()
+
+
 class MisplacedVariables:
     def __init__(
         self,
@@ -33,13 +55,11 @@ class MisplacedVariables:
         self._task_of, self._find_initialized = task_of, find_initialized
         asking = (step for step in program.steps if step.op.type == "IsVariableInitialized")
         self._awaited = _shared([variable for step in asking for variable in step.variables])
-        self._pause = _FIRST_PAUSE_SECONDS
-        self._next_search: float | None = None
 
     def around(self, piece: LocalPiece) -> LocalPiece:
         def run(values: list[Any], timeout: float | None, metadata: Any) -> Sequence[Any]:
-            if self._awaited:
-                self._note_asking()
+            if self._awaited and _ASKING.calls_for_a_search():
+                in_background(self._report)
             try:
                 return piece(values, timeout, metadata)
             except errors.FailedPreconditionError as error:
@@ -48,15 +68,6 @@ class MisplacedVariables:
                 raise
 
         return run
-
-    def _note_asking(self) -> None:
-        """A program that asks again and again whether variables are initialized is waiting."""
-        now = time.monotonic()
-        if self._next_search is None or now > self._next_search:
-            if self._next_search is not None:
-                in_background(self._report)
-            self._next_search = now + self._pause
-            self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
 
     def _report(self) -> None:
         for finding in self._findings(self._awaited):

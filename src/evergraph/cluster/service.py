@@ -60,16 +60,6 @@ class _Conversation:
         self._task, self._guests, self._line = service.task, service.guests, line
         self._opened: list[str] = []
         self._upgrader = Upgrader(line, self._task.host, self._task.settings)
-        self._handlers: dict[str, Callable[[wire.Header, list[Any]], Reply]] = {
-            "open": self._open,
-            "load": self._load,
-            "run": self._run,
-            "facts": self._facts,
-            "reset": self._reset,
-            "reset everywhere": self._reset_everywhere,
-            "initialized": self._initialized,
-            "initialized anywhere": self._initialized_anywhere,
-        }
 
     def answer_next(self) -> list[bytes]:
         self._upgrader.after_reply()
@@ -83,9 +73,9 @@ class _Conversation:
 
     def _answer(self, request: wire.Header, values: list[Any]) -> Reply:
         self._check_addressee(request.get("task"))
-        if handler := self._handlers.get(request["do"]):
-            return handler(request, values)
-        return self._upgrader.handlers[request["do"]](request), ()
+        if handler := self._HANDLERS.get(request["do"]):
+            return handler(self, request, values)
+        return self._upgrader.answer(request), ()
 
     def end(self) -> None:
         self._upgrader.close()
@@ -160,6 +150,17 @@ class _Conversation:
     def _initialized_anywhere(self, request: wire.Header, values: list[Any]) -> Reply:
         found = everywhere.find_initialized(self._task, request["tasks"], request["names"])
         return {"found": found}, ()
+
+    _HANDLERS: dict[str, Callable[..., Reply]] = {
+        "open": _open,
+        "load": _load,
+        "run": _run,
+        "facts": _facts,
+        "reset": _reset,
+        "reset everywhere": _reset_everywhere,
+        "initialized": _initialized,
+        "initialized anywhere": _initialized_anywhere,
+    }
 
 
 def _value_type(tensor: Tensor | None) -> Any:

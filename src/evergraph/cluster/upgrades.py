@@ -11,6 +11,7 @@ from evergraph.base.messages import notice
 from evergraph.cluster import addresses, bulk, wire
 from evergraph.cluster.settings import PREFIX, Settings
 from evergraph.cluster.shortcut import Invitation, Shortcut
+from evergraph.cluster.threads import NATIVE_WORK
 from evergraph.cluster.transport import Stream
 
 _MESSAGES_BEFORE_SHORTCUT = 8
@@ -77,12 +78,15 @@ class Upgrader:
         self._pair: bulk.Pair | None = None
         self._invitation: Invitation | None = None
         self._agreed: Shortcut | None = None
-        self.handlers = {
+
+    def answer(self, request: wire.Header) -> wire.Header:
+        handlers = {
             "offer shortcut": self._offer_shortcut,
             "take shortcut": self._take_shortcut,
             "offer pair": self._offer_pair,
             "take pair": self._take_pair,
         }
+        return handlers[request["do"]](request)
 
     def _check_allowed(self, has_one: object) -> None:
         if self._settings.only_grpc or has_one:
@@ -96,7 +100,7 @@ class Upgrader:
     def _take_shortcut(self, request: wire.Header) -> wire.Header:
         if self._invitation and request["connected"]:
             self._agreed = self._invitation.admit()
-        self.close()
+        self._withdraw_invitation()
         return {"connected": self._agreed is not None}
 
     def after_reply(self) -> None:
@@ -115,6 +119,12 @@ class Upgrader:
             self._line.pair = self._pair
         return {"connected": self._line.pair is not None}
 
-    def close(self) -> None:
+    def _withdraw_invitation(self) -> None:
         if self._invitation:
             self._invitation.close()
+
+    def close(self) -> None:
+        """Frees the threads and sockets now: a server may go a long while without a collection."""
+        self._withdraw_invitation()
+        with NATIVE_WORK:
+            self._pair = self._line.pair = self._line.shortcut = None
