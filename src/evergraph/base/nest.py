@@ -83,16 +83,21 @@ def _same_kind(first: Any, second: Any) -> bool:
 
 
 def _check_level(first: Any, second: Any, check_types: bool) -> None:
-    problem = "The two structures don't have the same nested structure"
-    both = f"\n\nFirst structure: {first}\n\nSecond structure: {second}"
+    kind: type[Exception] = ValueError
     if is_sequence(first) != is_sequence(second):
-        raise ValueError(f"{problem}: only one is a sequence.{both}")
-    if check_types and not _same_kind(first, second):
-        raise TypeError(f"{problem}: their sequence types differ.{both}")
-    if len(first) != len(second):
-        raise ValueError(f"{problem}: their lengths differ.{both}")
-    if isinstance(first, Mapping) and isinstance(second, Mapping) and set(first) != set(second):
-        raise ValueError(f"{problem}: their keys differ.{both}")
+        reason = "only one is a sequence"
+    elif check_types and not _same_kind(first, second):
+        kind, reason = TypeError, "their sequence types differ"
+    elif len(first) != len(second):
+        reason = "their lengths differ"
+    elif isinstance(first, Mapping) and isinstance(second, Mapping) and set(first) != set(second):
+        reason = "their keys differ"
+    else:
+        return
+    raise kind(
+        f"The two structures don't have the same nested structure: {reason}."
+        f"\n\nFirst structure: {first}\n\nSecond structure: {second}"
+    )
 
 
 def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> None:

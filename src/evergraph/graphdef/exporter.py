@@ -8,9 +8,10 @@ import numpy as np
 
 from evergraph.base import dtypes
 from evergraph.formats import protos
-from evergraph.graph import Block, Graph, Operation, Tensor, TensorShape
+from evergraph.graph import Block, Factory, Function, Graph, Operation, Tensor, TensorShape
 from evergraph.graph.blocks import encloses
 from evergraph.graph.registry import OP_DEFS
+from evergraph.graphdef import functions
 from evergraph.graphdef.writing import GraphWriter, control_names, edge_name
 from evergraph.ops.core.sources import CONST
 
@@ -23,16 +24,30 @@ def export_graph(graph: Graph, add_shapes: bool = False) -> Any:
     state = graph.rewirings, [op.device for op in ops], shapes
     known_state, data = _last_export.get(graph, (None, b""))
     if known_state != state:
-        data = _Lowering(ops, add_shapes).serialized()
+        lowering = _Lowering(ops, add_shapes)
+        data = lowering.written().serialized(_library(lowering.ops))
         _last_export[graph] = state, data
     return protos.GraphDef.FromString(data)
 
 
-def _is_finished(block: Block | None) -> bool:
-    """False inside a cond or loop that is still being built, or whose building failed."""
+def _library(ops: list[Operation]) -> list[Any]:
+    written: dict[Function, Any] = {}
+    pending = functions.functions_of(ops)
+    while pending:
+        if (function := pending.pop()) not in written:
+            lowering = _Lowering(functions.ops_of(function), False, function)
+            nodes = protos.GraphDef.FromString(lowering.written().serialized()).node
+            results = list(map(lowering.source, function.results))
+            written[function] = functions.function_def(function, lowering.ops, nodes, results)
+            pending += functions.functions_of(lowering.ops)
+    return list(written.values())
+
+
+def _outermost(block: Block | None) -> Block | None:
+    """A function, a cond or loop whose building has not finished, or None for the graph itself."""
     while block is not None and block.owner is not None:
         block = block.parent
-    return block is None
+    return block
 
 
 def _stated_shape(tensor: Tensor) -> TensorShape:
@@ -43,13 +58,15 @@ def _stated_shape(tensor: Tensor) -> TensorShape:
 class _Lowering:
     """A block's ops keep their names. What routes values in and out is named after its owner."""
 
-    def __init__(self, ops: list[Operation], add_shapes: bool) -> None:
+    def __init__(self, ops: list[Operation], add_shapes: bool, function: Function | None = None) -> None:
+        self._root = None if isinstance(function, Factory) else function
+        self._arguments = dict(functions.argument_names(function)) if function else {}
         self._writer = GraphWriter()
         self._add_shapes = add_shapes
         self._taken = {op.name for op in ops}
         self._waited_for = {other for op in ops for other in op.control_inputs}
-        self._ops = [op for op in ops if _is_finished(op.block) and not self._is_idle(op)]
-        self._groups = {f"loc:@{op.name}" for op in self._ops if not op.blocks}
+        self.ops = [op for op in ops if _outermost(op.block) is self._root and not self._is_idle(op)]
+        self._groups = {f"loc:@{op.name}" for op in self.ops if not op.blocks}
         self._names: dict[Any, str] = {}
         self._routes: dict[tuple[Any, Any], str] = {}
         self._counts: dict[str, int] = {}
@@ -60,8 +77,8 @@ class _Lowering:
             return False
         return not any(tensor._consumers for tensor in op.outputs)
 
-    def serialized(self) -> bytes:
-        for op in self._ops:
+    def written(self) -> GraphWriter:
+        for op in self.ops:
             if op.type == "If":
                 self._lower_if(op)
             elif op.type == "While":
@@ -69,9 +86,9 @@ class _Lowering:
             elif op.type != "BlockParameter":
                 self._write(op)
             if op.blocks and op in self._waited_for:
-                outputs = control_names(map(self._source, op.outputs))
+                outputs = control_names(map(self.source, op.outputs))
                 self._writer.add(op.name, "NoOp", outputs or self._controls(op), op.device, {})
-        return self._writer.serialized()
+        return self._writer
 
     def _name(self, op: Operation, role: str, key: Any = None) -> str:
         """The name of a node that lowering adds for `op`; always the same for one role and key."""
@@ -89,16 +106,18 @@ class _Lowering:
     ) -> str:
         return self._writer.add(self._name(op, op_type, key), op_type, inputs, op.device, attrs)
 
-    def _source(self, tensor: Tensor) -> str:
+    def source(self, tensor: Tensor) -> str:
         op = tensor.op
+        if tensor in self._arguments:
+            return self._arguments[tensor]
         if not op.blocks:
             return edge_name(tensor)
         return self._name(op, "Merge" if op.type == "If" else "Exit", tensor.value_index)
 
     def _edge(self, tensor: Tensor, block: Block | None) -> str:
         """The input by which a node of `block` gets the tensor."""
-        if block is None or encloses(block, tensor.op.block):
-            return self._source(tensor)
+        if block is None or block is self._root or encloses(block, tensor.op.block):
+            return self.source(tensor)
         route = _entrance(block), tensor
         if route not in self._routes:
             outer = self._edge(tensor, block.parent)
@@ -126,9 +145,9 @@ class _Lowering:
 
     def _waiting_for(self, op: Operation, block: Block | None) -> str:
         """The node by which a node of `block` waits for the op. No such edge may enter a loop."""
-        while block is not None and not block.is_loop:
+        while block is not None and block is not self._root and not block.is_loop:
             block = block.parent
-        if block is None or encloses(block, op.block):
+        if block is None or block is self._root or encloses(block, op.block):
             return op.name
         route = _entrance(block), op
         if route not in self._routes:

@@ -23,6 +23,7 @@ from evergraph.graph.devices import canonical_name
 from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef import library
 from evergraph.graphdef.frames import Frames, role_of
+from evergraph.graphdef.functions import bind_functions
 from evergraph.graphdef.lifting import CONTROL_FLOW, Built, Region
 from evergraph.graphdef.nodes import CONTROL, Edge, Node, add_plain_op, parse_edge, private_attrs
 from evergraph.graphdef.upgrades import upgrade_for
@@ -276,6 +277,7 @@ class Importer:
             else:
                 self._source.check_attrs(node, OP_DEFS[node.op])
                 op = add_plain_op(self.graph, self._current(node), OP_DEFS[node.op], inputs, name)
+            bind_functions(self._source, op)
         return self._finished(node, op), op.outputs
 
     def _current(self, node: Node) -> Node:

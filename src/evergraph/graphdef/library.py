@@ -43,7 +43,8 @@ def op_types_used(
         node = pending.pop()
         if not is_call(node, functions):
             used.setdefault(node.op, node.name)
-            continue
+            if "Dataset" not in node.op and node.op != "OneShotIterator":
+                continue
         names = {node.op, *(node.attr[key].func.name for key in node.attr), *_case_names(node)}
         for name in (names | {gradients.get(each, each) for each in names}) - called:
             called.add(name)
@@ -71,7 +72,7 @@ def _edge(text: str, nodes: Mapping[str, Node], functions: Mapping[str, Any]) ->
     return name, sum(before) + int(place or 0)
 
 
-def _call(source: Any, function_name: str, inputs: Sequence[Tensor], scope: str) -> list[Tensor]:
+def call(source: Any, function_name: str, inputs: Sequence[Tensor], scope: str) -> list[Tensor]:
     """The function's results, each of which waits for its control outputs."""
     if function_name not in source.functions:
         raise ValueError(f"Function '{function_name}' is not in the graph's library.")
@@ -128,7 +129,7 @@ def _truth(tensor: Tensor) -> Tensor:
 
 def _add_if(source: Any, node: Node, inputs: list[Tensor], name: str) -> list[Tensor]:
     def branch(function_name: str, label: str) -> Callable[[], list[Tensor]]:
-        return lambda: _call(source, function_name, inputs[1:], f"{name}/{label}")
+        return lambda: call(source, function_name, inputs[1:], f"{name}/{label}")
 
     if node.op != "Case":
         sides = [branch(_function_name(node, key), key) for key in ("then_branch", "else_branch")]
@@ -161,7 +162,7 @@ def _add_while(source: Any, node: Node, inputs: list[Tensor], name: str) -> list
             for i in places:
                 arguments[i] = structure.add_parameter(graph, block, inputs[i].dtype, shapes[i])
             structure.add_parameter(graph, block, dtypes.bool, unknown_shape(0))
-            results = _call(source, _function_name(node, key), arguments, f"{name}/{key}")
+            results = call(source, _function_name(node, key), arguments, f"{name}/{key}")
             block.results = (
                 [_truth(results[0])] if block is test else [results[i] for i in [*places, -1]]
             )
@@ -173,12 +174,12 @@ def _add_while(source: Any, node: Node, inputs: list[Tensor], name: str) -> list
 def _add_gradient(source: Any, function_name: str, inputs: list[Tensor], name: str) -> list[Tensor]:
     """The inputs are a function's arguments and then the gradients of its results."""
     if function_name in source.gradients:
-        return _call(source, source.gradients[function_name], inputs, name)
+        return call(source, source.gradients[function_name], inputs, name)
     if function_name not in source.functions:
         raise ValueError(f"Function '{function_name}' is not in the graph's library.")
     count = len(source.functions[function_name].signature.input_arg)
     arguments = [ops.identity(each) for each in inputs[:count]]
-    *results, finished = _call(source, function_name, arguments, name)
+    *results, finished = call(source, function_name, arguments, name)
     found = backpropagate(results, inputs[count:], arguments, arguments)
     pairs = zip(arguments, found)
     return [*(ops.zeros_like(x) if g is None else convert_to_tensor(g) for x, g in pairs), finished]
@@ -196,13 +197,13 @@ def add_call(
         *results, finished = _add_gradient(source, _function_name(node, "f"), inputs, name)
     else:
         function_name = _function_name(node, "f") if node.op in _CALLS else node.op
-        *results, finished = _call(source, function_name, inputs, name)
+        *results, finished = call(source, function_name, inputs, name)
         if function_name in source.gradients:
             arguments = list(inputs)
 
             def gradient(*grads: Tensor) -> list[Tensor]:
                 scope = get_default_graph().unique_name("call")
-                return _call(source, source.gradients[function_name], [*arguments, *grads], scope)[
+                return call(source, source.gradients[function_name], [*arguments, *grads], scope)[
                     :-1
                 ]
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Operation, Tensor, TensorShape, attr
+from evergraph.graph import Function, Operation, SparseTensor, Tensor, TensorShape, attr
 from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef.nodes import Node, declared_attrs
+from evergraph.ops.control.structure import add_parameter, inside
 
 # Given a node, its inputs and its exact name (which ends in "/"), it builds the op.
 Upgrade = Callable[[Node, list[Tensor], str], Any]
@@ -66,7 +67,7 @@ def upgrade_for(op_type: str) -> Upgrade | None:
         return UPGRADES[op_type]
     if op_type in OP_DEFS:
         return None
-    newer = _SAME_INPUTS.get(op_type, op_type.removeprefix("Resource"))
+    newer = _SAME_INPUTS.get(op_type, op_type.removeprefix("Resource").removeprefix("Experimental"))
     # The first queues, readers and tables differ from the second only in their handles' type.
     second = OP_DEFS.get(f"{op_type}V2")
     if second and any(each.dtype is dtypes.resource for each in second.inputs + second.outputs):
@@ -123,6 +124,24 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
         return rebuilt(node, "DecodePng", inputs, name)
     expands = node.get("_expand_animations", attr.BOOL)
     return rebuilt(node, "DecodeImage", inputs, name, expand_animations=expands)
+
+
+@_upgrades("ParseExampleDataset", "ExperimentalParseExampleDataset")
+def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
+    dataset, _calls, *defaults = inputs
+    graph = dataset.graph
+    sparse, dense = (node.get(f"{kind}_keys", attr.STRINGS) for kind in ("sparse", "dense"))
+    function = Function(graph.unique_name("parse").replace("/", "_"), graph.state.block)
+    with inside(graph, function):
+        batch = add_parameter(graph, function, dtypes.string, TensorShape([None]))
+        definition = OP_DEFS["ParseExample"]
+        attrs = declared_attrs(node, definition)
+        *parts, values = definition(batch, [], sparse, dense, defaults, **attrs)
+        boxes = [ops.serialize_sparse(SparseTensor(*x), None, dtypes.variant) for x in zip(*parts)]
+    found = dict(zip(sparse + dense, boxes + values))
+    function.results, function.captured = [found[key] for key in sorted(found)], defaults
+    types = [each.dtype for each in defaults]
+    return _rebuilt(node, "MapDataset", [dataset, *defaults], name, f=function, Targuments=types)
 
 
 @_upgrades("Stack")

@@ -65,13 +65,15 @@ class GraphWriter:
             self._attrs[key] = holder.SerializeToString()
         return self._attrs[key]
 
-    def serialized(self) -> bytes:
+    def serialized(self, functions: Sequence[Any] = ()) -> bytes:
         if (size := sum(map(len, self._pieces))) > _MOST_BYTES:
             raise ValueError(
                 f"GraphDef cannot be larger than 2GB, and this one has {size} bytes. Feed large "
                 "arrays through placeholders in place of making constants of them."
             )
         tail = protos.GraphDef(versions={"producer": PRODUCER})
+        if functions:
+            tail.library.function.extend(functions)
         return b"".join([*self._pieces, tail.SerializeToString()])
 
 

@@ -54,19 +54,21 @@ SCAN = dataset_op(
 @MAP.kernel
 @PARALLEL_MAP.kernel
 def _mapped(
-    source: Source, captured: list[Any], calls: int | None = None, *, context: Context, f: Function
+    source: Source, captured: list[Any], calls: int | None = None, *, op: Operation, context: Context
 ) -> Source:
     require(
         calls is None or calls == AUTOTUNE or calls > 0,
         "num_parallel_calls must be greater than zero.",
     )
-    call = Call(context, f, captured)
+    call = Call(context, op.attrs["f"], captured)
 
     def stage(run: Pass, items: Cursor) -> Cursor:
         call.begin(run)
         return map(call.or_end, items) if calls is None else in_parallel(run, items, call, calls)
 
-    tokens = deferred(source.rows, call, context)
+    tokens = deferred(source.rows, call, op, context)
+    if tokens and calls is not None:
+        tokens = tokens._replace(ahead=tokens.ahead + 1)
     return replace(source.then(stage, source.size), tokens=tokens, is_slow=True)
 
 
@@ -83,7 +85,7 @@ def _(
     context: Context,
 ) -> Source:
     # A count of batches is turned into one of calls, which is far more than threads can use.
-    mapped = _mapped(source, captured, min(calls, 4 * CORES), context=context, f=op.attrs["f"])
+    mapped = _mapped(source, captured, min(calls, 4 * CORES), op=op, context=context)
     rows = mapped.rows._replace(ahead=max(mapped.rows.ahead, 2 * size))
     return batched(replace(mapped, tokens=rows), size, only_whole, op=op)
 

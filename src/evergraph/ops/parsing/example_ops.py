@@ -219,6 +219,11 @@ def _(serialized: Any, defaults: Any, *, op: Operation, sparse_keys: Any, dense_
     return _examples(serialized, (sparse_keys, dense_keys), defaults, op.attrs, True)
 
 
+def parsed_batch(serialized: np.ndarray, defaults: Any, attrs: dict[str, Any]) -> list[np.ndarray]:
+    """The dense features that a ParseSingleExample with those attributes gives, for a vector."""
+    return _examples(serialized, ((), attrs["dense_keys"]), defaults, attrs, False)[-1]
+
+
 def _steps(message: Any, key: str, dtype: DType, required: bool) -> list[Any]:
     found = message.feature_lists.feature_list.get(key)
     if found is None and required:
