@@ -95,15 +95,7 @@ class SparseTensorSpec(Spec):
         return ops.serialize_sparse(value, out_type=dtypes.variant)
 
     def from_tensor(self, tensor: Tensor) -> SparseTensor:
-        found = ops.deserialize_sparse(tensor, self.dtype, self.shape.rank)
-        sizes = self.shape.sizes or ()
-        if all(size is None for size in sizes):
-            return found
-        known = [
-            found.dense_shape[axis] if size is None else ops.constant(size, dtypes.int64)
-            for axis, size in enumerate(sizes)
-        ]
-        return SparseTensor(found.indices, found.values, ops.stack(known))
+        return ops.deserialize_sparse(tensor, self.dtype, self.shape.rank)
 
     def with_shape(self, shape: Any) -> "SparseTensorSpec":
         return SparseTensorSpec(shape, self.dtype)

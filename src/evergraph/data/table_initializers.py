@@ -3,10 +3,12 @@
 import os
 from typing import Any
 
+from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import (
     GraphKeys,
     Operation,
+    Tensor,
     add_to_collection,
     convert_to_tensor,
     init_scope,
@@ -14,6 +16,15 @@ from evergraph.graph import (
     name_scope,
 )
 from evergraph.ops.inputs import table_ops
+from evergraph.ops.static import static_value
+
+
+def lifted(value: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+    """A tensor outside any function or loop, since a table that is made there is filled once."""
+    with init_scope():
+        tensor = convert_to_tensor(value, dtype, name)
+        known = None if tensor.op.block is None else static_value(tensor)
+        return tensor if known is None else ops.constant(known, tensor.dtype, name=name)
 
 
 class TextFileIndex:
@@ -50,9 +61,8 @@ class KeyValueTensorInitializer(TableInitializerBase):
         value_dtype: Any = None,
         name: str | None = None,
     ) -> None:
-        with init_scope():
-            self._keys = convert_to_tensor(keys, key_dtype, "keys")
-            self._values = convert_to_tensor(values, value_dtype, "values")
+        self._keys = lifted(keys, key_dtype, "keys")
+        self._values = lifted(values, value_dtype, "values")
         self._name = name or "key_value_init"
         super().__init__(self._keys.dtype.base_dtype, self._values.dtype.base_dtype)
 
@@ -107,7 +117,7 @@ class TextFileInitializer(TableInitializerBase):
 
     def _fill(self, handle: Any) -> Operation:
         with name_scope(self._name):
-            path = convert_to_tensor(self._filename, dtypes.string, "asset_filepath")
+            path = lifted(self._filename, dtypes.string, "asset_filepath")
             if path.op.type == "Const":
                 add_to_collection(GraphKeys.ASSET_FILEPATHS, path)
             return table_ops.INITIALIZE_FROM_FILE(handle, path, **self._attrs)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evergraph.base import dtypes
+from evergraph.data.table_initializers import lifted
 from evergraph.graph import (
     GraphKeys,
     OpDef,
@@ -87,7 +88,7 @@ class InitializableLookupTableBase(_StoredTable):
     ) -> None:
         super().__init__(initializer.key_dtype, initializer.value_dtype)
         with init_scope():
-            self._default_value = convert_to_tensor(default_value, self.value_dtype)
+            self._default_value = lifted(default_value, self.value_dtype)
             self._default_value.shape.merge_with([])
             with name_scope(name, "hash_table"):
                 self._create(table_ops.HASH_TABLE, "hash_table", shared_name=shared_name)
@@ -153,7 +154,7 @@ class MutableHashTable(_ChangingTable):
     ) -> None:
         super().__init__(key_dtype, value_dtype)
         with init_scope():
-            self._default_value = convert_to_tensor(default_value, self.value_dtype)
+            self._default_value = lifted(default_value, self.value_dtype)
             is_scalar = self._default_value.shape.with_rank_at_most(1).rank == 0
             kind = table_ops.MUTABLE_TABLE if is_scalar else table_ops.MUTABLE_TABLE_OF_TENSORS
             self._create_saved(kind, name, checkpoint, shared_name=shared_name)
@@ -174,7 +175,7 @@ class DenseHashTable(_ChangingTable):
     ) -> None:
         super().__init__(key_dtype, value_dtype)
         with init_scope():
-            self._default_value = convert_to_tensor(default_value, self.value_dtype)
+            self._default_value = lifted(default_value, self.value_dtype)
             empty = self._as_keys(empty_key)
             if deleted_key is None:
                 # Before release 1.13 there was none, so this is one that no program would use.

@@ -9,6 +9,7 @@ from evergraph.data.table_initializers import (
     TextFileIdTableInitializer,
     TextFileIndex,
     TextFileStringTableInitializer,
+    lifted,
 )
 from evergraph.data.tables import LookupInterface, StaticHashTable
 from evergraph.graph import Tensor, convert_to_tensor, init_scope, is_tensor, name_scope
@@ -159,7 +160,7 @@ def _numbered(vocabulary_list: Any, dtype: Any) -> tuple[Tensor, Tensor]:
     if vocabulary_list is None:
         raise ValueError("vocabulary_list must be specified.")
     with init_scope():
-        words = convert_to_tensor(vocabulary_list, preferred_dtype=dtype)
+        words = lifted(convert_to_tensor(vocabulary_list, preferred_dtype=dtype))
         if words.dtype.is_integer != dtype.is_integer or words.dtype.is_floating:
             raise ValueError(f"Expected a vocabulary of {dtype}, got {words.dtype}.")
         words = ops.cast(words, dtypes.int64) if dtype.is_integer else words

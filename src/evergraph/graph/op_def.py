@@ -61,6 +61,7 @@ class OpDef:
         self.attrs |= attrs
         self.shape_rule: Callable[..., Any] | None = None
         self.kernel_function: Callable[..., Any] | None = None
+        self.string_kernel_function: Callable[..., Any] | None = None
         self.has_list_input = any(argument.is_list for argument in self.inputs)
         self.has_one_output = len(self.outputs) == 1 and not self.outputs[0].is_list
         if OP_DEFS.setdefault(self.type, self) is not self:
@@ -72,6 +73,11 @@ class OpDef:
 
     def kernel(self, function: Function) -> Function:
         self.kernel_function = function
+        return function
+
+    def string_kernel(self, function: Function) -> Function:
+        """For an op that `moves_data`: a faster kernel for when the data is an array of strings."""
+        self.string_kernel_function = function
         return function
 
     def gradient(self, function: Function) -> Function:

@@ -58,14 +58,18 @@ def _stated_shape(tensor: Tensor) -> TensorShape:
 class _Lowering:
     """A block's ops keep their names. What routes values in and out is named after its owner."""
 
-    def __init__(self, ops: list[Operation], add_shapes: bool, function: Function | None = None) -> None:
+    def __init__(
+        self, ops: list[Operation], add_shapes: bool, function: Function | None = None
+    ) -> None:
         self._root = None if isinstance(function, Factory) else function
         self._arguments = dict(functions.argument_names(function)) if function else {}
         self._writer = GraphWriter()
         self._add_shapes = add_shapes
         self._taken = {op.name for op in ops}
         self._waited_for = {other for op in ops for other in op.control_inputs}
-        self.ops = [op for op in ops if _outermost(op.block) is self._root and not self._is_idle(op)]
+        self.ops = [
+            op for op in ops if _outermost(op.block) is self._root and not self._is_idle(op)
+        ]
         self._groups = {f"loc:@{op.name}" for op in self.ops if not op.blocks}
         self._names: dict[Any, str] = {}
         self._routes: dict[tuple[Any, Any], str] = {}

@@ -24,8 +24,6 @@ from evergraph.graphdef.output_names import OUTPUT_NAMES
 from evergraph.ops.control.structure import add_parameter
 
 
-
-
 def _function_attrs(definition: OpDef) -> list[str]:
     return [name for name, kind in definition.attrs.items() if kind.kind == "func"]
 

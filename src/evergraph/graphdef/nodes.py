@@ -104,6 +104,8 @@ def add_plain_op(
             # An old array's handle was a string, and is a resource by now.
             if argument.type_attr and tensor.dtype is dtypes.resource:
                 attrs[argument.type_attr] = tensor.dtype
+    elif "Dataset" in definition.type:
+        _retype_captured_variables(definition, attrs, inputs)
     try:
         definition.fill_defaults(attrs)
     except TypeError as error:
@@ -123,6 +125,16 @@ def add_plain_op(
                 f"incompatible with expected {dtype.name}."
             )
     return graph.add_op(definition, inputs, attrs | private_attrs(node), name + "/")
+
+
+def _retype_captured_variables(
+    definition: OpDef, attrs: dict[str, Any], inputs: Sequence[Tensor]
+) -> None:
+    """A function captured a variable's handle, and here has the variable itself."""
+    if all(each.types_attr in (None, *attrs) and not each.count_attr for each in definition.inputs):
+        for argument, group in zip(definition.inputs, definition.group_inputs(attrs, inputs)):
+            if argument.types_attr and any(tensor.dtype.is_ref for tensor in group):
+                attrs[argument.types_attr] = [tensor.dtype.base_dtype for tensor in group]
 
 
 def _counted(definition: OpDef) -> list[Any]:

@@ -20,7 +20,12 @@ def bind(op: Operation, context: Context | None) -> Bound:
     """A function of one value an input. It gives the value of an op defined with a single
     output, and otherwise a flat sequence of values."""
     definition = op.definition
+    moves_strings = definition.moves_data and any(
+        tensor.dtype.base_dtype is dtypes.string for tensor in op.inputs
+    )
     kernel = definition.kernel_function
+    if moves_strings and definition.string_kernel_function:
+        kernel, moves_strings = definition.string_kernel_function, False
     if kernel is None:
         return functools.partial(_no_kernel, op.type)
     if keywords := keywords_for(kernel, op, context):
@@ -31,7 +36,7 @@ def bind(op: Operation, context: Context | None) -> Bound:
         kernel = _giving_flat_outputs(kernel, op)
     if definition.on_host:
         kernel = _on_arrays(kernel, op)
-    elif definition.moves_data and any(t.dtype.base_dtype is dtypes.string for t in op.inputs):
+    elif moves_strings:
         kernel = _moving_strings(kernel, op)
     arguments = definition.input_arguments(op.attrs)
     if places := [index for index, argument in enumerate(arguments) if argument.as_python]:

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from evergraph import ops
@@ -85,6 +86,11 @@ def _(values: list[Tensor], *, axis: int) -> Any:
     sizes = common.as_list()
     sizes.insert(positive_axis(axis, len(sizes) + 1), len(values))
     return sizes
+
+
+@PACK.string_kernel
+def _(values: list[np.ndarray], *, axis: int) -> np.ndarray:
+    return values[0][None] if len(values) == 1 and axis == 0 else np.stack(values, axis)
 
 
 @PACK.kernel

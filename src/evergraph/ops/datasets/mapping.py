@@ -54,7 +54,12 @@ SCAN = dataset_op(
 @MAP.kernel
 @PARALLEL_MAP.kernel
 def _mapped(
-    source: Source, captured: list[Any], calls: int | None = None, *, op: Operation, context: Context
+    source: Source,
+    captured: list[Any],
+    calls: int | None = None,
+    *,
+    op: Operation,
+    context: Context,
 ) -> Source:
     require(
         calls is None or calls == AUTOTUNE or calls > 0,

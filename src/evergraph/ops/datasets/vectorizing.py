@@ -20,19 +20,15 @@ from evergraph.ops.parsing.example_ops import parsed_batch
 from evergraph.ops.values import from_numpy, to_numpy
 
 # These treat each item of one input alike, whatever its shape. The number says which input.
-_ITEMWISE = {
-    **dict.fromkeys(
-        """AsString Cast DecodeBase64 DecodeCSV DecodeRaw Identity StaticRegexReplace StopGradient
-        StringLength StringLower StringStrip StringToHashBucket StringToHashBucketFast
-        StringToHashBucketStrong StringToNumber StringUpper""".split(),
-        0,
-    ),
-    "LookupTableFindV2": 1,
-}
-_MAPPED_BY_TORCH = set(
-    """ConcatV2 ExpandDims Max Mean Min Pack Pad ReverseV2 Select Slice Split SplitV Squeeze
-    StridedSlice Sum Tile Transpose Unpack""".split()
-)
+_ITEMWISE = {"LookupTableFindV2": 1} | dict.fromkeys([
+    "AsString", "Cast", "DecodeBase64", "DecodeCSV", "DecodeRaw", "Identity", "StaticRegexReplace",
+    "StopGradient", "StringLength", "StringLower", "StringStrip", "StringToHashBucket",
+    "StringToHashBucketFast", "StringToHashBucketStrong", "StringToNumber", "StringUpper",
+], 0)  # fmt: skip
+_MAPPED_BY_TORCH = {
+    "ConcatV2", "ExpandDims", "Max", "Mean", "Min", "Pack", "Pad", "ReverseV2", "Select", "Slice",
+    "Split", "SplitV", "Squeeze", "StridedSlice", "Sum", "Tile", "Transpose", "Unpack",
+}  # fmt: skip
 _SHAPE_QUERIES = {"Shape", "Size", "Rank"}
 
 
@@ -74,7 +70,11 @@ def _for_batches(op: Operation, varies: list[bool]) -> Callable[..., Any] | None
             return kernel
         if kind == "ParseSingleExample":
             is_regular = all(shape.is_fully_defined() for shape in op.attrs["dense_shapes"])
-            return functools.partial(_parsed, op) if is_regular and not op.attrs["num_sparse"] else None
+            return (
+                functools.partial(_parsed, op)
+                if is_regular and not op.attrs["num_sparse"]
+                else None
+            )
     arguments = definition.input_arguments(op.attrs)
     if any(t.dtype.kind in "so" for t in op.inputs) or any(arguments[i].as_python for i in varying):
         return None

@@ -277,6 +277,16 @@ def _(table: Table, keys: np.ndarray, *, Tin: DType) -> None:
 
 SIZE.shape(lambda table: [])
 SIZE.kernel(lambda table: len(table.entries))
+
+
+@EXPORT.shape
+def _(table: Tensor) -> Any:
+    maker = table.op
+    if maker.definition not in _KINDS or maker.definition is DENSE_TABLE:
+        return None
+    return [[None], TensorShape([None]).concatenate(maker.attrs.get("value_shape", []))]
+
+
 EXPORT.kernel(lambda table: table.export())
 
 

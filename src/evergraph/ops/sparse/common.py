@@ -41,8 +41,8 @@ def check_bounds(indices: np.ndarray, shape: Any) -> None:
 
 
 def check_order(indices: np.ndarray) -> None:
-    steps = np.diff(indices, axis=0)
-    if not steps.size:
+    steps = indices[1:] - indices[:-1]
+    if not steps.size or steps[:, 0].min() > 0:
         return
     leading = steps[np.arange(len(steps)), (steps != 0).argmax(1)]
     if (leading <= 0).any():

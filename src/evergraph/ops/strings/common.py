@@ -32,8 +32,11 @@ def shown(text: bytes) -> str:
 
 def sparse_rows(lengths: list[int]) -> tuple[np.ndarray, list[int]]:
     """The indices and dense shape of a sparse matrix whose rows have those lengths."""
+    indices = np.zeros((sum(lengths), 2), np.int64)
+    if len(lengths) == 1:
+        indices[:, 1] = np.arange(lengths[0])
+        return indices, [1, lengths[0]]
     counts = np.array(lengths, np.int64)
-    indices = np.empty((sum(lengths), 2), np.int64)
     indices[:, 0] = np.arange(len(lengths)).repeat(counts)
     indices[:, 1] = np.arange(len(indices)) - (counts.cumsum() - counts).repeat(counts)
     return indices, [len(lengths), max(lengths, default=0)]
