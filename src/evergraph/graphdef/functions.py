@@ -20,7 +20,8 @@ from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef import library
 from evergraph.graphdef.frames import inputs_first
 from evergraph.graphdef.nodes import CONTROL, Node, declared_attrs, parse_edge
-from evergraph.graphdef.output_names import OUTPUT_NAMES
+from evergraph.graphdef.output_names import SOLE_OUTPUT_NAMES
+from evergraph.graphdef.upgrades import OUTPUT_NAMES
 from evergraph.ops.control.structure import add_parameter
 
 
@@ -84,13 +85,13 @@ def _output_finder(nodes: Sequence[Any]) -> Callable[[str], str]:
         if index == CONTROL or name not in by_name:
             return text
         op_type = by_name[name].op
-        if names := library.ROUTING_OUTPUTS.get(op_type.removeprefix("Ref")):
+        if names := OUTPUT_NAMES.get(op_type.removeprefix("Ref")):
             return f"{name}:{names[index]}:0"
         if op_type not in OP_DEFS:
             return f"{name}:output:0"
         definition = OP_DEFS[op_type]
         if len(definition.outputs) == 1:
-            return f"{name}:{OUTPUT_NAMES.get(op_type, definition.outputs[0].name)}:{index}"
+            return f"{name}:{SOLE_OUTPUT_NAMES.get(op_type, definition.outputs[0].name)}:{index}"
         attrs = declared_attrs(Node(name, op_type, [], [], "", by_name[name].attr), definition)
         places = [(a.name, i) for a in definition.outputs for i in range(len(a.types(attrs)))]
         return f"{name}:{places[index][0]}:{places[index][1]}"

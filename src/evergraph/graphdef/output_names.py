@@ -70,4 +70,6 @@ _OP_TYPES = {
         RealDiv ReciprocalGrad RightShift RsqrtGrad SigmoidGrad SqrtGrad SquaredDifference Sub
         TanhGrad TruncateDiv TruncateMod Xdivy Xlogy Zeta""",
 }
-OUTPUT_NAMES = {op_type: name for name, types in _OP_TYPES.items() for op_type in types.split()}
+SOLE_OUTPUT_NAMES = {
+    op_type: name for name, types in _OP_TYPES.items() for op_type in types.split()
+}

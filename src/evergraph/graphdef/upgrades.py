@@ -141,7 +141,7 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     found = dict(zip(sparse + dense, boxes + values))
     function.results, function.captured = [found[key] for key in sorted(found)], defaults
     types = [each.dtype for each in defaults]
-    return _rebuilt(node, "MapDataset", [dataset, *defaults], name, f=function, Targuments=types)
+    return rebuilt(node, "MapDataset", [dataset, *defaults], name, f=function, Targuments=types)
 
 
 @_upgrades("Stack")

@@ -78,11 +78,9 @@ def _for_batches(op: Operation, varies: list[bool]) -> Callable[..., Any] | None
     arguments = definition.input_arguments(op.attrs)
     if any(t.dtype.kind in "so" for t in op.inputs) or any(arguments[i].as_python for i in varying):
         return None
-    if definition.formula:
-        return functools.partial(_aligned, kernel, varies)
     if kind in _MAPPED_BY_TORCH:
         return torch.vmap(kernel, tuple(0 if flag else None for flag in varies))
-    return None
+    return functools.partial(_aligned, kernel, varies) if definition.formula else None
 
 
 class _Batchwise:
