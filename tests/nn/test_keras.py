@@ -84,3 +84,67 @@ def test_dropout_follows_the_learning_phase():
 def test_a_misspelt_name_gets_a_suggestion():
     with pytest.raises(ValueError, match=r"Unknown activation function: sigmod.*sigmoid"):
         layers.Dense(1, "sigmod")
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "complaint"),
+    [
+        (np.ones((3, 5)), np.eye(3), r"dense_input to have shape \(4,\) but got .* \(5,\)"),
+        (np.ones((2, 4)), np.eye(3), "same number of samples"),
+        (np.ones((3, 4)), np.arange(3), "sparse_categorical_crossentropy"),
+        ([np.ones((3, 4))] * 2, np.eye(3), "2 dimensions"),
+        (np.ones((0, 4)), np.ones((0, 3)), "empty"),
+        (iter([]), None, "steps_per_epoch"),
+    ],
+)
+def test_fit_names_what_is_wrong_with_its_data(x, y, complaint):
+    model = keras.Sequential([layers.Dense(3, input_dim=4)])
+    model.compile("sgd", "categorical_crossentropy")
+    with pytest.raises(ValueError, match=complaint):
+        model.fit(x, y, verbose=0)
+
+
+def test_fit_stops_when_a_generator_runs_out():
+    model = keras.Sequential([layers.Dense(1)])
+    model.compile("sgd", "mse")
+    batches = iter([(X[0], np.ones(3))] * 4)
+    assert model.fit_generator(batches, 2, epochs=9, verbose=0).epoch == [0, 1]
+
+
+def test_a_programs_metric_need_not_return_its_updates():
+    class Count(keras.metrics.Metric):
+        def __init__(self):
+            super().__init__()
+            self.seen = self.add_weight("seen", initializer="zeros")
+
+        def update_state(self, y_true, y_pred, sample_weight=None):
+            self.seen.assign_add(tf.reduce_sum(y_true))
+
+        def result(self):
+            return self.seen
+
+    model = keras.Sequential([layers.Dense(1, input_dim=4)])
+    model.compile("sgd", "mse", [Count()])
+    assert model.evaluate(X[0], np.ones(3), batch_size=2, verbose=0)[1] == 3
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "GRU"])
+def test_cudnn_layers_are_the_plain_ones_with_other_weights(kind):
+    fast = keras.Sequential([getattr(layers, f"CuDNN{kind}")(2, input_shape=[3, 4])])
+    options = {"reset_after": True} if kind == "GRU" else {}
+    plain = keras.Sequential(
+        [getattr(layers, kind)(2, recurrent_activation="sigmoid", input_shape=[3, 4], **options)]
+    )
+    *kernels, bias = fast.get_weights()
+    kernels = [
+        np.hstack([gate.reshape(2, -1).T for gate in np.hsplit(each, each.shape[1] // 2)])
+        for each in kernels
+    ]
+    plain.set_weights([*kernels, bias.reshape(2, -1) if options else bias.reshape(2, -1).sum(0)])
+    assert_close(fast.predict(X), plain.predict(X))
+
+
+def test_applications():
+    model = keras.applications.MobileNet((32, 32, 3), alpha=0.25, weights=None)
+    assert model.count_params() == 475_544
+    assert keras.applications.mobilenet.preprocess_input(np.array([0.0, 255.0])).tolist() == [-1, 1]

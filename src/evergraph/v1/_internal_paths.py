@@ -44,6 +44,13 @@ _STATIC = (
     "evergraph.ops.static:constant_value,constant_value_as_shape",
     "evergraph.graph:constant_value,constant_value_as_shape",
 )
+_KERAS = """activations applications applications.densenet applications.imagenet_utils
+    applications.inception_resnet_v2 applications.inception_v3 applications.mobilenet
+    applications.mobilenet_v2 applications.resnet50 applications.vgg16 applications.vgg19
+    applications.xception backend callbacks constraints datasets datasets.boston_housing
+    datasets.cifar10 datasets.cifar100 datasets.fashion_mnist datasets.imdb datasets.mnist
+    datasets.reuters initializers layers losses metrics models optimizers preprocessing
+    preprocessing.image preprocessing.sequence preprocessing.text regularizers utils"""
 
 TABLE: dict[str, Sources] = {
     **_rows(
@@ -120,10 +127,28 @@ TABLE: dict[str, Sources] = {
     ),
     "python.framework.test_util": ("test:TensorFlowTestCase=TestCase",),
     "python.keras": ("keras",),
-    **{
-        f"python.keras.{name}": (f"keras.{name}",)
-        for name in ("activations", "backend", "initializers", "layers", "regularizers", "utils")
-    },
+    **{f"python.keras.{name}": (f"keras.{name}",) for name in _KERAS.split()},
+    **_rows(
+        "python.keras.layers",
+        """advanced_activations convolutional core embeddings merge noise normalization pooling
+        recurrent wrappers""",
+        "keras.layers",
+    ),
+    **_rows(
+        "python.keras",
+        """engine engine.base_layer engine.input_layer engine.input_spec engine.network
+        engine.sequential engine.training""",
+        "keras.layers",
+        "keras.models",
+        "keras.models:Network=Model",
+    ),
+    **_rows("python.keras.utils", "data_utils generic_utils layer_utils np_utils", "keras.utils"),
+    **_rows(
+        "python.keras.optimizer_v2",
+        "adadelta adagrad adam adamax ftrl gradient_descent nadam optimizer_v2 rmsprop",
+        "keras.optimizers",
+        "keras.optimizers:OptimizerV2=Optimizer",
+    ),
     **_rows("python.layers", "base convolutional core layers normalization pooling", "layers"),
     "python.layers.utils": ("contrib.layers.utils", _CONTROL, *_STATIC),
     "python.lib.io.file_io": (

@@ -49,3 +49,6 @@ def get(identifier: Any) -> Any:
 
 def is_known(function: Any) -> bool:
     return _KNOWN.get(function.__name__) is function
+
+
+deserialize = lookup.deserializer(get)

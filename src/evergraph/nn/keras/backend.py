@@ -13,8 +13,6 @@ from evergraph.graph import SparseTensor, Tensor, convert_to_tensor
 from evergraph.nn.keras import state
 from evergraph.nn.keras.state import epsilon, floatx
 from evergraph.nn.layers.phases import by_phase
-from evergraph.nn.layers.settings import channel_order, op_format
-from evergraph.ops.neural.geometry import arranged
 from evergraph.variables import Variable
 
 
@@ -221,14 +219,6 @@ def one_hot(indices: Any, num_classes: Any) -> Tensor:
     return ops.one_hot(indices, num_classes)
 
 
-def temporal_padding(x: Any, padding: Any = (1, 1)) -> Tensor:
-    return ops.pad(x, [(0, 0), padding, (0, 0)])
-
-
-def spatial_2d_padding(x: Any, padding: Any = ((1, 1), (1, 1)), data_format: Any = None) -> Tensor:
-    return ops.pad(x, arranged((0, 0), padding, (0, 0), op_format(channel_order(data_format), 2)))
-
-
 def stop_gradient(variables: Any) -> Any:
     return nest.map_structure(ops.stop_gradient, variables)
 
@@ -258,54 +248,7 @@ def in_test_phase(x: Any, alt: Any, training: Any = None) -> Any:
 
 
 def dropout(x: Any, level: Any, noise_shape: Any = None, seed: Any = None) -> Tensor:
-    return ops.dropout(x, noise_shape=noise_shape, seed=seed, rate=level)
-
-
-def bias_add(x: Any, bias: Any, data_format: Any = None) -> Tensor:
-    first = channel_order(data_format) == "channels_first"
-    if len(bias.shape) == 1:
-        return ops.bias_add(x, bias, "NCHW" if first else "NHWC")
-    last = len(bias.shape) - 1
-    return x + (ops.transpose(bias, [last, *range(last)]) if first else bias)
-
-
-def batch_normalization(
-    x: Any, mean: Any, var: Any, beta: Any, gamma: Any, axis: int = -1, epsilon: float = 1e-3
-) -> Tensor:
-    if len(x.shape) == 4 and axis in (1, -3):
-        mean, var, beta, gamma = (
-            None if each is None else ops.reshape(each, [-1, 1, 1])
-            for each in (mean, var, beta, gamma)
-        )
-    return ops.batch_normalization(x, mean, var, beta, gamma, epsilon)
-
-
-def _convolution(rank: int) -> Callable[..., Tensor]:
-    def convolve(
-        x: Any, kernel: Any, strides: Any = 1, padding: str = "valid", data_format: Any = None,
-        dilation_rate: Any = 1,
-    ) -> Tensor:  # fmt: skip
-        layout = op_format(channel_order(data_format), rank)
-        if padding == "causal" and rank == 1:
-            past = int(np.max(dilation_rate)) * (kernel.shape[0].value - 1)
-            x, padding = ops.pad(x, arranged([0, 0], [[past, 0]], [0, 0], layout)), "valid"
-        return ops.convolution(x, kernel, padding.upper(), strides, dilation_rate, None, layout)
-
-    return convolve
-
-
-conv1d, conv2d, conv3d = map(_convolution, (1, 2, 3))
-
-
-def pool2d(
-    x: Any, pool_size: Any, strides: Any = 1, padding: str = "valid", data_format: Any = None,
-    pool_mode: str = "max",
-) -> Tensor:  # fmt: skip
-    if pool_mode not in ("max", "avg"):
-        raise ValueError(f"Invalid pooling mode: {pool_mode}")
-    pool = ops.max_pool_v2 if pool_mode == "max" else ops.avg_pool_v2
-    layout = op_format(channel_order(data_format), len(pool_size))
-    return pool(x, pool_size, strides, padding.upper(), layout)
+    return ops.dropout(x, noise_shape=noise_shape, seed=state.seed_or_drawn(seed), rate=level)
 
 
 def _random(
@@ -315,6 +258,7 @@ def _random(
         given = (
             dict(zip(names, (first, second))) | dict(zip((*names, "dtype", "seed"), args)) | kwargs
         )
+        given["seed"] = state.seed_or_drawn(given.get("seed"))
         return getattr(ops, builder)(shape, **given | {"dtype": given.get("dtype") or floatx()})
 
     return draw
@@ -371,3 +315,19 @@ def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> 
         return ops.sigmoid_cross_entropy_with_logits(labels=target, logits=logits)
     output, target = _clipped(output), ops.cast(target, output.dtype)
     return -(target * ops.log(output + epsilon()) + (1 - target) * ops.log(1 - output + epsilon()))
+
+
+def random_normal_variable(
+    shape: Any, mean: Any, scale: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Variable:
+    return variable(random_normal(shape, mean, scale, dtype, seed), dtype, name)
+
+
+def random_uniform_variable(
+    shape: Any, low: Any, high: Any, dtype: Any = None, name: Any = None, seed: Any = None
+) -> Variable:
+    return variable(random_uniform(shape, low, high, dtype, seed), dtype, name)
+
+
+def print_tensor(x: Any, message: str = "") -> Tensor:
+    return ops.Print(x, [x], message)

@@ -59,3 +59,6 @@ _KNOWN |= {each.__name__: each for each in _KNOWN.values()}
 
 def get(identifier: Any) -> Any:
     return lookup.resolve(identifier, _KNOWN, "constraint")
+
+
+deserialize = lookup.deserializer(get)

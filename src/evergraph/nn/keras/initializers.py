@@ -62,3 +62,6 @@ _KNOWN |= dict.fromkeys(["zero", "zeros", "Zeros"], zeros)
 
 def get(identifier: Any) -> Any:
     return lookup.resolve(identifier, _KNOWN, "initializer")
+
+
+deserialize = lookup.deserializer(get)

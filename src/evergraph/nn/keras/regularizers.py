@@ -44,3 +44,6 @@ def l1_l2(l1: float = 0.01, l2: float = 0.01) -> L1L2:
 def get(identifier: Any) -> Any:
     known = {"l1": l1, "l2": l2, "l1_l2": l1_l2, "L1L2": L1L2}
     return lookup.resolve(identifier, known, "regularizer")
+
+
+deserialize = lookup.deserializer(get)

@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from evergraph import ops
 from evergraph.graph import (
     get_default_graph,
@@ -139,3 +141,8 @@ def batch_get_value(tensors: Any) -> list[Any]:
 def batch_set_value(tuples: Any) -> None:
     for variable, value in tuples:
         variable.load(value, get_session([variable]))
+
+
+def seed_or_drawn(seed: Any = None) -> Any:
+    """Keras draws missing seeds from NumPy, so `np.random.seed` makes its noise repeatable."""
+    return np.random.randint(10**7) if seed is None else seed

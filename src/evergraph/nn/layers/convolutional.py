@@ -168,6 +168,7 @@ class DepthwiseConv2D(_Convolution):
     bias_constraint: Any = None
     dilation_rate: Any = 1
     rank = 2
+    unused_options = ("kernel_constraint", "kernel_initializer", "kernel_regularizer")
 
     def add_kernels(self, depth: int) -> int:
         shape = [*self.kernel_size, depth, self.depth_multiplier]

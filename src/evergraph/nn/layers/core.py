@@ -162,6 +162,7 @@ class SpatialDropout2D(_Noise):
     rate: Any
     data_format: Any = None
     seed: Any = None
+    unused_options = ("noise_shape",)
     rank = 2
 
     def configure(self) -> None:
@@ -173,7 +174,11 @@ class SpatialDropout2D(_Noise):
         return ops.dropout(x, noise_shape=sizes, seed=self.seed, rate=self.rate)
 
 
+@configured
 class SpatialDropout1D(SpatialDropout2D):
+    rate: Any
+    seed: Any = None
+    data_format = "channels_last"
     rank = 1
 
 
@@ -186,7 +191,7 @@ class GaussianNoise(_Noise):
     stddev: Any
 
     def disturb(self, x: Tensor) -> Tensor:
-        return x + ops.random_normal(ops.shape(x), 0.0, self.stddev, x.dtype)
+        return x + ops.random_normal(ops.shape(x), 0.0, self.stddev, x.dtype, state.seed_or_drawn())
 
 
 @configured
@@ -195,7 +200,11 @@ class GaussianDropout(_Noise):
 
     def disturb(self, x: Tensor) -> Tensor:
         return x * ops.random_normal(
-            ops.shape(x), 1.0, math.sqrt(self.rate / (1 - self.rate)), x.dtype
+            ops.shape(x),
+            1.0,
+            math.sqrt(self.rate / (1 - self.rate)),
+            x.dtype,
+            state.seed_or_drawn(),
         )
 
 
@@ -220,4 +229,4 @@ class AlphaDropout(_Noise):
     seed: Any = None
 
     def disturb(self, x: Tensor) -> Tensor:
-        return alpha_dropout(x, 1 - self.rate, self.noise_shape, self.seed)
+        return alpha_dropout(x, 1 - self.rate, self.noise_shape, state.seed_or_drawn(self.seed))

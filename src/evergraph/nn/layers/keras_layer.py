@@ -26,10 +26,12 @@ from evergraph.graph import (
 )
 from evergraph.nn.keras import constraints, initializers, regularizers, state
 from evergraph.nn.layers.input_spec import check_inputs
+from evergraph.train.object_checkpoints import is_tracked
 from evergraph.variables import PartitionedVariable, Variable, VariableSynchronization
 
 # What the enclosing layer was called with, which the layers inside it inherit.
 _training: contextvars.ContextVar[Any] = contextvars.ContextVar("training", default=None)
+_BOOKKEEPING = {"_carried", "_layers", "_non_trainable_weights", "_trainable_weights"}
 _OPTIONS = {
     "activity_regularizer",
     "autocast",
@@ -78,6 +80,10 @@ def _as_tuples(structure: Any) -> Any:
     return map_leaves(lambda x: x.shape.sizes, structure)
 
 
+def _masks_of(structure: Any) -> Any:
+    return map_leaves(lambda x: getattr(x, "_keras_mask", None), structure)
+
+
 def held_in(value: Any, depth: int = 4) -> Iterator[Any]:
     if isinstance(value, KerasLayer | Variable | PartitionedVariable):
         yield from value if isinstance(value, PartitionedVariable) else [value]
@@ -98,13 +104,15 @@ class KerasLayer:
     stateful = False
     dynamic = False
     built = False
+    # Keywords that Keras's class inherits and takes, to no effect.
+    unused_options: tuple[str, ...] = ()
 
     def __init__(
         self, trainable: Any = True, name: Any = None, dtype: Any = None, dynamic: Any = False,
         **kwargs: Any,
     ) -> None:  # fmt: skip
         self._initial_weights = kwargs.pop("weights", None)
-        if unknown := kwargs.keys() - _OPTIONS:
+        if unknown := kwargs.keys() - _OPTIONS - set(self.unused_options):
             raise TypeError("Keyword argument not understood:", min(unknown))
         if dynamic:
             raise ValueError(
@@ -117,6 +125,7 @@ class KerasLayer:
         # Each loss or update, with whether it depends on the inputs of a call.
         self._own_losses: list[tuple[Any, bool]] = []
         self._own_updates: list[tuple[Any, bool]] = []
+        self._own_metrics: list[tuple[str, Tensor]] = []
         self._calls: list[Call] = []
         self._in_call = False
         self._set_name(name)
@@ -195,7 +204,7 @@ class KerasLayer:
             kwargs["training"] = training
         mask = by_position.get("mask", kwargs.get("mask"))
         if mask is None and any(hasattr(x, "_keras_mask") for x in nest.flatten(inputs)):
-            mask = map_leaves(lambda x: getattr(x, "_keras_mask", None), inputs)
+            mask = _masks_of(inputs)
             if "mask" in names and "mask" not in by_position:
                 kwargs["mask"] = mask
         token, self._in_call = _training.set(training), True
@@ -322,6 +331,20 @@ class KerasLayer:
             update = ops.assign(*update) if isinstance(update, tuple) else update
             self._own_updates.append((update, inputs is not None or self._in_call))
 
+    def add_metric(self, value: Any, aggregation: Any = None, name: Any = None) -> None:
+        if not hasattr(value, "_metric_obj") and (aggregation != "mean" or name is None):
+            raise ValueError(
+                '`add_metric` needs a `name` and aggregation="mean", or a Metric\'s result.'
+            )
+        self._own_metrics.append((name, convert_to_tensor(value)))
+
+    def _checkpoint_children(self) -> dict[str, Any]:
+        held = {
+            key: x for key, x in vars(self).items() if key not in _BOOKKEEPING and is_tracked(x)
+        }
+        added = self._trainable_weights + self._non_trainable_weights
+        return held | {name: x for x in added if (name := x.op.name.rpartition("/")[2]) not in held}
+
     def _members(self) -> list[Any]:
         return [each for value in list(vars(self).values()) for each in held_in(value)]
 
@@ -426,11 +449,19 @@ class KerasLayer:
     def get_input_shape_at(self, node_index: int) -> Any:
         return _as_tuples(self.get_input_at(node_index))
 
+    def get_input_mask_at(self, node_index: int) -> Any:
+        return _masks_of(self.get_input_at(node_index))
+
+    def get_output_mask_at(self, node_index: int) -> Any:
+        return _masks_of(self.get_output_at(node_index))
+
     def get_output_shape_at(self, node_index: int) -> Any:
         return _as_tuples(self.get_output_at(node_index))
 
     input = property(lambda self: self.get_input_at(0))
     output = property(lambda self: self.get_output_at(0))
+    input_mask = property(lambda self: self.get_input_mask_at(0))
+    output_mask = property(lambda self: self.get_output_mask_at(0))
     input_shape = property(lambda self: self.get_input_shape_at(0))
     output_shape = property(lambda self: self.get_output_shape_at(0))
 

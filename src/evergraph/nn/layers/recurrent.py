@@ -7,14 +7,10 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape
-from evergraph.nn.keras import state
+from evergraph.nn.keras import recurrence, state
 from evergraph.nn.layers import recurrent_cells as cells
 from evergraph.nn.layers.keras_layer import KerasLayer
 from evergraph.nn.layers.settings import choice, configure_with, configured
-
-
-def _swap_time(x: Tensor) -> Tensor:
-    return ops.transpose(x, [1, 0, *range(2, len(x.shape))])
 
 
 @configured
@@ -67,67 +63,48 @@ class RNN(KerasLayer):
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return nest.flatten(mask)[0] if self.return_sequences else None
 
+    def get_initial_state(self, inputs: Any) -> list[Tensor]:
+        first = inputs[0] if self.time_major else inputs[:, 0]
+        if isinstance(self.cell, cells._Cell):
+            return nest.flatten(self.cell.get_initial_state(first))
+        if not hasattr(self.cell, "get_initial_state"):
+            return nest.flatten(cells.zero_states(self.cell.state_size, first, None, None))
+        batch = first.shape[0].value or ops.shape(first)[0]
+        return nest.flatten(
+            self.cell.get_initial_state(inputs=None, batch_size=batch, dtype=first.dtype)
+        )
+
     def call(
-        self, inputs: Any, mask: Any = None, training: Any = None, initial_state: Any = None
-    ) -> Any:
+        self, inputs: Any, mask: Any = None, training: Any = None, initial_state: Any = None,
+        constants: Any = None,
+    ) -> Any:  # fmt: skip
         if isinstance(inputs, list | tuple):
             inputs, initial_state = inputs[0], list(inputs[1:]) or initial_state
-        x, mask = inputs, nest.flatten(mask)[0]
-        if not self.time_major:
-            x, mask = _swap_time(x), None if mask is None else _swap_time(mask)
-        if self.go_backwards:
-            x, mask = x[::-1], None if mask is None else mask[::-1]
-        if initial_state is None and self.stateful:
-            initial_state = [ops.identity(each) for each in self.states]
-        elif initial_state is None:
-            initial_state = cells.zero_states(self.cell.state_size, x[0], None, None)
-        first = nest.flatten(initial_state)
+        if initial_state is None:
+            initial_state = self.states if self.stateful else self.get_initial_state(inputs)
+        first = list(map(ops.identity, nest.flatten(initial_state)))
         if len(first) != len(self.states):
             raise ValueError(f"Layer has {len(self.states)} states but was passed {len(first)}.")
-        outputs, last, final = self._sweep(x, mask, first, training)
-        if self.stateful:
-            self.add_update([ops.assign(*pair) for pair in zip(self.states, final)])
-        if self.return_sequences:
-            last = outputs if self.time_major else _swap_time(outputs)
-        return [last, *final] if self.return_state else last
-
-    def _sweep(self, x: Tensor, mask: Any, first: list[Tensor], training: Any) -> tuple[Any, ...]:
-        """All outputs, the last output and the final states, for time-major inputs."""
         layout = self.cell.state_size
         takes_bare_state = hasattr(self.cell, "zero_state")
         layout = layout if isinstance(layout, list | tuple) or takes_bare_state else [layout]
+        options = {} if constants is None else {"constants": nest.flatten(constants)}
 
-        def step(carried: list[Tensor], given: list[Tensor]) -> list[Tensor]:
-            y, new = self.cell(given[0], nest.pack_sequence_as(layout, carried[1:]))
-            fresh = [y, *nest.flatten(new)]
-            if mask is None:
-                return fresh
-            if self.zero_output_for_mask:
-                carried = [ops.zeros_like(y), *carried[1:]]
-            return [ops.where(given[1], a, b) for a, b in zip(fresh, carried)]
+        def step(x: Tensor, states: Any) -> Any:
+            return self.cell(x, nest.pack_sequence_as(layout, list(states)), **options)
 
-        # A trial step builds the cells, and draws the dropout masks that every step then shares.
-        droppers = [each for each in self._family() if isinstance(each, cells._Cell)]
-        try:
-            for each in droppers:
-                each.keeps_masks = True
-            trial = self.cell(x[0], nest.pack_sequence_as(layout, first))[0]
-            carried = [ops.zeros_like(trial), *first]
-            sequences = [x] if mask is None else [x, ops.cast(mask, "bool")]
-            if not self.unroll:
-                history = ops.scan(step, sequences, carried)
-                return history[0], history[0][-1], [each[-1] for each in history[1:]]
-            outputs = []
-            for given in zip(*map(ops.unstack, sequences)):
-                carried = step(carried, list(given))
-                outputs.append(carried[0])
-            return ops.stack(outputs), carried[0], carried[1:]
-        finally:
-            for each in droppers:
-                each.keeps_masks, each.masks = False, None
+        with cells.sharing_dropout_masks(self._family()):
+            last, outputs, final = recurrence.rnn(
+                step, inputs, first, self.go_backwards, nest.flatten(mask)[0], None, self.unroll,
+                None, self.time_major, self.zero_output_for_mask,
+            )  # fmt: skip
+        if self.stateful:
+            self.add_update([ops.assign(*pair) for pair in zip(self.states, final)])
+        result = outputs if self.return_sequences else last
+        return [result, *final] if self.return_state else result
 
 
-def _with_cell(cell_class: Any) -> Any:
+def with_cell(cell_class: Any) -> Any:
     """An RNN that makes its own cell, and takes that cell's settings."""
 
     def configure(self: Any) -> None:
@@ -146,11 +123,16 @@ def _with_cell(cell_class: Any) -> Any:
     return configure_with(type(cell_class.__name__.removesuffix("Cell"), (RNN,), fields), settings)
 
 
-SimpleRNN, GRU, LSTM = map(_with_cell, (cells.SimpleRNNCell, cells.GRUCell, cells.LSTMCell))
+SimpleRNN, GRU, LSTM = map(with_cell, (cells.SimpleRNNCell, cells.GRUCell, cells.LSTMCell))
 
 
 @configured
-class Bidirectional(KerasLayer):
+class Wrapper(KerasLayer):
+    layer: Any
+
+
+@configured
+class Bidirectional(Wrapper):
     layer: Any
     merge_mode: Any = "concat"
     backward_layer: Any = None
@@ -168,8 +150,6 @@ class Bidirectional(KerasLayer):
     def _copy(self, direction: str, go_backwards: bool) -> Any:
         config = self.layer.get_config()
         config |= {"name": f"{direction}_{self.layer.name}", "go_backwards": go_backwards}
-        if "cell" in config:
-            config["cell"] = config["cell"].from_config(config["cell"].get_config())
         return self.layer.from_config(config)
 
     def _members(self) -> list[Any]:
@@ -203,7 +183,7 @@ class Bidirectional(KerasLayer):
 
 
 @configured
-class TimeDistributed(KerasLayer):
+class TimeDistributed(Wrapper):
     layer: Any
     supports_masking = True
 

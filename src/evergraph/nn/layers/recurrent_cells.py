@@ -1,10 +1,13 @@
 """Keras's recurrent cells. Each maps `(inputs, states)` to `(output, states)`."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from evergraph import ops
 from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape
+from evergraph.nn.keras import backend
 from evergraph.nn.layers.base import Layer
 from evergraph.nn.layers.core import add_setting_weight
 from evergraph.nn.layers.keras_layer import KerasLayer
@@ -12,7 +15,18 @@ from evergraph.nn.layers.phases import by_phase
 from evergraph.nn.layers.settings import configured
 
 
-class _Cell(KerasLayer):
+class AbstractRNNCell(KerasLayer):
+    """Subclasses define `state_size`, `output_size` and `call(inputs, states)`."""
+
+    state_size: Any
+
+    def get_initial_state(
+        self, inputs: Any = None, batch_size: Any = None, dtype: Any = None
+    ) -> Any:
+        return zero_states(self.state_size, inputs, batch_size, dtype)
+
+
+class _Cell(AbstractRNNCell):
     """Its kernels hold the gates side by side."""
 
     gates: int
@@ -21,7 +35,6 @@ class _Cell(KerasLayer):
     dropout: float
     recurrent_dropout: float
     implementation = 1
-    # An RNN layer has its cells keep the first step's dropout masks for the later steps.
     keeps_masks = False
     masks: Any = None
 
@@ -40,17 +53,12 @@ class _Cell(KerasLayer):
     def _add_bias(self, width: int) -> Any:
         return add_setting_weight(self, "bias", [width])
 
-    def get_initial_state(
-        self, inputs: Any = None, batch_size: Any = None, dtype: Any = None
-    ) -> Any:
-        return zero_states(self.state_size, inputs, batch_size, dtype)
-
     def draw_masks(self, x: Tensor, h: Tensor, training: Any) -> list[list[Tensor]]:
         """Dropout masks for the input and the state: none, one for all gates, or one a gate."""
 
         def mask(like: Tensor, rate: float) -> Tensor:
             ones = ops.ones_like(like)
-            return by_phase(training, lambda: ops.dropout(ones, rate=rate), lambda: ones)
+            return by_phase(training, lambda: backend.dropout(ones, rate), lambda: ones)
 
         count = self.gates if self.implementation == 1 else 1
         pairs = (x, self.dropout), (h, self.recurrent_dropout if count == self.gates else 0)
@@ -76,6 +84,19 @@ class _Cell(KerasLayer):
         self.masks = masks if self.keeps_masks else None
         new = self.step(inputs, states, masks)
         return new[0], new
+
+
+@contextlib.contextmanager
+def sharing_dropout_masks(layers: list[KerasLayer]) -> Iterator[None]:
+    """Within it, each cell keeps the masks of its first step."""
+    droppers = [each for each in layers if isinstance(each, _Cell)]
+    for each in droppers:
+        each.keeps_masks = True
+    try:
+        yield
+    finally:
+        for each in droppers:
+            each.keeps_masks, each.masks = False, None
 
 
 def build_in_place(cell: Any, input_shape: Any, dtype: Any) -> TensorShape:
@@ -190,7 +211,8 @@ class LSTMCell(_Cell):
             return super()._add_bias(width)
 
         def initializer(shape: Any, dtype: Any = None) -> Tensor:
-            first, last = (self.bias_initializer([n * self.units], dtype=dtype) for n in (1, 2))
+            counts = width - 3 * self.units, 2 * self.units
+            first, last = (self.bias_initializer([count], dtype=dtype) for count in counts)
             return ops.concat([first, ops.ones([self.units], dtype), last], 0)
 
         return self.add_weight(

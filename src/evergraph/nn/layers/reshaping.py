@@ -99,7 +99,10 @@ class ZeroPadding2D(_Spatial):
         return ops.pad(inputs, arranged((0, 0), ends, (0, 0), self._format))
 
 
+@configured
 class ZeroPadding1D(ZeroPadding2D):
+    padding: Any = 1
+    data_format = "channels_last"
     rank = 1
 
 
@@ -120,6 +123,7 @@ class Cropping2D(_Spatial):
 @configured
 class Cropping1D(Cropping2D):
     cropping: Any = 1
+    data_format = "channels_last"
     rank = 1
 
 
@@ -149,9 +153,15 @@ class UpSampling2D(_Spatial):
         return ops.transpose(y, [0, 3, 1, 2]) if first else y
 
 
+@configured
 class UpSampling1D(UpSampling2D):
+    size: Any = 2
+    data_format = "channels_last"
     rank = 1
 
 
+@configured
 class UpSampling3D(UpSampling2D):
+    size: Any = 2
+    data_format: Any = None
     rank = 3

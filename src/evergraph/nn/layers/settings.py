@@ -7,13 +7,28 @@ from typing import Any, TypeVar
 
 from evergraph.graph import Dimension
 from evergraph.nn.keras import activations, constraints, initializers, lookup, regularizers, state
+from evergraph.nn.layers.base import Layer
+from evergraph.nn.layers.keras_layer import KerasLayer
 
 Class = TypeVar("Class", bound=type)
 REQUIRED = inspect.Parameter.empty
 
+
+def layer_from(config: Any) -> Any:
+    """The layer that a config describes. Anything else stays: a cell may be any object."""
+    if isinstance(config, list | tuple):
+        return [layer_from(each) for each in config]
+    if not isinstance(config, dict):
+        return config
+    return lookup.resolve(config, lookup.subclasses(KerasLayer, without=Layer), "layer")
+
+
 # A setting with one of these endings may be given by name, as in `activation="relu"`.
 _RESOLVERS: dict[str, Callable[[Any], Any]] = {
     "activation": activations.get,
+    "cell": layer_from,
+    "cells": layer_from,
+    "layer": layer_from,
     "constraint": constraints.get,
     "initializer": initializers.get,
     "regularizer": regularizers.get,
@@ -81,6 +96,10 @@ def _plain_base(layer: Any, cls: type, method: str) -> Any:
 
 def _described(value: Any) -> Any:
     """Keras's own things go by name or config. A user's function stays as it is."""
+    if isinstance(value, list):
+        return [_described(each) for each in value]
+    if isinstance(value, KerasLayer) and not isinstance(value, Layer):
+        return lookup.Config(value)
     is_ours = getattr(value, "__module__", "").startswith("evergraph.")
     name = getattr(value, "__name__", None)
     if is_ours and name and activations.is_known(value):

@@ -1,10 +1,10 @@
 """tf.keras.activations."""
 
 from evergraph.nn.keras.activations import (
+    deserialize,
     elu,
     exponential,
     get,
-    get as deserialize,
     hard_sigmoid,
     linear,
     relu,

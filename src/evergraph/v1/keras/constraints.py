@@ -10,7 +10,7 @@ from evergraph.nn.keras.constraints import (
     NonNeg as non_neg,
     UnitNorm,
     UnitNorm as unit_norm,
+    deserialize,
     get,
-    get as deserialize,
 )
 from evergraph.nn.keras.lookup import serialize

@@ -9,8 +9,8 @@ from evergraph.nn.keras.initializers import (
     RandomUniform as uniform,
     TruncatedNormal,
     TruncatedNormal as truncated_normal,
+    deserialize,
     get,
-    get as deserialize,
 )
 from evergraph.nn.keras.lookup import serialize
 from evergraph.variables.initializers import (

@@ -1,6 +1,7 @@
 """tf.keras.layers."""
 
 from evergraph.nn.columns.models import DenseFeatures
+from evergraph.nn.keras.lookup import serialize
 from evergraph.nn.layers.activation import (
     ELU,
     Activation,
@@ -43,6 +44,7 @@ from evergraph.nn.layers.core import (
 )
 from evergraph.nn.layers.input_spec import InputSpec
 from evergraph.nn.layers.keras_layer import KerasLayer as Layer
+from evergraph.nn.layers.local import LocallyConnected1D, LocallyConnected2D
 from evergraph.nn.layers.merging import (
     Add,
     AdditiveAttention,
@@ -63,7 +65,6 @@ from evergraph.nn.layers.merging import (
     multiply,
     subtract,
 )
-from evergraph.nn.layers.models import Input, InputLayer
 from evergraph.nn.layers.normalization import BatchNormalization, LayerNormalization
 from evergraph.nn.layers.pooling import (
     AveragePooling1D,
@@ -91,8 +92,23 @@ from evergraph.nn.layers.pooling import (
     MaxPooling3D,
     MaxPooling3D as MaxPool3D,
 )
-from evergraph.nn.layers.recurrent import GRU, LSTM, RNN, Bidirectional, SimpleRNN, TimeDistributed
-from evergraph.nn.layers.recurrent_cells import GRUCell, LSTMCell, SimpleRNNCell, StackedRNNCells
+from evergraph.nn.layers.recurrent import (
+    GRU,
+    LSTM,
+    RNN,
+    Bidirectional,
+    SimpleRNN,
+    TimeDistributed,
+    Wrapper,
+)
+from evergraph.nn.layers.recurrent_cells import (
+    AbstractRNNCell,
+    GRUCell,
+    LSTMCell,
+    SimpleRNNCell,
+    StackedRNNCells,
+)
+from evergraph.nn.layers.recurrent_variants import ConvLSTM2D, CuDNNGRU, CuDNNLSTM
 from evergraph.nn.layers.reshaping import (
     Cropping1D,
     Cropping2D,
@@ -108,3 +124,5 @@ from evergraph.nn.layers.reshaping import (
     ZeroPadding2D,
     ZeroPadding3D,
 )
+from evergraph.nn.models.configs import model_from_config as deserialize
+from evergraph.nn.models.topology import Input, InputLayer

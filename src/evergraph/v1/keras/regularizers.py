@@ -4,8 +4,8 @@ from evergraph.nn.keras.lookup import serialize
 from evergraph.nn.keras.regularizers import (
     L1L2,
     Regularizer,
+    deserialize,
     get,
-    get as deserialize,
     l1,
     l1_l2,
     l2,

@@ -28,6 +28,7 @@ from evergraph.formats.protos import (
     SequenceExample,
     ServerDef,
 )
+from evergraph.train.checkpoint import Checkpoint, CheckpointManager
 from evergraph.train.checkpoint_utils import (
     checkpoints_iterator,
     init_from_checkpoint,

@@ -1,0 +1,1 @@
+"""Keras models: how their layers connect, how they train, and how they are saved."""

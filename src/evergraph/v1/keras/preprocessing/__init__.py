@@ -1,0 +1,1 @@
+"""tf.keras.preprocessing: the Keras-Preprocessing package, as in TensorFlow."""

@@ -1,0 +1,5 @@
+"""tf.keras.preprocessing.sequence"""
+
+from keras_preprocessing.sequence import TimeseriesGenerator, make_sampling_table, skipgrams
+
+from evergraph.nn.keras.sequences import pad_sequences
