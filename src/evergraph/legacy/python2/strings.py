@@ -74,8 +74,14 @@ def like(literal: Any, value: Any) -> Any:
 
 def with_either_subject(function: Any, pattern: Any, *args: Any, **options: Any) -> Any:
     """A function of `re`."""
-    is_text = isinstance(getattr(pattern, "pattern", pattern), str)
-    return function(pattern, *map(as_text if is_text else as_bytes, args), **options)
+    source = getattr(pattern, "pattern", pattern)
+    legible = _converted(as_text, (source, *args))
+    if any(isinstance(each, bytes) for each in legible) and isinstance(source, bytes):
+        return function(pattern, *map(as_bytes, args), **options)
+    if isinstance(source, bytes):
+        is_compiled = isinstance(pattern, re.Pattern)
+        pattern = re.compile(legible[0], pattern.flags | re.ASCII) if is_compiled else legible[0]
+    return function(pattern, *legible[1:], **options)
 
 
 def pattern_method(pattern: re.Pattern[Any], name: str) -> Any:
