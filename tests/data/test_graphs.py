@@ -82,3 +82,16 @@ def test_an_estimator_trains_until_its_dataset_ends(tmp_path):
     estimator = tf.estimator.Estimator(model, str(tmp_path)).train(rows)
     assert estimator.get_variable_value("global_step") == 20
     assert estimator.get_variable_value("w") == pytest.approx(3)
+
+
+def test_a_hook_resumes_an_estimators_input(tmp_path):
+    def model(features, mode):
+        total = tf.get_variable("total", initializer=np.int64(0))
+        step = tf.group(total.assign_add(features), tf.train.get_global_step().assign_add(1))
+        return tf.estimator.EstimatorSpec(mode, loss=tf.constant(0.0), train_op=step)
+
+    estimator = tf.estimator.Estimator(model, str(tmp_path))
+    for _ in range(2):
+        hook = tf.data.experimental.CheckpointInputPipelineHook(estimator)
+        estimator.train(lambda: numbers(99).prefetch(2), [hook], steps=3)
+    assert estimator.get_variable_value("total") == sum(range(6))

@@ -12,7 +12,6 @@ from evergraph.graph import (
     add_to_collection,
     convert_to_tensor,
     get_default_graph,
-    name_scope,
 )
 from evergraph.ops.datasets import iterators as iterator_ops
 from evergraph.train.saveables import SaveableObject, SaveSpec
@@ -190,8 +189,10 @@ class _SavedIterator(SaveableObject):
         return iterator_ops.SEEK(self.op, restored_tensors[0])
 
 
+def saveable_of(handle: Tensor) -> SaveableObject:
+    position = SaveSpec(iterator_ops.TELL(handle), "", f"{handle.name}_STATE")
+    return _SavedIterator(handle, [position], handle.name)
+
+
 def make_saveable_from_iterator(iterator: Iterator) -> SaveableObject:
-    handle = iterator._iterator_resource
-    with name_scope(None, "saveable", [handle]):
-        position = iterator_ops.TELL(handle)
-    return _SavedIterator(handle, [SaveSpec(position, "", f"{handle.name}_STATE")], handle.name)
+    return saveable_of(iterator._iterator_resource)

@@ -104,6 +104,14 @@ class SparseTensorSpec(Spec):
         return f"SparseTensorSpec({self.shape!r}, {self.dtype!r})"
 
 
+def TensorStructure(dtype: Any, shape: Any) -> Spec:
+    return TensorSpec(shape, dtype)
+
+
+def SparseTensorStructure(dtype: Any, shape: Any) -> Spec:
+    return SparseTensorSpec(shape, dtype)
+
+
 class HolderSpec(Spec):
     """For a dataset or an optional, which holds elements of its own."""
 

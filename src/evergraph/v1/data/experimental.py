@@ -28,7 +28,12 @@ from evergraph.data.sampling import (
     rejection_resample,
     sample_from_datasets,
 )
-from evergraph.data.specs import Spec as Structure, get_structure
+from evergraph.data.specs import (
+    SparseTensorStructure,
+    Spec as Structure,
+    TensorStructure,
+    get_structure,
+)
 from evergraph.data.transformations import (
     cardinality,
     copy_to_device,
@@ -49,6 +54,7 @@ from evergraph.data.transformations import (
     unbatch,
     unique,
 )
+from evergraph.estimator.input_checkpoints import CheckpointInputPipelineHook
 from evergraph.ops.datasets.source import (
     AUTOTUNE,
     INFINITE as INFINITE_CARDINALITY,
