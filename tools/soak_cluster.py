@@ -53,8 +53,8 @@ class Model:
             with tf.device(f"/job:ps/task:{index}"):
                 ledger = tf.Variable(tf.zeros([WORKERS * STEPS_A_WORKER], tf.int32), False)
                 counters = tf.Variable(tf.zeros([WIDE]), False)
-            entry = tf.scatter_add(ledger, self.number, 1, use_locking=True)
-            with tf.control_dependencies([entry.op, ones]):
+            with tf.control_dependencies([ones]):  # So that both go in one request.
+                updates.append(tf.scatter_add(ledger, self.number, 1, use_locking=True))
                 updates.append(counters.assign_add(ones, use_locking=True))
             self.books.append((ledger, counters))
         self.step = tf.group(updates)

@@ -2,47 +2,96 @@ import os
 import signal
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from clusters import Cluster
+from clusters import Cluster, wait_until
 
 import evergraph.v1 as tf
+from evergraph.cluster import links
+from evergraph.cluster.threads import in_background
 
 PS = "/job:ps/replica:0/task:0"
 
 
-def test_a_server_that_is_late_silent_dead_and_back(monkeypatch, capfd):
+@pytest.fixture
+def pair():
+    """A worker in this process, and a server that has yet to be started."""
+    with Cluster(ps=1, worker=1) as cluster:
+        yield cluster
+
+
+def test_a_late_server_is_waited_for_by_name(pair, capfd):
+    session, counter = tf.Session(pair.serve_here("worker", 0)), tf.Variable(0)
+    with pytest.raises(tf.errors.DeadlineExceededError, match=PS):
+        session.run(counter.initializer, options=tf.RunOptions(timeout_in_ms=100))
+    initializing = in_background(session.run, counter.initializer)
+    wait_until(lambda: f"waiting for {PS}" in capfd.readouterr().err)
+    pair.start("ps", 0)
+    initializing.result()
+    assert session.run(counter) == 0
+
+
+@pytest.mark.parametrize("steps", [1, 12], ids=["on gRPC", "on faster connections"])
+def test_a_silent_server_is_reported_and_can_go_on(pair, monkeypatch, steps):
     monkeypatch.setenv("EVERGRAPH_CLUSTER_TIMEOUT", "3")
-    with Cluster(ps=1, worker=1) as cluster, ThreadPoolExecutor() as pool:
-        target, counter = cluster.serve_here("worker", 0), tf.Variable(0)
-        step, take = counter.assign_add(1), tf.FIFOQueue(1, tf.int32, shared_name="q").dequeue()
-        with tf.Session(target) as session:
-            with pytest.raises(tf.errors.DeadlineExceededError, match=PS):
-                session.run(counter.initializer, options=tf.RunOptions(timeout_in_ms=2500))
-            assert f"waiting for {PS}" in capfd.readouterr().err
-            initializing = pool.submit(session.run, counter.initializer)
-            cluster.start("ps", 0)
-            initializing.result()
-            assert [session.run(step) for _ in range(10)][-1] == 10
+    server, counts = pair.start("ps", 0, TIMEOUT=30), tf.Variable(tf.zeros([600000]))
+    session, step = tf.Session(pair.serve_here("worker", 0)), counts.assign_add(counts * 0 + 1)
+    session.run(counts.initializer)
+    for _ in range(steps):
+        session.run(step)
+    os.kill(server.pid, signal.SIGSTOP)
+    with pytest.raises(tf.errors.UnavailableError, match=PS):
+        session.run(counts)
+    os.kill(server.pid, signal.SIGCONT)
+    assert (session.run(step) == steps + 1).all()
 
-            os.kill(cluster.processes["ps", 0].pid, signal.SIGSTOP)
-            with pytest.raises(tf.errors.UnavailableError, match=PS):
-                session.run(counter)
-            os.kill(cluster.processes["ps", 0].pid, signal.SIGCONT)
-            assert [session.run(step) for _ in range(10)][-1] == 20
 
-            waiting = pool.submit(session.run, take)
-            time.sleep(0.2)
-            cluster.kill("ps", 0)
-            with pytest.raises(tf.errors.UnavailableError, match=PS):
-                waiting.result()
-            cluster.start("ps", 0)
-            with pytest.raises(tf.errors.AbortedError, match="has restarted"):
-                session.run(step)
-        with tf.Session(target) as session:
-            session.run(counter.initializer)
-            assert session.run(step) == 1
+def test_a_dead_server_is_reported_and_then_awaited(pair, monkeypatch):
+    monkeypatch.setattr(links, "_RETURN_SECONDS", 0)
+    target, counter = pair.serve_here("worker", 0), tf.Variable(0)
+    take = tf.FIFOQueue(1, tf.int32, shared_name="q").dequeue()
+    pair.start("ps", 0)
+    (session := tf.Session(target)).run(counter.initializer)
+    waiting = in_background(session.run, take)
+    pair.kill("ps", 0)
+    for run in (waiting.result, lambda: session.run(counter)):
+        with pytest.raises(tf.errors.UnavailableError, match=PS):
+            run()
+    initializing = in_background(tf.Session(target).run, counter.initializer)
+    pair.start("ps", 0)
+    initializing.result()
+    with pytest.raises(tf.errors.AbortedError, match="has restarted"):
+        session.run(counter)
+    pair.kill("ps", 0)
+    with pytest.raises(tf.errors.UnavailableError, match=PS):
+        tf.Session(target).run(counter)
+
+
+def busy_then_waiting(place):
+    with tf.device(PS):
+        wide, queue = tf.Variable(tf.zeros([600000])), tf.FIFOQueue(1, tf.int32, shared_name="q")
+    session = tf.Session(place.target)
+    session.run(wide.initializer)
+    for _ in range(12):
+        session.run(wide)
+    yield
+    yield session.run(queue.dequeue())
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/fd"), reason="needs /proc")
+def test_a_killed_worker_leaves_nothing_behind_and_takes_nothing(pair):
+    files = f"/proc/{pair.start('ps', 0).pid}/fd"
+    before = len(os.listdir(files))
+    for _ in range(3):
+        next(worker := pair.start("worker", 0, busy_then_waiting))
+        worker.resume()
+        time.sleep(0.2)
+        pair.kill("worker", 0)
+    wait_until(lambda: len(os.listdir(files)) <= before + 2)
+    queue = tf.FIFOQueue(1, tf.int32, shared_name="q")
+    with tf.Session(pair.target("ps", 0)) as session:
+        session.run(queue.enqueue(7))
+        assert session.run(queue.dequeue()) == 7
 
 
 def test_concurrent_locked_updates_all_arrive(cluster):

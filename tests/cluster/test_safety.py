@@ -99,6 +99,8 @@ def test_file_ops_are_confined(cluster, tmp_path):
             tf.read_file(f"{inside}/../{tmp_path.name}/secret"),
             tf.matching_files(f"{inside}/*/secret"),
             tf.write_file(f"{inside}-beside", ""),
+            tf.print(variable, output_stream=f"file://{tmp_path}/printed"),
+            tf.nn.fixed_unigram_candidate_sampler([[0]], 1, 1, True, 1, str(tmp_path / "secret")),
         ]
     with tf.device(PS0):
         refused.append(tf.read_file(str(inside / "note")))
@@ -111,22 +113,11 @@ def test_file_ops_are_confined(cluster, tmp_path):
 
 def test_token_tls_and_size_limit(tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-        ]
-        + ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-        + ["-keyout", key, "-out", certificate],
-        check=True,
-        capture_output=True,
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
+        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
     )
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     tls = {"TLS_CA": certificate, "TLS_CERT": certificate, "TLS_KEY": key}
     with Cluster(ps=1) as cluster:
         cluster.start("ps", 0, TOKEN="sesame", MAX_MESSAGE_MB=3, **tls)

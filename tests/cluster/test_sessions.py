@@ -181,7 +181,21 @@ def test_device_filters(cluster):
     tasks = {each.name.partition("/device")[0] for each in session.list_devices()}
     assert tasks == {"/job:worker/replica:0/task:0", "/job:ps/replica:0/task:1"}
     with tf.device(PS0), pytest.raises(tf.errors.InvalidArgumentError, match="Cannot assign a dev"):
-        session.run(tf.random_uniform([]))
+        session.run(tf.constant(1))
+
+
+def test_a_trace_covers_every_task(target):
+    with tf.device(PS1):
+        noise = tf.random_uniform([2])
+    with tf.device(WORKER1):
+        total = tf.reduce_sum(noise)
+    trace, options = tf.RunMetadata(), tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+    assert 0 <= tf.Session(target).run(total, options=options, run_metadata=trace) < 2
+    last_ops = {each.device: each.node_stats[-1].node_name for each in trace.step_stats.dev_stats}
+    assert last_ops == {
+        "/job:ps/replica:0/task:1/device:CPU:0": noise.op.name,
+        "/job:worker/replica:0/task:1/device:CPU:0": total.op.name,
+    }
 
 
 def test_a_variable_initialized_on_another_device_is_pointed_out(target, capfd):

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _RETRY_SECONDS = 0.1
 _FIRST_REMINDER_SECONDS, _REMINDER_SECONDS = 2, 10
-_RETURN_SECONDS = 8
+_RETURN_SECONDS = 7
 
 # The tasks that answered when this process last called. A new session gives one of these
 # `_RETURN_SECONDS` to answer, and waits without end for any other, which may yet be starting.

@@ -13,6 +13,7 @@ from evergraph.cluster import everywhere, shipping, wire
 from evergraph.cluster.contexts import CALLER
 from evergraph.cluster.presence import Presence, SessionName
 from evergraph.cluster.rounds import LocalPiece
+from evergraph.cluster.sweeping import Sweeper
 from evergraph.cluster.task import Task, session_lost
 from evergraph.cluster.threads import NATIVE_WORK
 from evergraph.cluster.upgrades import Upgrader
@@ -41,6 +42,7 @@ class Service:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.guests: dict[str, _Guest] = {}
+        self._sweeper = Sweeper()
 
     def converse(self, line: wire.Line, is_there: Callable[[], bool]) -> Iterator[bytes]:
         CALLER.is_there = is_there
@@ -51,6 +53,8 @@ class Service:
                 line.finish_sending()
         finally:
             conversation.end()
+            if conversation.opened:
+                self._sweeper.sweep_soon()
 
 
 class _Conversation:
@@ -58,7 +62,7 @@ class _Conversation:
 
     def __init__(self, service: Service, line: wire.Line) -> None:
         self._task, self._guests, self._line = service.task, service.guests, line
-        self._opened: list[str] = []
+        self.opened: list[str] = []
         self._upgrader = Upgrader(line, self._task.host, self._task.settings)
 
     def answer_next(self) -> list[bytes]:
@@ -79,7 +83,7 @@ class _Conversation:
 
     def end(self) -> None:
         self._upgrader.close()
-        for key in self._opened:
+        for key in self.opened:
             self._guests.pop(key).presence.close()
 
     def _check_addressee(self, name: str | None) -> None:
@@ -101,7 +105,7 @@ class _Conversation:
         session = SessionName(str(session_key), str(client), bool(isolated))
         presence = Presence(self._task, session, trusted=False)
         self._guests[key := secrets.token_hex(8)] = _Guest(presence, {})
-        self._opened.append(key)
+        self.opened.append(key)
         return presence.facts() | {"presence": key}, ()
 
     def _facts(self, request: wire.Header, values: list[Any]) -> Reply:

@@ -181,12 +181,12 @@ def _(classes: np.ndarray, *, range_max: int, op: Operation, context: Context) -
     return result
 
 
-def _fixed_weights(attrs: Any) -> _Weights:
+def _fixed_weights(attrs: Any, context: Context) -> _Weights:
     path, counts = attrs["vocab_file"], attrs["unigrams"]
     if bool(path) == bool(len(counts)):
         raise errors.InvalidArgumentError.of("Must provide one of vocab_file and unigrams.")
     if path:
-        with gfile.GFile(path, "rb") as file:
+        with gfile.GFile(context.checked_path(path), "rb") as file:
             lines = [line for line in file.read().splitlines() if line]
         try:
             counts = [float(line.rpartition(b",")[2]) for line in lines]
@@ -205,7 +205,7 @@ def _fixed_weights(attrs: Any) -> _Weights:
 
 @FIXED_UNIGRAM.kernel
 def _(classes: np.ndarray, *, op: Operation, context: Context) -> Any:
-    fixed = context.private((op, "weights"), lambda: _fixed_weights(op.attrs))
+    fixed = context.private((op, "weights"), lambda: _fixed_weights(op.attrs, context))
     return _sample(classes, op, context, fixed.draw, fixed.chance, fixed.possible)
 
 
