@@ -1,7 +1,7 @@
 """Gives back the memory of sessions that have left a server.
 
-Their graphs are cycles that hold large constants, and their threads' heaps keep freed pages. A
-server makes too few objects for Python to collect in time.
+Their graphs are cycles that hold large constants, and a server makes too few objects for Python to
+collect them in time.
 """
 
 import threading
@@ -16,6 +16,7 @@ _REST_FACTOR = 30  # A collection stops every thread, so it gets a small share o
 
 class Sweeper:
     def __init__(self) -> None:
+        heap.share_one_heap()
         self._wanted = threading.Event()
         in_background(self._sweep_when_wanted)
 
