@@ -31,6 +31,7 @@ from evergraph.ops import (
     grayscale_to_rgb,
     hsv_to_rgb,
     image_gradients,
+    is_jpeg,
     non_max_suppression,
     non_max_suppression_overlaps,
     non_max_suppression_padded,

@@ -16,7 +16,7 @@ from evergraph.ops.static import static_ints
 
 __all__ = [
     "adjust_jpeg_quality", "decode_and_crop_jpeg", "decode_bmp", "decode_gif", "decode_image",
-    "decode_jpeg", "decode_png", "encode_jpeg", "encode_png", "extract_jpeg_shape",
+    "decode_jpeg", "decode_png", "encode_jpeg", "encode_png", "extract_jpeg_shape", "is_jpeg",
     "random_jpeg_quality",
 ]  # fmt: skip
 
@@ -110,6 +110,10 @@ def decode_gif(contents: Any, name: str | None = None) -> Tensor:
 
 def decode_bmp(contents: Any, channels: int | None = 0, name: str | None = None) -> Tensor:
     return DECODE_BMP(contents, channels=channels, name=name)
+
+
+def is_jpeg(contents: Any, name: str | None = None) -> Tensor:
+    return ops.equal(ops.substr(contents, 0, 3), b"\xff\xd8\xff", name=name)
 
 
 def extract_jpeg_shape(
