@@ -50,6 +50,34 @@ def test_old_spellings(expression, value):
     assert adapted(program)["result"] == value
 
 
+def test_iterators_that_are_used_as_lists():
+    found = adapted("""
+        import itertools, random
+        class Model:
+            def __init__(self, text):
+                self.sizes = map(int, text.split())
+            def depth(self):
+                return len(self.sizes)
+        order = range(3)
+        random.shuffle(order)
+        result = Model("1 2").depth(), sorted(order), {"a": 1}.keys()[0], range(2) + [5]
+        endless, plain = map(abs, itertools.count()), range(3)
+        first = next(endless) + plain[1]
+    """)
+    assert found["result"] == (2, [0, 1, 2], "a", [0, 1, 5])
+    assert (found["first"], found["plain"]) == (1, range(3))
+
+
+def test_a_latex_preamble_may_be_a_list():
+    found = adapted("""
+        import matplotlib as mpl
+        with mpl.rc_context():
+            mpl.rcParams.update({"pgf.preamble": ["a", "b"], "text.latex.unicode": True})
+            result = mpl.rcParams["pgf.preamble"]
+    """)
+    assert found["result"] == "a\nb"
+
+
 def test_old_imports_and_statements():
     namespace = adapted("""
         import numpy as np, scipy.misc, scipy.sparse

@@ -101,3 +101,8 @@ def test_py_func_cannot_change_its_input():
 
 def test_py_function_has_a_gradient():
     check_gradients(lambda x: tf.py_function(lambda y: y * y, [x], tf.float64), X[0, 0], order=1)
+
+
+def test_a_size_of_unknown_rank_hides_no_other():
+    sizes = [tf.placeholder(tf.int32) * 2, 3, 4]
+    assert tf.reshape(tf.placeholder(tf.float32), sizes).shape.as_list() == [None, 3, 4]

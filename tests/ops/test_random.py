@@ -51,3 +51,12 @@ def test_distributions_have_their_means():
         tf.random_poisson(4.0, [20000], seed=1),
     ]
     assert_close([each.mean() for each in run(draws)], [0.75, 1.5, 4], rtol=0.02)
+
+
+def test_unigram_samplers_keep_their_counts_between_runs():
+    classes = tf.constant([[1]], tf.int64)
+    fixed = tf.nn.fixed_unigram_candidate_sampler(classes, 1, 4, False, 3, unigrams=[0, 0, 5])
+    learned = tf.nn.learned_unigram_candidate_sampler(classes, 1, 1, False, 2)
+    with tf.Session() as session:
+        assert session.run(fixed[0]).tolist() == [2] * 4
+        assert [session.run(learned[1]).item() for _ in range(2)] == pytest.approx([1 / 2, 2 / 3])

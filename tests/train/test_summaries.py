@@ -128,3 +128,11 @@ def test_projector_config(tmp_path):
     config.embeddings.add().tensor_name = "words:0"
     projector.visualize_embeddings(tf.summary.FileWriter(tmp_path), config)
     assert 'tensor_name: "words:0"' in (tmp_path / "projector_config.pbtxt").read_text()
+
+
+def test_the_low_level_events_writer(tmp_path):
+    writer = tf.python.pywrap_tensorflow.EventsWriter(bytes(tmp_path / "log"))
+    writer.WriteEvent(tf.Event(step=3))
+    writer.Close()
+    (path,) = tmp_path.glob("log.out.tfevents.*")
+    assert [event.step for event in tf.train.summary_iterator(str(path))] == [0, 3]

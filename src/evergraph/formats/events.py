@@ -16,9 +16,9 @@ from evergraph.formats import files, protos, records
 class EventFile:
     """Appends events to a new file in a folder. Each is in the file when `write` returns."""
 
-    def __init__(self, folder: str, suffix: str = "") -> None:
+    def __init__(self, folder: str, suffix: str = "", prefix: str = "events") -> None:
         now = time.time()
-        name = f"events.out.tfevents.{int(now):010d}.{socket.gethostname()}{suffix}"
+        name = f"{prefix}.out.tfevents.{int(now):010d}.{socket.gethostname()}{suffix}"
         self.path = os.path.join(folder, name)
         self._lock = threading.Lock()
         self._file: BinaryIO | None = None

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from evergraph.legacy import rewriting
 from evergraph.legacy.dropped.float_sizes import FloatSizes
 from evergraph.legacy.dropped.rewrite import DroppedNames
-from evergraph.legacy.python2 import builtins, library, meaning
+from evergraph.legacy.python2 import builtins, library, lists, meaning
 
 
 class Dialect(enum.Enum):
@@ -29,7 +29,9 @@ def translate(tree: ast.Module, dialect: Dialect, neighbours: Collection[str] = 
         meaning.Meaning(tree).visit(tree)
         meaning.Names(builtins.ALL).visit(tree)
         methods = library.METHODS
-    elif dialect is Dialect.HALF_PORTED:
+    else:
+        lists.Lists(tree).visit(tree)
+    if dialect is Dialect.HALF_PORTED:
         meaning.Names(builtins.GONE).visit(tree)
         methods = library.GONE_METHODS
     return DroppedNames(aliases, neighbours, is_python2, methods).visit(tree)

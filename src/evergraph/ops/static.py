@@ -141,7 +141,10 @@ def _elements(tensor: Tensor, depth: int) -> list[Any] | None:
     if op.type in ("Shape", "ShapeN", "StridedSlice") and tensor.shape.rank in (0, 1):
         items = _picked_sizes(tensor, depth)
     elif op.type in ("Pack", "ConcatV2") and tensor.shape.rank == 1 and depth:
+        # What is packed into a vector is a scalar, even if its own rank is unknown.
+        unknown = [None] if op.type == "Pack" else None
         parts = [_elements(each, depth - 1) for each in op.inputs[: op.attrs["N"]]]
+        parts = [unknown if part is None else part for part in parts]
         if all(part is not None for part in parts):
             items = [item for part in parts for item in part or ()]
     elif op.type in ("Cast", "Identity") and op.inputs[0].dtype.is_integer and depth:

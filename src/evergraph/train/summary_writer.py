@@ -110,6 +110,26 @@ class FileWriter:
         self.close()
 
 
+class EventsWriter:
+    """The writer under TensorFlow's FileWriter, which some loggers use directly."""
+
+    def __init__(self, file_prefix: Any) -> None:
+        folder, prefix = os.path.split(files.as_path(file_prefix))
+        self._file = EventFile(folder, prefix=prefix)
+
+    def FileName(self) -> bytes:
+        return os.fsencode(self._file.path)
+
+    def WriteEvent(self, event: Any) -> None:
+        self._file.write(event)
+
+    def Flush(self) -> None:
+        """Every event is in the file already."""
+
+    def Close(self) -> None:
+        self._file.close()
+
+
 def _graph_and_def(graph: Any, graph_def: Any) -> tuple[Graph, Any]:
     """Either argument may hold either kind, since their order changed in an early release."""
     if graph is not None and graph_def is not None:

@@ -68,7 +68,10 @@ TABLE: dict[str, Sources] = {
     ),
     **_rows("core", "example.example_pb2 example.feature_pb2 util.event_pb2", _PROTOS),
     "python": ("",),
-    "python.pywrap_tensorflow": ("train:NewCheckpointReader",),
+    "python.pywrap_tensorflow": (
+        "train:NewCheckpointReader",
+        "evergraph.train.summary_writer:EventsWriter",
+    ),
     "python.client.device_lib": ("evergraph.runtime.device_lib:list_local_devices",),
     "python.client.session": (":Session,InteractiveSession",),
     "python.client.timeline": ("evergraph.runtime.timeline:Timeline",),

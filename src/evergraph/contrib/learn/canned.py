@@ -46,6 +46,7 @@ class _Model:
     def __post_init__(self) -> None:
         self.wide_columns = list(self.wide_columns or ())
         self.deep_columns = list(self.deep_columns or ())
+        self.hidden_units = list(self.hidden_units or ())
         if not (self.wide_columns or self.deep_columns):
             raise ValueError("The model needs feature columns.")
 

@@ -96,7 +96,7 @@ def deep(
     head: Any, hidden_units: Any, columns: Any, optimizer: Any, activation_fn: Any, dropout: Any,
     partitioner: Any, batch_norm: bool,
 ) -> ModelFn:  # fmt: skip
-    network = head.logits_dimension, hidden_units, list(columns or ()), activation_fn, dropout
+    network = head.logits_dimension, list(hidden_units), list(columns or ()), activation_fn, dropout
 
     def model_fn(features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
         for_layers, for_inputs = partitioners(config, partitioner)
@@ -116,6 +116,7 @@ def wide_and_deep(
     wide_columns, deep_columns = list(wide_columns or ()), list(deep_columns or ())
     if not (wide_columns or deep_columns):
         raise ValueError("Either linear_feature_columns or dnn_feature_columns must be defined.")
+    hidden_units = list(hidden_units or ())
     if deep_columns and not hidden_units:
         raise ValueError("dnn_hidden_units must be defined when dnn_feature_columns is specified.")
     units = head.logits_dimension

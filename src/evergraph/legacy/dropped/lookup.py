@@ -68,6 +68,8 @@ def _real_or_dropped(name: str) -> ModuleType:
 def attribute(owner: Any, path: str) -> Any:
     """The last name of `path`, from an `owner` that the source suggests is the module before it."""
     name = path.rpartition(".")[2]
+    if type(owner).__name__ == "RcParams":
+        return stand_in(table.CHANGED[path])
     if not isinstance(owner, ModuleType) or not _is_library(owner):
         return getattr(owner, name)
     changed = table.CHANGED.get(path) or table.PYTHON2_CHANGED.get(path)

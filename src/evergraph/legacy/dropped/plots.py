@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 _CHOICES = {"box-forced": "box", "normal": "auto"}
+_GONE_SETTINGS = {"savefig.frameon", "text.latex.preview", "text.latex.unicode"}
+_RENAMED_SETTINGS = {"text.fontsize": "font.size"}
 
 
 def _pyplot() -> Any:
@@ -23,6 +25,16 @@ def use_style(style: Any) -> None:
         return name.replace("seaborn", "seaborn-v0_8") if is_old else name
 
     _pyplot().style.use(list(map(renamed, style)) if isinstance(style, list) else renamed(style))
+
+
+def update_settings(settings: Any = (), **more: Any) -> None:
+    """A LaTeX preamble could be a list of lines, and a few settings that are gone did no harm."""
+    current = importlib.import_module("matplotlib").rcParams
+    for key, value in dict(settings, **more).items():
+        if key.endswith(".preamble") and isinstance(value, list | tuple):
+            value = "\n".join(value)
+        if key not in _GONE_SETTINGS:
+            current[_RENAMED_SETTINGS.get(key, key)] = value
 
 
 def hold(b: bool | None = True) -> None:

@@ -17,7 +17,9 @@ _ABSTRACT_CLASSES = """Callable Collection Container Generator Hashable ItemsVie
 _NUMPY_IN_SCIPY = """absolute amax amin arange argmax argmin array asarray ceil concatenate cos
     cumsum dot exp eye float32 float64 floor hamming hanning hstack inf int16 int32 isnan linspace
     log log10 log2 maximum mean minimum nan ndarray newaxis ones pi random real reshape shape
-    sin sqrt std subtract sum tile transpose uint8 vstack where zeros zeros_like"""
+    sin sqrt std subtract sum tile transpose uint8 vstack where zeros zeros_like
+    argsort average diag diff empty finfo isinf matrix median multiply nonzero outer power sign
+    square squeeze tanh unique var"""
 
 NAMES = {
     **_each("numpy", "bool complex float int long=int object str unicode=str", "builtins"),
@@ -160,6 +162,8 @@ CHANGED = {
     "scipy.interpolate.interp2d": ".arrays:interp2d",
     "yaml.load": ".standard:load_yaml",
     "matplotlib.use": ".plots:use",
+    "matplotlib.rcParams.update": ".plots:update_settings",
+    "matplotlib.pyplot.rcParams.update": ".plots:update_settings",
     "matplotlib.pyplot.style.use": ".plots:use_style",
     "sklearn.manifold.TSNE": ".learning:TSNE",
     "sklearn.preprocessing.OneHotEncoder": ".learning:OneHotEncoder",

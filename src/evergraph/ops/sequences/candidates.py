@@ -174,7 +174,7 @@ class _Weights:
 def _(classes: np.ndarray, *, range_max: int, op: Operation, context: Context) -> Any:
     if classes.size and not 0 <= classes.min() <= classes.max() < range_max:
         raise errors.InvalidArgumentError.of(f"true_classes must lie in [0, {range_max}).")
-    counts = context.private((op, "counts"), lambda: np.ones(range_max))
+    counts = context.resource(op, lambda: np.ones(range_max))
     seen = _Weights(counts.copy())
     result = _sample(classes, op, context, seen.draw, seen.chance, range_max)
     np.add.at(counts, classes.ravel(), 1)
@@ -205,7 +205,7 @@ def _fixed_weights(attrs: Any, context: Context) -> _Weights:
 
 @FIXED_UNIGRAM.kernel
 def _(classes: np.ndarray, *, op: Operation, context: Context) -> Any:
-    fixed = context.private((op, "weights"), lambda: _fixed_weights(op.attrs, context))
+    fixed = context.resource(op, lambda: _fixed_weights(op.attrs, context))
     return _sample(classes, op, context, fixed.draw, fixed.chance, fixed.possible)
 
 
