@@ -136,3 +136,13 @@ def test_the_release_is_told_from_spellings(program, release):
     found = facts.of_text(f"import tensorflow as tf\n{program}", "x.py")
     inferred = survey.Survey({"x.py": found}).old_release()
     assert (inferred and inferred[0]) == release
+
+
+def test_a_string_from_a_tensor_can_be_searched_for_text():
+    namespace = adapted("""
+        def unused():
+            import tensorflow
+        path = b'a.wav'
+        renamed, parts = path.replace('wav', 'npy'), path.split(b'.')
+    """)
+    assert (namespace["renamed"], namespace["parts"]) == ("a.npy", [b"a", b"wav"])

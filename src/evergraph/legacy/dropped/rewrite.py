@@ -10,6 +10,7 @@ from evergraph.legacy.dropped import calls, table
 from evergraph.legacy.rewriting import assignment, call, placed
 
 _NUMBER_FORMAT = re.compile(r"%[-+ #0-9.]*[dieEfFgG]")
+_SEARCHES = {"endswith", "find", "replace", "rsplit", "rstrip", "split", "startswith", "strip"}
 _LITERALS = (ast.Constant, ast.JoinedStr, ast.Dict, ast.List, ast.Tuple, ast.ListComp, ast.Lambda)
 
 
@@ -35,6 +36,7 @@ class DroppedNames(ast.NodeTransformer):
         self._uses_arrays = bool(
             libraries & {"numpy", "tensorflow"} or aliases.path_of(ast.Name("np", ast.Load()))
         )
+        self._uses_tensors = "tensorflow" in libraries
         unused = {name for name, owner in table.METHOD_LIBRARIES.items() if owner not in libraries}
         self._methods = {*table.METHODS, *table.RENAMED_METHODS} - unused
         self._builds_slices = False
@@ -99,6 +101,11 @@ class DroppedNames(ast.NodeTransformer):
         wants_number = name in ("float", "int", "numpy.float", "numpy.int") or name in _OF_A_NUMBER
         spelling = name or f".{getattr(node.func, 'attr', '')}"
         self.generic_visit(node)
+        match node:
+            # A string from a tensor is bytes, which in Python 2 could be searched for text.
+            case ast.Call(ast.Attribute(owner, method) as func, [ast.Constant(str(text)), *_]):
+                if self._uses_tensors and method in _SEARCHES and not isinstance(owner, _LITERALS):
+                    func.value = call("strings.like", owner, text, owner)
         if calls.may_have_changed(spelling):
             node.func = call("calls.callee", node.func, node.func, spelling.rpartition(".")[2])
         # NumPy used to take an array of one element wherever a number was wanted.
