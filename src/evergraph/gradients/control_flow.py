@@ -47,6 +47,11 @@ def _slices(values: Tensor, indices: Tensor, x: Tensor) -> IndexedSlices:
     return IndexedSlices(values, indices, ops.shape(x))
 
 
+def _own_copy(grad: Gradient, result: Tensor) -> Gradient:
+    """A gradient takes on its tensor's static shape, and the other branch's may differ."""
+    return ops.identity(grad) if isinstance(grad, Tensor) and grad.shape != result.shape else grad
+
+
 @IF.gradient
 def _(op: Operation, *grads: Gradient) -> list[Gradient]:
     graph, inputs = op.graph, list(op.inputs)
@@ -56,7 +61,8 @@ def _(op: Operation, *grads: Gradient) -> list[Gradient]:
     for block in blocks:
         with inside(graph, block):
             results = block.forward.results[: len(grads)]
-            found.append(backpropagate(results, grads, [inputs[i] for i in places], inputs))
+            starts = list(map(_own_copy, grads, results))
+            found.append(backpropagate(results, starts, [inputs[i] for i in places], inputs))
     is_sparse: dict[int, bool] = {}
     for place, pair in zip(places, zip(*found)):
         given = [grad for grad in pair if grad is not None]

@@ -3,7 +3,7 @@
 Families use each other's builders as `ops.name(...)` inside functions, so import order is free.
 """
 
-from evergraph.ops import datasets, summaries
+from evergraph.ops import datasets, memory_stats, summaries
 from evergraph.ops.accumulators import *
 from evergraph.ops.arrays import *
 from evergraph.ops.checkpoints import *

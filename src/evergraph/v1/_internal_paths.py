@@ -4,6 +4,7 @@ A row is a module's path under `tensorflow`, with its sources in order of prefer
 
 - "nn", or "" for the top: every name of that public namespace;
 - "evergraph.base.nest": every public name of that module;
+- "-": nothing. Programs import these modules and seldom use them, so only a use is an error;
 - "evergraph.ops.control:a,b=c": just those names (`b` being `c` there), from the module or from
   any module of the package.
 
@@ -25,6 +26,7 @@ def _contrib(package: str, modules: str, *sources: str) -> dict[str, Sources]:
 
 
 _PROTOS = "evergraph.formats.protos"
+_FREEZING = "evergraph.train.freezing"
 _CELLS = (
     "nn.rnn_cell",
     "contrib.rnn",
@@ -68,6 +70,13 @@ TABLE: dict[str, Sources] = {
     ),
     **_rows("core", "example.example_pb2 example.feature_pb2 util.event_pb2", _PROTOS),
     "python": ("",),
+    **_rows(
+        "python",
+        """debug debug.lib.debug_data debug.wrappers.hooks framework.common_shapes
+        framework.load_library ops.array_grad ops.control_flow_util ops.data_flow_grad
+        ops.image_grad ops.math_grad ops.nn_grad ops.tensor_array_grad""",
+        "-",
+    ),
     "python.pywrap_tensorflow": (
         "train:NewCheckpointReader",
         "evergraph.train.summary_writer:EventsWriter",
@@ -167,10 +176,15 @@ TABLE: dict[str, Sources] = {
         """array_ops check_ops clip_ops data_flow_ops functional_ops gen_array_ops
         gen_data_flow_ops gen_state_ops gradients gradients_impl histogram_ops io_ops logging_ops
         numerics parsing_ops partitioned_variables random_ops script_ops sparse_ops standard_ops
-        state_ops string_ops template tensor_array_ops""",
+        state_ops string_ops template tensor_array_ops confusion_matrix custom_gradient
+        gen_control_flow_ops gen_io_ops gen_linalg_ops gen_logging_ops gen_parsing_ops
+        gen_random_ops gen_sparse_ops gen_string_ops manip_ops map_fn sort_ops""",
         "",
     ),
     **_rows("python.ops", "gen_math_ops math_ops special_math_ops", "", "math"),
+    **{f"python.ops.{name}_ops": (name,) for name in ("bitwise", "spectral")},
+    "python.ops.sets": ("sets",),
+    "python.ops.weights_broadcast_ops": ("evergraph.nn.weighting:broadcast_weights",),
     "python.ops.linalg_ops": ("", "linalg"),
     **dict.fromkeys(
         ("python.ops.gen_audio_ops", "contrib.framework.python.ops.audio_ops"),
@@ -225,8 +239,9 @@ TABLE: dict[str, Sources] = {
     **_rows("python.ops", "metrics metrics_impl", "metrics"),
     **_rows(
         "python.ops",
-        """distributions distributions.bernoulli distributions.categorical
-        distributions.distribution distributions.normal""",
+        """distributions distributions.bernoulli distributions.beta distributions.categorical
+        distributions.dirichlet distributions.distribution distributions.gamma
+        distributions.kullback_leibler distributions.normal distributions.uniform""",
         "distributions",
     ),
     **{f"python.platform.{n}": (n,) for n in ("app", "flags", "gfile", "resource_loader", "test")},
@@ -256,6 +271,11 @@ TABLE: dict[str, Sources] = {
     "python.tools.inspect_checkpoint": (
         "evergraph.train.checkpoint_utils:print_tensors_in_checkpoint_file",
     ),
+    "python.tools.freeze_graph": (f"{_FREEZING}:freeze_graph,freeze_graph_with_def_protos",),
+    "python.tools.optimize_for_inference_lib": (f"{_FREEZING}:optimize_for_inference",),
+    "python.tools.strip_unused_lib": (f"{_FREEZING}:strip_unused",),
+    **_rows("python.profiler", "model_analyzer option_builder", "profiler"),
+    "python.ops.nccl_ops": ("contrib.nccl",),
     "python.training.checkpoint_state_pb2": (_PROTOS,),
     "python.training.moving_averages": (
         "train:ExponentialMovingAverage",
@@ -269,15 +289,23 @@ TABLE: dict[str, Sources] = {
         "summary:SummaryWriter=FileWriter,SummaryWriterCache=FileWriterCache",
     ),
     "python.training.training_ops": ("evergraph.train.training_ops",),
+    "python.util.tf_contextlib": ("evergraph.base.introspection:contextmanager",),
+    "python.util.tf_inspect": ("evergraph.base.introspection",),
+    "python.util.function_utils": ("evergraph.base.introspection:fn_args",),
+    "python.util.tf_export": ("evergraph.base.introspection:tf_export,keras_export=tf_export",),
     "python.util.compat": ("compat",),
     "python.util.deprecation": ("evergraph.base.deprecation:silence,deprecated_argument_lookup",),
     "python.util.nest": ("evergraph.base.nest", "nest"),
     **_contrib("crf", "ops.crf"),
     **_contrib("data", "ops.batching ops.dataset_ops ops.grouping ops.interleave_ops"),
-    **_contrib("framework", "framework.checkpoint_utils ops.ops ops.variables"),
+    **_contrib(
+        "framework",
+        "framework.checkpoint_utils framework.tensor_util ops.arg_scope ops.ops ops.variables",
+    ),
     **_contrib(
         "layers",
-        "layers.initializers layers.layers layers.optimizers layers.regularizers layers.summaries",
+        """layers.embedding_ops layers.encoders layers.initializers layers.layers
+        layers.normalization layers.optimizers layers.regularizers layers.summaries""",
     ),
     "contrib.layers.python.layers.utils": (
         "contrib.layers.utils",
@@ -311,7 +339,9 @@ TABLE: dict[str, Sources] = {
     **_contrib("legacy_seq2seq", "ops.seq2seq", *_UNROLLED_MODELS),
     **_contrib("cudnn_rnn", "layers.cudnn_rnn ops.cudnn_rnn_ops", "evergraph.contrib.rnn.cudnn"),
     **_contrib("losses", "losses.loss_ops"),
-    **_contrib("metrics", "ops.metric_ops"),
+    **_contrib("metrics", "ops.confusion_matrix_ops ops.metric_ops ops.set_ops"),
+    **_contrib("image", "ops.dense_image_warp ops.image_ops ops.sparse_image_warp"),
+    **_contrib("distributions", "ops.bernoulli ops.categorical ops.kullback_leibler ops.normal"),
     **_contrib("opt", "training.model_average_optimizer training.elastic_average_optimizer"),
     **_contrib(
         "rnn",
@@ -331,7 +361,7 @@ TABLE: dict[str, Sources] = {
     **_contrib("slim", "slim"),
     **{
         f"contrib.slim.python.slim.{name}": (f"contrib.slim.{name}",)
-        for name in ("evaluation", "learning", "model_analyzer", "nets", "queues")
+        for name in ("evaluation", "learning", "model_analyzer", "nets", "queues", "summaries")
     },
     **{
         f"contrib.slim.python.slim.data.{name}": (f"contrib.slim.{name}",)
@@ -342,8 +372,21 @@ TABLE: dict[str, Sources] = {
     },
     **{
         f"contrib.slim.python.slim.nets.{name}": (f"contrib.slim.nets.{name}",)
-        for name in ("alexnet", "inception", "resnet_utils", "resnet_v1", "resnet_v2", "vgg")
+        for name in (
+            "alexnet",
+            "inception",
+            "overfeat",
+            "resnet_utils",
+            "resnet_v1",
+            "resnet_v2",
+            "vgg",
+        )
     },
+    **_rows(
+        "contrib.slim.python.slim.nets",
+        "inception_v1 inception_v2 inception_v3",
+        "contrib.slim.nets.inception",
+    ),
     **_contrib("tpu", "tpu.tpu_config tpu.tpu_estimator tpu.tpu_optimizer"),
     **_contrib("training", "training.evaluation training.hparam training.training"),
 }

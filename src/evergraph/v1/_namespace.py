@@ -20,7 +20,8 @@ ROOT = "evergraph.v1"
 class Namespace(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            internal = _sources.children(_path(self)) - vars(self).keys()
+            # Starring `contrib.layers` must not hand its `python` on to `contrib.slim`.
+            internal = _sources.children(_path(self))
             return [each for each in dir(self) if each[0] != "_" and each not in internal]
         if name.startswith("__"):
             raise AttributeError(f"module {_shown(self)!r} has no attribute {name!r}")

@@ -25,7 +25,8 @@ def children(path: str) -> frozenset[str]:
 
 
 def exists(path: str, find_public: FindPublic) -> bool:
-    return any(True for _ in offers(path, find_public)) or any(
+    is_offered = "-" in TABLE.get(path, ()) or any(True for _ in offers(path, find_public))
+    return is_offered or any(
         exists(f"{path}.{child}", find_public) for child in sorted(children(path))
     )
 

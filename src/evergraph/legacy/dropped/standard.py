@@ -3,27 +3,15 @@
 import html
 import importlib
 import importlib.util
-import inspect
 import numbers
 import random
 import re
 import sys
 from collections.abc import Callable, Iterable, Set
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from evergraph.legacy.python2.files import as_text
-
-
-class ArgSpec(NamedTuple):
-    args: list[str]
-    varargs: str | None
-    keywords: str | None
-    defaults: tuple[Any, ...] | None
-
-
-def getargspec(func: Callable[..., Any]) -> ArgSpec:
-    return ArgSpec(*inspect.getfullargspec(func)[:4])
 
 
 def escape_html(s: str, quote: bool = False) -> str:

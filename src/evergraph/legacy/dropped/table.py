@@ -143,7 +143,7 @@ NAMES = {
     "imp.load_source": ".standard:load_source",
     "imp.new_module": "types:ModuleType",
     "imp.reload": "importlib:reload",
-    "inspect.getargspec": ".standard:getargspec",
+    "inspect.getargspec": "evergraph.base.introspection:getargspec",
     "locale.format": "locale:format_string",
     "os.errno": "errno:",
     "time.clock": "time:process_time",

@@ -1,5 +1,7 @@
 """tf.contrib.image."""
 
+from evergraph.ops.images.regions import bipartite_match, connected_components
+from evergraph.ops.images.sampling import interpolate_spline, sparse_image_warp
 from evergraph.ops.images.warping import (
     angles_to_projective_transforms,
     compose_transforms,

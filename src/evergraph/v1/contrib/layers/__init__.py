@@ -20,6 +20,7 @@ from evergraph.contrib.layers.columns import (
     weighted_sparse_column,
     weighted_sum_from_feature_columns,
 )
+from evergraph.contrib.layers.divisive import GDN, gdn
 from evergraph.contrib.layers.encoders import bow_encoder, embed_sequence, embedding_lookup_unique
 from evergraph.contrib.layers.initializers import (
     variance_scaling_initializer,

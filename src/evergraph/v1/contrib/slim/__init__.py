@@ -12,3 +12,6 @@ from evergraph.v1.contrib import (
 )
 from evergraph.v1.contrib.framework import *
 from evergraph.v1.contrib.layers import *
+
+# The star above brought contrib.layers' module of this name.
+del globals()["summaries"]

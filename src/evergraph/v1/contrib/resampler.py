@@ -1,0 +1,3 @@
+"""tf.contrib.resampler."""
+
+from evergraph.ops.images.sampling import resampler

@@ -1,0 +1,4 @@
+"""tf.profiler."""
+
+from evergraph.train.profiler.options import ProfileOptionBuilder
+from evergraph.train.profiler.reports import profile
