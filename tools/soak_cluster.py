@@ -162,15 +162,14 @@ class Soak:
         self.wait_for_steps(everyone, 10)
 
     def usage(self):
-        """Megabytes, threads and open files of the servers and worker 0, with all at work."""
-        self.wait_for_steps(list(range(WORKERS)), 30)
-        found = {}
+        """A row of megabytes, threads and open files for each server, and for worker 0."""
+        rows = []
         for task in self.tasks[: SERVERS + 1]:
             folder = Path(f"/proc/{self.processes[task].pid}")
             pages = int((folder / "statm").read_text().split()[1])
             threads, files = (len(os.listdir(folder / each)) for each in ("task", "fd"))
-            found[task] = round(pages * os.sysconf("SC_PAGE_SIZE") / 2**20), threads, files
-        return found
+            rows.append([pages * os.sysconf("SC_PAGE_SIZE") >> 20, threads, files])
+        return rows
 
     def run(self, kills):
         for task in self.tasks:
@@ -178,18 +177,21 @@ class Soak:
             if task == ("worker", 0):
                 self.wait_until(self.initialized.all, "the variables")
         cuts = {kills // 3: ("worker", 1), 2 * kills // 3: ("ps", 1)}
-        usages = []
+        self.wait_for_steps(list(range(WORKERS)), 30)
+        usages, medians = [], []
         for done in range(1, kills + 1):
             self.kill_a_worker()
             if done in cuts:
                 self.cut_and_mend(cuts[done])
+            usages.append(self.usage())
             if done % 10 == 0 or done == kills:
-                usages.append(self.usage())
-                print(f"after {done} kills, (MB, threads, files): {usages[-1]}")
+                self.wait_for_steps(list(range(WORKERS)), 30)
+                medians.append(np.median(usages[-10:], axis=0).astype(int))
+                print(f"after {done} kills, median [MB, threads, files]:", *medians[-1].tolist())
         self.ending[0] = True
         chief = self.processes["worker", 0]
         chief.join(PATIENCE_SECONDS)
-        growth = max(usages[-1][task][0] / first[0] - 1 for task, first in usages[0].items())
+        growth = (medians[-1] / medians[0])[:, 0].max() - 1
         print(f"memory grew by at most {growth:.1%}")
         return chief.exitcode == 0 and growth < ALLOWED_GROWTH
 

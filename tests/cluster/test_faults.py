@@ -94,6 +94,24 @@ def test_a_killed_worker_leaves_nothing_behind_and_takes_nothing(pair):
         assert session.run(queue.dequeue()) == 7
 
 
+def forking(place):
+    counter = tf.Variable(0)
+    session, step = tf.Session(place.target), counter.assign_add(1)
+    session.run(counter.initializer)
+    for _ in range(12):
+        session.run(step)
+    if not (child := os.fork()):
+        session.close()
+        os._exit(0)
+    os.waitpid(child, 0)
+    yield session.run(step)
+
+
+def test_a_forked_child_leaves_its_parents_connections_open(pair):
+    pair.start("ps", 0)
+    assert next(pair.start("worker", 0, forking)) == 13
+
+
 def test_concurrent_locked_updates_all_arrive(cluster):
     with tf.device(tf.train.replica_device_setter(2)):
         counter, table = tf.Variable(0), tf.Variable(tf.zeros([3, 40000]))

@@ -238,3 +238,10 @@ def test_a_local_server():
     assert tf.Session(server.target).run(variable) == 3
     with pytest.raises(tf.errors.UnknownError, match="Could not start gRPC server"):
         tf.train.Server({"again": [server.target.removeprefix("grpc://")]})
+
+
+def test_a_server_can_isolate_every_session():
+    config, variable = tf.ConfigProto(isolate_session_state=True), tf.Variable(3)
+    target = tf.train.Server.create_local_server(config).target
+    tf.Session(target).run(variable.initializer)
+    assert not tf.Session(target).run(tf.is_variable_initialized(variable))

@@ -38,6 +38,8 @@ class Presence:
     def __init__(
         self, task: Task, session: SessionName, trusted: bool, gateway: str | None = None
     ) -> None:
+        if task.config.isolate_session_state:
+            session = session._replace(isolated=True)
         self.task, self.session, self.settings = task, session, task.settings
         self.host = None if gateway else task.host
         self._trusted = trusted

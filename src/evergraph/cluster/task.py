@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import os
 import secrets
 import threading
 from typing import Any, Protocol
@@ -54,6 +55,7 @@ class Task:
         self.host = settings.listen or addresses.split(cluster[name])[0]
         self.placement = Placement(config, name)
         self.store = Store()
+        self.pid = os.getpid()
         # A restart or a reset changes it, and so tells a session that its state is gone.
         self.incarnation = secrets.token_hex(8)
         self._sessions: dict[str, SessionState] = {}
@@ -117,5 +119,5 @@ def local_task(address: str) -> Task | None:
     for task in IN_THIS_PROCESS:
         own_host, own_port = addresses.split(task.cluster[task.name])
         if port == own_port and host in (own_host, "localhost", "127.0.0.1"):
-            return task
+            return task if task.pid == os.getpid() else None  # A fork has only a stale copy.
     return None

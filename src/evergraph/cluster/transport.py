@@ -32,6 +32,7 @@ _channels: dict[tuple[str, Settings], Any] = {}
 _streams: "weakref.WeakSet[Stream]" = weakref.WeakSet()
 _streams_lock = threading.RLock()
 _servers: list[Any] = []
+_inherited: list[Any] = []
 
 
 class Disconnected(Exception):
@@ -73,7 +74,7 @@ class Stream:
     """The calling end. One thread uses it at a time, and any may close it."""
 
     def __init__(self, address: str, settings: Settings) -> None:
-        self._key = address, settings
+        self._key, self._pid = (address, settings), os.getpid()
         self._channel = _channel(address, settings)
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._call = self._channel.stream_stream(f"/{SERVICE}/{METHOD}")(
@@ -85,7 +86,7 @@ class Stream:
 
     @property
     def is_open(self) -> bool:
-        return self._call.is_active()
+        return self._pid == os.getpid() and self._call.is_active()
 
     def send(
         self,
@@ -130,6 +131,8 @@ class Stream:
             timer.cancel()
 
     def close(self) -> None:
+        if self._pid != os.getpid():  # A forked child must not end its parent's connections.
+            return
         self._call.cancel()
         if self.line.shortcut:
             self.line.shortcut.cut()
@@ -171,6 +174,17 @@ def listen(address: str, settings: Settings, converse: Conversation) -> tuple[An
         port = server.add_insecure_port(address)
     _servers.append(server)
     return server, port
+
+
+def _disown() -> None:
+    """In a forked child. What was the parent's is kept, since dropping it would close it."""
+    _inherited.extend([*_channels.values(), *_servers, *_streams])
+    _channels.clear()
+    _servers.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)
 
 
 @atexit.register
