@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, text_format
 
 from evergraph.formats import protos
@@ -45,3 +47,11 @@ def test_any_packs_our_messages():
     packed.Pack(protos.AssetFileDef(filename="a"))
     asset = protos.AssetFileDef()
     assert packed.Unpack(asset) and asset.filename == "a"
+
+
+def test_bools_count_as_integers_where_programs_give_them():
+    for flags in ([True, 0], np.array([True, False]), map(np.bool_, [1, 0])):
+        assert protos.Int64List(value=flags).value == [1, 0]
+    assert protos.ConfigProto(device_count={"GPU": False}).device_count == {"GPU": 0}
+    with pytest.raises(TypeError):
+        protos.Int64List(value=np.array([1.5]))

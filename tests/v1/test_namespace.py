@@ -1,4 +1,5 @@
 import importlib
+import pkgutil
 
 import pytest
 
@@ -10,6 +11,11 @@ def test_dir_and_hasattr_agree():
     for namespace in (tf, tf.train, tf.python.ops, tf.python.ops.nn_ops):
         assert all(hasattr(namespace, name) for name in dir(namespace))
     assert {"nn", "mul", "VERSION"} <= set(dir(tf)) and not hasattr(tf, "absent")
+
+
+def test_every_file_imports():
+    for module in pkgutil.walk_packages(tf.__path__, "evergraph.v1."):
+        importlib.import_module(module.name)
 
 
 def test_a_missing_name_suggests_near_ones():

@@ -5,9 +5,11 @@ with TensorBoard's or TensorFlow's own. No generated code ties them to one proto
 """
 
 import copyreg
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
@@ -25,6 +27,28 @@ def _message_class(descriptor: Descriptor) -> type[Message]:
     for nested in descriptor.nested_types:
         setattr(cls, nested.name, _message_class(nested))
     return cls
+
+
+def _counting_bools(cls: Any, field: str) -> None:
+    """Lets the constructor take bools for a field of integers, as protobuf did before release 7."""
+    construct = cls.__init__
+
+    def number(value: Any) -> Any:
+        return int(value) if isinstance(value, bool | np.bool_) else value
+
+    def __init__(self: Message, **fields: Any) -> None:
+        given = fields.get(field)
+        if isinstance(given, np.ndarray):
+            fields[field] = (given.astype(int) if given.dtype == bool else given).tolist()
+        elif isinstance(given, Mapping):
+            fields[field] = {key: number(value) for key, value in given.items()}
+        elif isinstance(given, Iterable):
+            fields[field] = items = list(given)
+            if not {bool, np.bool_}.isdisjoint(map(type, items)):
+                items[:] = map(number, items)
+        construct(self, **fields)
+
+    cls.__init__ = __init__
 
 
 def _bytes(message: Message) -> bytes:
@@ -62,3 +86,5 @@ def __dir__() -> list[str]:
 
 
 _load()
+_counting_bools(_members["Int64List"], "value")
+_counting_bools(_members["ConfigProto"], "device_count")

@@ -236,7 +236,12 @@ TABLE: dict[str, Sources] = {
         ":tables_initializer,initialize_all_tables",
     ),
     **_rows("python.ops", "losses losses.losses losses.losses_impl losses.util", "losses"),
-    **_rows("python.ops", "metrics metrics_impl", "metrics"),
+    **_rows(
+        "python.ops",
+        "metrics metrics_impl",
+        "metrics",
+        "evergraph.nn.metrics:_streaming_confusion_matrix=running_confusion,metric_variable",
+    ),
     **_rows(
         "python.ops",
         """distributions distributions.bernoulli distributions.beta distributions.categorical

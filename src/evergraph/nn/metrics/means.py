@@ -125,6 +125,14 @@ def _flat_classes(labels: Any, predictions: Any, weights: Any, dtype: Any) -> li
     return [labels, predictions, ops.cast(weights, dtype) * ops.ones_like(labels, dtype)]
 
 
+def running_confusion(
+    labels: Any, predictions: Any, num_classes: int, weights: Any = None
+) -> Metric:
+    *pair, weights = _flat_classes(labels, predictions, weights, dtypes.float64)
+    batch = ops.confusion_matrix(pair[0], pair[1], num_classes, dtypes.float64, weights=weights)
+    return accumulated(batch, "total_confusion_matrix", [num_classes] * 2)
+
+
 def mean_iou(
     labels: Any,
     predictions: Any,
@@ -135,9 +143,7 @@ def mean_iou(
     name: str | None = None,
 ) -> Metric:
     with variable_scope(name, "mean_iou", [labels, predictions, weights]):
-        *pair, weights = _flat_classes(labels, predictions, weights, dtypes.float64)
-        batch = ops.confusion_matrix(pair[0], pair[1], num_classes, dtypes.float64, weights=weights)
-        total, update = accumulated(batch, "total_confusion_matrix", [num_classes] * 2)
+        total, update = running_confusion(labels, predictions, num_classes, weights)
         shared = ops.to_float(ops.diag_part(total))
         union = ops.to_float(ops.reduce_sum(total, 0) + ops.reduce_sum(total, 1)) - shared
         seen = ops.count_nonzero(union, dtype=dtypes.float32)
