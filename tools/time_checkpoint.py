@@ -1,6 +1,6 @@
 """Times saving and restoring a 2 GiB checkpoint. An ordinary TensorFlow 1 program.
 
-    evergraph run tools/time_checkpoint.py FOLDER
+    evergraph run tools/time_checkpoint.py FOLDER [NUMBER_OF_VARIABLES]
     /path/to/tensorflow-1.15/python tools/time_checkpoint.py FOLDER
 
 Evergraph's save waits for the disk and TensorFlow's does not, so `save + sync` is shown too.
@@ -15,7 +15,8 @@ import time
 
 import tensorflow as tf
 
-COUNT, VALUES, TURNS = 32, 16 << 20, 3
+COUNT = int(sys.argv[2]) if sys.argv[2:] else 32
+VALUES, TURNS = (512 << 20) // COUNT, 3
 
 
 def seconds(action):
@@ -27,12 +28,14 @@ def seconds(action):
 def main(parent):
     variables = [tf.Variable(tf.zeros([VALUES])) for _ in range(COUNT)]
     level = tf.placeholder(tf.float32, [])
-    fills = [tf.assign(each, tf.fill([VALUES], level)).op for each in variables]
+    marks = [tf.scatter_update(each, VALUES - 1, level).op for each in variables]
+    last = tf.gather(variables[-1], VALUES - 1)
     saver = tf.train.Saver(max_to_keep=None)
     times = {"save": [], "save + sync": [], "restore": []}
     with tf.Session() as session:
-        for number, fill in enumerate(fills):
-            session.run(fill, {level: number})
+        for number, (variable, mark) in enumerate(zip(variables, marks)):
+            session.run(variable.initializer)
+            session.run(mark, {level: number})
         for _ in range(TURNS):
             os.sync()
             with tempfile.TemporaryDirectory(dir=parent) as folder:
@@ -40,9 +43,9 @@ def main(parent):
                 saving = seconds(lambda prefix=prefix: saver.save(session, prefix))
                 times["save"].append(saving)
                 times["save + sync"].append(saving + seconds(os.sync))
-                session.run(fills[-1], {level: -1})
+                session.run(marks[-1], {level: -1})
                 times["restore"].append(seconds(lambda p=prefix: saver.restore(session, p)))
-        assert session.run(variables[-1])[-1] == COUNT - 1
+        assert session.run(last) == COUNT - 1
     for name, each in times.items():
         print(f"{name}: median {statistics.median(each):.2f} s of", *(f"{t:.2f}" for t in each))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

@@ -200,6 +200,10 @@ class BundleReader(CheckpointReader):
         stored = raw.view(tensors.stored_type(saved.dtype))
         return tensors.from_stored(stored, saved.dtype).reshape(shape)
 
+    def _fill_part(self, name: str, part: Slice, into: np.ndarray) -> None:
+        entry = self._entry(name, part)
+        self._check_crc(name, entry, self._stream(name, entry, into.reshape(-1).view(np.uint8)))
+
     def _strings(self, name: str, entry: Any, raw: bytes, count: int) -> np.ndarray:
         try:
             lengths, position = read_varints(raw, count)

@@ -5,7 +5,7 @@ import glob
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,8 @@ from evergraph.formats.bundle_reader import (
 )
 from evergraph.formats.checkpoint_base import ToSave, decode_name, encode_name
 from evergraph.formats.coding import crc, mask, varint
+from evergraph.formats.streaming import StreamedFile
 from evergraph.formats.table import write_table
-
-_WRITEBACK_BYTES = 32 << 20
 
 Entries = dict[bytes, Any]
 
@@ -42,10 +41,8 @@ def new_bundle(prefix: str) -> Iterator[Callable[[ToSave], None]]:
     with files.op_errors(prefix):
         _make_folder(files.folder_of(prefix))
         try:
-            with open(staged, "xb") as file:
-                data = _DataFile(file)
+            with StreamedFile(staged) as data:
                 yield lambda item: _add(entries, item, data)
-                files.sync(file)
             _commit(prefix, [staged], entries)
         finally:
             files.remove(staged)
@@ -60,21 +57,6 @@ def _make_folder(folder: str) -> None:
     files.sync_folder(files.folder_of(folder.rstrip("/")))
 
 
-class _DataFile:
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
-        self.size = 0
-        self._sent = 0
-
-    def write(self, data: Any) -> None:
-        self.size += self.file.write(data)
-        if self.size - self._sent >= _WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts the disk on these bytes now, so the final sync has little to wait for.
-            length = self.size - self._sent
-            os.posix_fadvise(self.file.fileno(), self._sent, length, os.POSIX_FADV_DONTNEED)
-            self._sent = self.size
-
-
 def _chunks(item: ToSave) -> Iterator[np.ndarray]:
     """A numeric tensor's bytes in row-major order, with no copy of the whole in any layout."""
     pieces: Any = np.nditer(
@@ -87,7 +69,7 @@ def _chunks(item: ToSave) -> Iterator[np.ndarray]:
         yield np.ascontiguousarray(tensors.to_stored(piece, item.dtype)).view(np.uint8)
 
 
-def _write_tensor(item: ToSave, data: _DataFile) -> Any:
+def _write_tensor(item: ToSave, data: StreamedFile) -> Any:
     offset, checksum = data.size, 0
     if item.dtype is dtypes.string:
         strings = tensors.string_array(item.value.flat).tolist()
@@ -109,7 +91,7 @@ def _write_tensor(item: ToSave, data: _DataFile) -> Any:
     )
 
 
-def _add(entries: Entries, item: ToSave, data: _DataFile) -> None:
+def _add(entries: Entries, item: ToSave, data: StreamedFile) -> None:
     shape, part = item.placement()
     key = encode_name(item.name)
     if not part.is_whole:

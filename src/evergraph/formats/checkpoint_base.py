@@ -94,6 +94,9 @@ class CheckpointReader:
         """One stored slice, checked, as a new array."""
         raise NotImplementedError
 
+    def _fill_part(self, name: str, part: Slice, into: np.ndarray) -> None:
+        into[...] = self._read_part(name, part)
+
     def _check_stored(self, name: str, parts: list[Slice]) -> None:
         """Raises unless the files are large enough to hold these slices."""
         raise NotImplementedError
@@ -211,6 +214,15 @@ class CheckpointReader:
                 )
         self._check_stored(name, parts)
         return parts
+
+    def read_into(self, name: str, spec: str, into: np.ndarray) -> None:
+        """Like `read`, into a contiguous array of the right shape and type."""
+        with self._lock:
+            saved, wanted = self._wanted(name, spec, None)
+            part, *others = self._covering(name, saved, wanted)
+            if not others and part.bounds(saved.shape) == wanted.bounds(saved.shape):
+                return self._fill_part(name, part, into)
+        into[...] = self.read(name, spec)
 
     def check(
         self, name: str, spec: str = "", dtype: DType | None = None, *, contents: bool = False

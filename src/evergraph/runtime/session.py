@@ -3,14 +3,17 @@
 import contextlib
 import itertools
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, ClassVar
+
+import numpy as np
 
 from evergraph.base import errors
 from evergraph.base.text import as_text
 from evergraph.formats import protos
-from evergraph.graph import Graph, get_default_graph
+from evergraph.graph import Graph, Operation, get_default_graph
 from evergraph.graph.defaults import SESSIONS
+from evergraph.ops.values import torch_dtype
 from evergraph.runtime.engine import Engine, LocalEngine, scheme_of
 from evergraph.runtime.feeds import Feeds
 from evergraph.runtime.fetches import Fetches, owned_by_caller, structure_key
@@ -160,6 +163,18 @@ class Session:
         if run.finished:
             del self._partial_runs[handle]
         return wanted.assemble([owned_by_caller(value) for value in results])
+
+    @contextlib.contextmanager
+    def memory_of(self, variable: Operation) -> Iterator[np.ndarray | None]:
+        """A variable's own memory, to be overwritten whole; None unless it is this process's."""
+        self._check_open()
+        cell = self._engine.context.cell(variable) if type(self._engine) is LocalEngine else None
+        if cell is None or cell.device.type != "cpu":
+            yield None
+            return
+        ref = variable.outputs[0]
+        with cell.overwritten(ref.shape.as_list(), torch_dtype(ref.dtype)) as value:
+            yield value.numpy()
 
     def list_devices(self) -> list[Any]:
         return self._engine.list_devices()

@@ -6,20 +6,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evergraph.base import errors
+from evergraph.base import dtypes, errors
 from evergraph.formats.checkpoint_base import CheckpointReader, decode_name
 from evergraph.graph import Operation, Tensor, TensorShape
 from evergraph.ops.static import static_ints, static_value
 
 _READ_OPS = {"RestoreV2", "RestoreSlice", "Restore"}
 _MORE_LISTED = 10
+LARGE_BYTES = 128 << 20
 
 
 @dataclass
-class _Read:
+class Read:
     name: str
     spec: str
     tensor: Tensor
+
+    @property
+    def large_variable(self) -> Operation | None:
+        """The variable that gets this value as it is, if a second copy would be a burden."""
+        op, *others = self.tensor.consumers() or [self.tensor.op]
+        if others or op.type != "Assign" or len(self.tensor.op.outputs) > 1:
+            return None
+        target, dtype = op.inputs[0], self.tensor.dtype
+        is_plain = dtype.kind in "fiu" and dtype is not dtypes.bfloat16
+        if not (is_plain and op.attrs["validate_shape"] and target.op.type == "VariableV2"):
+            return None
+        return target.op if (target.shape.num_elements() or 0) * dtype.size > LARGE_BYTES else None
 
 
 def _needed_by(root: Operation) -> dict[Operation, None]:
@@ -33,17 +46,17 @@ def _needed_by(root: Operation) -> dict[Operation, None]:
     return needed
 
 
-def _reads(needed: dict[Operation, None], filename: Tensor) -> Iterator[_Read]:
+def _reads(needed: dict[Operation, None], filename: Tensor) -> Iterator[Read]:
     for op in needed:
         if op.type in _READ_OPS and op.inputs[0] is filename:
             names = static_value(op.inputs[1])
             specs = static_value(op.inputs[2]) if len(op.inputs) > 2 else b""
             if names is not None and specs is not None:
                 texts = (map(decode_name, np.asarray(x, object).flat) for x in (names, specs))
-                yield from map(_Read, *texts, op.outputs)
+                yield from map(Read, *texts, op.outputs)
 
 
-def _check_use(read: _Read, shape: tuple[int, ...], needed: dict[Operation, None]) -> None:
+def _check_use(read: Read, shape: tuple[int, ...], needed: dict[Operation, None]) -> None:
     saved, pending = TensorShape(shape), [read.tensor]
     while pending:
         for op in pending.pop().consumers():
@@ -71,8 +84,8 @@ def _check_use(read: _Read, shape: tuple[int, ...], needed: dict[Operation, None
                     )
 
 
-def check_restore(reader: CheckpointReader, restore_op: Operation, filename: Tensor) -> None:
-    """Raises whatever error the restore would meet in the checkpoint."""
+def check_restore(reader: CheckpointReader, restore_op: Operation, filename: Tensor) -> list[Read]:
+    """Raises whatever error the restore would meet in the checkpoint. Gives what it reads."""
     needed = _needed_by(restore_op)
     reads = sorted(_reads(needed, filename), key=lambda read: read.name)
     if missing := sorted({read.name for read in reads} - reader.tensors.keys()):
@@ -80,9 +93,10 @@ def check_restore(reader: CheckpointReader, restore_op: Operation, filename: Ten
     for read in reads:
         _check_use(read, reader.check(read.name, read.spec, read.tensor.dtype), needed)
     # A single read op checks all its bytes before any is assigned. Several need a first pass.
-    if len({read.tensor.op for read in reads}) > 1:
+    if len({read.tensor.op for read in reads}) > 1 or any(read.large_variable for read in reads):
         for read in reads:
             reader.check(read.name, read.spec, contents=True)
+    return reads
 
 
 def _refuse_missing(reader: CheckpointReader, missing: list[str]) -> None:

@@ -13,6 +13,7 @@ from evergraph.base import errors, logging, releases
 from evergraph.formats import checkpoint_state, checkpoints, files, protos, recognise
 from evergraph.formats.checkpoint_base import CheckpointReader
 from evergraph.graph import Graph, GraphKeys, get_collection, get_default_graph
+from evergraph.runtime import Session
 from evergraph.train import restore_checks, saveables
 from evergraph.train.saver_builder import BaseSaverBuilder
 
@@ -274,8 +275,9 @@ class Saver:
             saver_def = self._saver_for(reader, sess.graph).saver_def
             restore_op = sess.graph.as_operation(saver_def.restore_op_name)
             filename = sess.graph.as_graph_element(saver_def.filename_tensor_name)
-            restore_checks.check_restore(reader, restore_op, filename)
-            sess.run(restore_op, {filename: os.fsencode(prefix)})
+            reads = restore_checks.check_restore(reader, restore_op, filename)
+            loaded = _loaded_in_place(sess, reader, reads)
+            sess.run(restore_op, {filename: os.fsencode(prefix), **loaded})
 
     def _saver_for(self, reader: CheckpointReader, graph: Graph) -> "Saver":
         """This Saver, or for an object-based checkpoint one that uses that checkpoint's keys."""
@@ -303,6 +305,18 @@ def _renamed(saver_def: Any, rename: Any) -> Any:
     for field in _NAME_FIELDS:
         setattr(copy, field, rename(getattr(copy, field)).replace("//", "/"))
     return copy
+
+
+def _loaded_in_place(session: Any, reader: CheckpointReader, reads: list[Any]) -> dict[Any, Any]:
+    """Reads large tensors straight into their variables. Fed, they are not read a second time."""
+    loaded = {}
+    for read in reads if isinstance(session, Session) else ():
+        if variable := read.large_variable:
+            with session.memory_of(variable) as memory:
+                if memory is not None:
+                    reader.read_into(read.name, read.spec, memory)
+                    loaded[read.tensor] = memory
+    return loaded
 
 
 def _step_number(session: Any, step: Any) -> int:

@@ -1,6 +1,8 @@
 """Cell: the storage behind a variable. A kernel gets one for each `&` input."""
 
+import contextlib
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,7 +14,15 @@ def _storage_users(value: torch.Tensor) -> int:
     return torch._C._storage_Use_Count(value.untyped_storage()._cdata)
 
 
+_ADOPTED_BYTES = 64 << 20
 _SOLE_USER = _storage_users(torch.zeros(1))
+
+
+def _is_worth_adopting(value: torch.Tensor) -> bool:
+    storage = value.untyped_storage()
+    # Memory that cannot be resized is NumPy's, and the program may change it.
+    is_own = storage.resizable() and storage.nbytes() == value.nbytes and value.is_contiguous()
+    return is_own and value.nbytes >= _ADOPTED_BYTES
 
 
 class Cell:
@@ -59,13 +69,25 @@ class Cell:
             self.lent = False
         return self.value
 
+    @contextlib.contextmanager
+    def overwritten(self, shape: list[int], dtype: torch.dtype) -> Iterator[torch.Tensor]:
+        """Locked memory to fill with the next value: the present one's, if it fits."""
+        with self.lock:
+            old = self.value
+            fits = old is not None and list(old.shape) == shape and old.dtype == dtype
+            value = self.writable() if fits else torch.empty(shape, dtype=dtype, device=self.device)
+            yield value
+            self.value, self.lent = value, False
+
     def assign(self, new: Any) -> None:
-        """Stores a copy, in the same memory if it can."""
+        """Stores a copy, in the same memory if it can. A large new value is shared instead."""
         old = self.value
         if not isinstance(new, torch.Tensor):
             self.value, self.lent = new, True
         elif old is not None and old.shape == new.shape and old.dtype == new.dtype:
             self.writable().copy_(new)
+        elif new.device == self.device and _is_worth_adopting(new):
+            self.value, self.lent = new.detach(), True
         else:
             self.value = new.to(self.device, memory_format=torch.contiguous_format, copy=True)
             self.lent = False

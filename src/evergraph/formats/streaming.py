@@ -1,0 +1,89 @@
+"""Writes a large file at the disk's own speed, so that its final sync has nothing to wait for."""
+
+import contextlib
+import errno
+import mmap
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+BLOCK_BYTES = 8 << 20
+_BLOCKS_IN_FLIGHT = 4
+
+
+class StreamedFile:
+    """A new file. Other threads write its full blocks, past the page cache where that is possible.
+
+    Leaving the `with` block without an error writes the rest and syncs.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.size = 0
+        self._path = path
+        self._block: mmap.mmap | None = None
+        self._in_flight: deque[Future[mmap.mmap]] = deque()
+        self._direct: int | None = None
+        with contextlib.ExitStack() as opened:
+            self._file = opened.enter_context(open(path, "xb", buffering=0))
+            with contextlib.suppress(AttributeError, OSError):
+                self._direct = os.open(path, os.O_WRONLY | os.O_DIRECT)
+                opened.callback(os.close, self._direct)
+            workers = 1 if self._direct is None else _BLOCKS_IN_FLIGHT
+            self._writers = opened.enter_context(ThreadPoolExecutor(workers))
+            self._opened = opened.pop_all()
+
+    def write(self, data: Any) -> None:
+        rest = memoryview(data)
+        while rest:
+            if self._block is None:
+                self._block = self._free_block()
+            held = self.size % BLOCK_BYTES
+            count = min(len(rest), BLOCK_BYTES - held)
+            self._block[held : held + count] = rest[:count]
+            self.size, rest = self.size + count, rest[count:]
+            if held + count == BLOCK_BYTES:
+                self._send(self._block, self.size - BLOCK_BYTES)
+                self._block = None
+
+    def _free_block(self) -> mmap.mmap:
+        if len(self._in_flight) < _BLOCKS_IN_FLIGHT:
+            return mmap.mmap(-1, BLOCK_BYTES)  # Direct writes need memory that starts a page.
+        return self._in_flight.popleft().result()
+
+    def _send(self, block: mmap.mmap, offset: int) -> None:
+        try:
+            self._in_flight.append(self._writers.submit(self._write_block, block, offset))
+        except RuntimeError:  # No thread starts once Python is exiting, and programs save then.
+            self._write_block(block, offset)
+
+    def _write_block(self, block: mmap.mmap, offset: int) -> mmap.mmap:
+        done = 0
+        try:
+            if self._direct is not None:
+                done = os.pwrite(self._direct, block, offset)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # Some file systems refuse only when written to.
+                raise
+        self._write_cached(memoryview(block)[done:], offset + done)
+        return block
+
+    def _write_cached(self, data: memoryview, offset: int) -> None:
+        if data:
+            with open(self._path, "r+b") as file:
+                file.seek(offset)
+                file.write(data)
+
+    def __enter__(self) -> "StreamedFile":
+        return self
+
+    def __exit__(self, error_type: Any, *details: Any) -> None:
+        with self._opened:
+            if error_type is not None:
+                return
+            for write in self._in_flight:
+                write.result()
+            if self._block is not None:
+                held = self.size % BLOCK_BYTES
+                self._write_cached(memoryview(self._block)[:held], self.size - held)
+            os.fsync(self._file.fileno())
