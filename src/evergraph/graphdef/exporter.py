@@ -11,7 +11,7 @@ from evergraph.formats import protos
 from evergraph.graph import Block, Factory, Function, Graph, Operation, Tensor, TensorShape
 from evergraph.graph.blocks import encloses
 from evergraph.graph.registry import OP_DEFS
-from evergraph.graphdef import functions
+from evergraph.graphdef import dilations, functions
 from evergraph.graphdef.writing import GraphWriter, control_names, edge_name
 from evergraph.ops.core.sources import CONST
 
@@ -161,7 +161,7 @@ class _Lowering:
             self._routes[route] = self._pass_in(block, route, token, None)
         return self._routes[route]
 
-    def _constant(self, name: str, value: int, after: list[str], device: str) -> str:
+    def _constant(self, name: str, value: Any, after: list[str], device: str) -> str:
         attrs = {"dtype": dtypes.int32, "value": np.array(value, np.int32)}
         return self._writer.add(name, "Const", control_names(after), device, attrs, CONST.attrs)
 
@@ -197,6 +197,8 @@ class _Lowering:
             controls = []
         else:
             controls = self._controls(op, op.inputs)
+        if dilations.needs_spreading(op):
+            return self._write_spread(op, inputs + controls)
         definition = op.definition
         if op.type == "DecodeImage":
             # 1.15 has no such op, but its DecodePng reads JPEGs and still GIFs too.
@@ -205,6 +207,16 @@ class _Lowering:
         self._writer.add(
             op.name, definition.type, inputs + controls, op.device, attrs, definition.attrs
         )
+
+    def _write_spread(self, op: Operation, inputs: list[str]) -> None:
+        def add(role: str | None, op_type: str, inputs: Sequence[str], attrs: Any) -> str:
+            name = self._name(op, role) if role else op.name
+            return self._writer.add(name, op_type, inputs, op.device, attrs, OP_DEFS[op_type].attrs)
+
+        def constant(role: str, values: list[int]) -> str:
+            return self._constant(self._name(op, role), values, self._pivot(op.block), op.device)
+
+        dilations.write_spread(op, inputs, add, constant)
 
     def _grown(self, op: Operation, items: str, index: str) -> str:
         """TensorFlow's lists do not grow by themselves."""

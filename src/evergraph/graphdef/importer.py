@@ -21,7 +21,7 @@ from evergraph.graph import (
 )
 from evergraph.graph.devices import canonical_name
 from evergraph.graph.registry import OP_DEFS
-from evergraph.graphdef import library
+from evergraph.graphdef import dilations, library
 from evergraph.graphdef.frames import Frames, role_of
 from evergraph.graphdef.functions import bind_functions
 from evergraph.graphdef.lifting import CONTROL_FLOW, Built, Region
@@ -271,7 +271,8 @@ class Importer:
             if library.is_call(node, self._source.functions):
                 op, tensors = library.add_call(self._source, node, inputs, name)
                 return self._finished(node, op), tensors
-            if upgrade := upgrade_for(node.op):
+            is_spread = dilations.MARK in node.attr
+            if upgrade := dilations.dilated_again if is_spread else upgrade_for(node.op):
                 op = self.graph.as_operation(upgrade(node, inputs, name + "/"))
                 op.attrs |= private_attrs(node)
             else:

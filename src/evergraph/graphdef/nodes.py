@@ -22,7 +22,9 @@ _KIND_OF_FIELD = {
     "shape": "shape",
 }
 # These hold Python objects in a graph that was built, and a file must not pose as one.
-_NEVER_READ = {"_gradient_function", "_callback", "_kept", "_output_shapes", "_shown_only"}
+_NEVER_READ = {"_gradient_function", "_callback", "_kept", "_unless_running"}
+# These are about the file, not the op.
+_NEVER_READ |= {"_output_shapes", "_shown_only", "_dilations"}
 
 
 def parse_edge(text: str) -> Edge:
