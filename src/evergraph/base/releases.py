@@ -69,6 +69,7 @@ VARIABLE_PRINTS_AS_TENSOR = Behaviour("`print(variable)` shows its `read` tensor
 REUSE_FALSE_TURNS_REUSE_OFF = Behaviour(
     "`variable_scope(get_variable_scope(), reuse=False)` turns reuse off", last=(1, 0)
 )
+REUSE_IS_ANY_TRUTH_VALUE = Behaviour("`reuse=` takes any value, such as a count", last=(1, 0))
 UNCALLED_INITIALIZER_REFUSED = Behaviour(
     "`initializer=tf.zeros_initializer`, not called, is a TypeError", first=(1, 0), last=(1, 0)
 )

@@ -37,6 +37,7 @@ class Demand:
         if op.blocks:
             self._pending += op.outputs
         is_replaced = op.outputs and all(output in self.fed for output in op.outputs)
+        # As in TensorFlow, feeding a write's result does not excuse it from writing.
         if not is_replaced or op.definition.takes_refs:
             self._pending.append(op)
 

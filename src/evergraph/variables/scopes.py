@@ -192,7 +192,8 @@ class variable_scope(contextlib.ContextDecorator):
                 "VariableScope: name_or_scope must be a string or VariableScope, "
                 f"not {name_or_scope!r}."
             )
-        if reuse not in (None, True, False, AUTO_REUSE):
+        is_plain = reuse is None or reuse is AUTO_REUSE or isinstance(reuse, bool)
+        if not (is_plain or releases.REUSE_IS_ANY_TRUTH_VALUE.accepted):
             raise ValueError(
                 f"The reuse parameter must be True or False or None or AUTO_REUSE, not {reuse!r}."
             )
@@ -210,7 +211,7 @@ class variable_scope(contextlib.ContextDecorator):
         self._values = values
         self._names_ops = auxiliary_name_scope
         self._settings = {
-            "reuse": reuse if reuse in (None, AUTO_REUSE) else bool(reuse),
+            "reuse": reuse if is_plain else bool(reuse),
             "initializer": initializer,
             "regularizer": regularizer,
             "caching_device": caching_device,
