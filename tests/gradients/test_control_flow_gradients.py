@@ -151,3 +151,28 @@ def test_the_gradient_checker_tells_right_from_wrong():
     with tf.Session():
         assert compute_gradient_error(x, [2], tf.sin(x), [2]) < 1e-6
         assert compute_gradient_error(x, [2], x + tf.stop_gradient(x), [2]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("taken", [True, False])
+def test_branches_of_different_shapes(taken):
+    flag = tf.placeholder_with_default(taken, ())
+    check_gradients(lambda x: tf.cond(flag, lambda: x * x, lambda: tf.transpose(x)), np.eye(2, 3))
+
+
+@pytest.mark.parametrize("taken", [(True, True), (True, False), (False, True)])
+def test_a_custom_second_gradient_uses_its_branchs_tensors(taken):
+    @tf.custom_gradient
+    def leaky(x):
+        y = tf.maximum(x, x / 5)
+
+        def scaled(grad):
+            return tf.where(y >= 0, grad, grad / 5)
+
+        return y, tf.custom_gradient(lambda grad: (scaled(grad), scaled))
+
+    outer, inner = (tf.placeholder_with_default(each, ()) for each in taken)
+
+    def nested(x):
+        return tf.cond(outer, lambda: tf.cond(inner, lambda: leaky(x) * x, lambda: x), lambda: -x)
+
+    check_gradients(nested, [1.0, -2.0])

@@ -93,6 +93,19 @@ def _key(tensor: Tensor) -> Any:
 class BranchGradient(GradientBlock):
     """Gets a value as one more output of the forward If."""
 
+    def import_tensor(self, tensor: Tensor) -> Tensor | None:
+        """A custom second gradient may use a tensor of the branch that the first one undoes."""
+        original: Block = self.forward
+        while isinstance(original, BranchGradient):
+            original = original.forward
+        if original is self.forward or not encloses(original, tensor.op.block):
+            return super().import_tensor(tensor)
+        if tensor not in self._stand_ins:
+            with structure.beside(self.forward_op, self):
+                self._stand_ins[tensor] = self._saved(structure.carried_out(tensor, original))
+            self._stand_ins[tensor].set_shape(tensor.shape)
+        return self._stand_ins[tensor]
+
     def _saved(self, tensor: Tensor) -> Tensor:
         output = visible_from(self, structure.branch_output(tensor))
         return ops.identity(output, "saved")
