@@ -146,3 +146,17 @@ def test_a_string_from_a_tensor_can_be_searched_for_text():
         renamed, parts = path.replace('wav', 'npy'), path.split(b'.')
     """)
     assert (namespace["renamed"], namespace["parts"]) == ("a.npy", [b"a", b"wav"])
+
+
+def test_a_helper_can_end_the_generator_that_calls_it():
+    namespace = adapted("""
+        def shard(number):
+            if number == 2:
+                raise StopIteration
+            return number
+        def shards():
+            for number in range(5):
+                yield shard(number)
+        found = list(shards())
+    """)
+    assert namespace["found"] == [0, 1]

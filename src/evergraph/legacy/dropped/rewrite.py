@@ -39,10 +39,11 @@ class DroppedNames(ast.NodeTransformer):
         self._uses_tensors = "tensorflow" in libraries
         unused = {name for name, owner in table.METHOD_LIBRARIES.items() if owner not in libraries}
         self._methods = {*table.METHODS, *table.RENAMED_METHODS} - unused
-        self._builds_slices = False
+        self._builds_slices = self._stops_iteration = False
 
     def visit_Module(self, node: ast.Module) -> ast.AST:
-        self._builds_slices = any(getattr(each, "id", "") == "slice" for each in ast.walk(node))
+        names = {getattr(each, "id", "") for each in ast.walk(node)}
+        self._builds_slices, self._stops_iteration = "slice" in names, "StopIteration" in names
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -164,7 +165,7 @@ class DroppedNames(ast.NodeTransformer):
         is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
         names = {getattr(each, "id", None) or getattr(each, "attr", None) for each in nodes}
         self.generic_visit(node)
-        if is_generator and names & {"StopIteration", "next", "__next__"}:
+        if is_generator and (self._stops_iteration or names & {"next", "__next__"}):
             start = ast.get_docstring(node) is not None
             stop = ast.ExceptHandler(ast.Name("StopIteration", ast.Load()), None, [ast.Return()])
             node.body[start:] = [placed(ast.Try(node.body[start:], [stop], [], []), node)]
