@@ -119,6 +119,14 @@ def test_a_tpu_estimator_without_a_tpu():
     assert found == {"size": 3, "loss": 1, "global_step": 2}
 
 
+def test_a_strategy_has_one_device():
+    config = tf.estimator.RunConfig("model", train_distribute=tf.distribute.MirroredStrategy())
+    estimator = tf.estimator.Estimator(model_fn, config=config).train(batches(), steps=2)
+    assert estimator.get_variable_value("w") == 2
+    with pytest.raises(NotImplementedError, match="one device, not 2"):
+        tf.contrib.distribute.MirroredStrategy(num_gpus=2)
+
+
 def test_a_run_config_reads_its_place_in_the_cluster(monkeypatch):
     cluster = {"chief": ["localhost:1"], "worker": ["localhost:2"], "ps": ["localhost:3"]}
     task = {"type": "worker", "index": 0}

@@ -9,6 +9,7 @@ from evergraph.base import logging
 from evergraph.base.messages import did_you_mean
 from evergraph.base.text import path_to_str
 from evergraph.cluster.spec import ClusterSpec
+from evergraph.estimator.one_device import OneDeviceStrategy
 from evergraph.formats import protos
 from evergraph.train.monitored_session import USE_DEFAULT
 
@@ -173,9 +174,9 @@ def _check(name: str, value: Any) -> None:
         raise ValueError(f"Replacing {name} is not supported.{did_you_mean(name, _SETTINGS)}")
     if value is None:
         return
-    if name in _STRATEGIES:
+    if name in _STRATEGIES and not isinstance(value, OneDeviceStrategy):
         raise NotImplementedError(
-            f"RunConfig({name}=...): Evergraph has no distribution strategies. Leave it out, and "
+            f"RunConfig({name}=...): Evergraph's strategies use one device. Leave it out, and "
             "use towers, or a cluster through TF_CONFIG."
         )
     rules = {

@@ -35,9 +35,9 @@ class RunConfig(run_config.RunConfig):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if cluster is not None:
+        if cluster is not None and cluster.master():
             raise NotImplementedError("Evergraph cannot use a TPU cluster. Pass cluster=None.")
-        self._tpu_config, self._cluster = tpu_config or TPUConfig(), None
+        self._tpu_config, self._cluster = tpu_config or TPUConfig(), cluster
         if master is not None:
             self._master = master
         if evaluation_master is not None:

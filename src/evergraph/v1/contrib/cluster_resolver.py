@@ -1,0 +1,3 @@
+"""tf.contrib.cluster_resolver"""
+
+from evergraph.estimator.one_device import TPUClusterResolver

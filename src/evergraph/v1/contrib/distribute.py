@@ -1,0 +1,3 @@
+"""tf.contrib.distribute"""
+
+from evergraph.estimator.one_device import MirroredStrategy, OneDeviceStrategy
