@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -119,6 +119,16 @@ def _(reader: Reader, state: np.ndarray, *, context: Context) -> None:
     reader.reset(context, found.num_records_produced, found.work_finished)
 
 
+class Record(NamedTuple):
+    key: Tensor
+    value: Tensor
+
+
+class Records(NamedTuple):
+    keys: Tensor
+    values: Tensor
+
+
 class ReaderBase:
     def __init__(self, reader_ref: Tensor, supports_serialize: bool = False) -> None:
         self._reader_ref = reader_ref
@@ -131,13 +141,11 @@ class ReaderBase:
         with self._reader_ref.graph.colocate_with(self._reader_ref):
             return definition(self._reader_ref, *inputs, name=name)
 
-    def read(self, queue: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
-        return self._build(READ, name, _handle_of(queue))
+    def read(self, queue: Any, name: str | None = None) -> Record:
+        return Record(*self._build(READ, name, _handle_of(queue)))
 
-    def read_up_to(
-        self, queue: Any, num_records: Any, name: str | None = None
-    ) -> tuple[Tensor, Tensor]:
-        return self._build(READ_UP_TO, name, _handle_of(queue), num_records)
+    def read_up_to(self, queue: Any, num_records: Any, name: str | None = None) -> Records:
+        return Records(*self._build(READ_UP_TO, name, _handle_of(queue), num_records))
 
     def num_records_produced(self, name: str | None = None) -> Tensor:
         return self._build(RECORDS_PRODUCED, name)

@@ -1,0 +1,42 @@
+"""Expected values were recorded from TensorFlow 1.15."""
+
+import pytest
+from checks import run
+from pipelines import plain
+
+import evergraph.v1 as tf
+
+GRID = [["a", "b"], ["c", "d"]]
+
+
+@pytest.mark.parametrize(
+    ("build", "expected"),
+    [
+        (
+            lambda: tf.string_split(["a,b", ",c"], ",", skip_empty=False),
+            ([[0, 0], [0, 1], [1, 0], [1, 1]], [b"a", b"b", b"", b"c"], [2, 2]),
+        ),
+        (lambda: tf.string_split(["ab", ""], ""), ([[0, 0], [0, 1]], [b"a", b"b"], [2, 2])),
+        (lambda: tf.strings.split(["a,b,c"], ",", 1), ([[0, 0], [0, 1]], [b"a", b"b,c"], [1, 2])),
+        (lambda: tf.strings.to_number(["1e2", "-inf"]), [100, -float("inf")]),
+        (lambda: tf.strings.length(["é"], unit="UTF8_CHAR"), [1]),
+        (lambda: tf.strings.substr("hello", [1, -2], [2, 5]), [b"el", b"lo"]),
+        (lambda: tf.strings.regex_full_match(["a1", "b"], r"[a-z]\d"), [True, False]),
+        (lambda: tf.strings.regex_replace("a.b", r"(\w)\.(\w)", r"\2\1"), b"ba"),
+        (lambda: tf.strings.format("{}!", tf.range(9)), b"[0 1 2 ... 6 7 8]!"),
+        (lambda: tf.strings.reduce_join(GRID, separator="-"), b"a-b-c-d"),
+        (lambda: tf.strings.unicode_decode("é!", "UTF-8"), [233, 33]),
+        (lambda: tf.as_string([1.5, 1e-7], 2, scientific=True), [b"1.50e+00", b"1.00e-07"]),
+        (lambda: tf.encode_base64("a?>"), b"YT8-"),
+        (lambda: tf.constant(GRID)[::-1, 0], [b"c", b"a"]),
+        (lambda: tf.stack([tf.constant(GRID)[1, 1]]), [b"d"]),
+        (lambda: tf.stack(tf.unstack(GRID), 1), [[b"a", b"c"], [b"b", b"d"]]),
+    ],
+)
+def test_values(build, expected):
+    assert plain(run(build())) == expected
+
+
+def test_a_bad_number_is_named():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="0x10"):
+        run(tf.strings.to_number(["1", "0x10"], tf.int32))
