@@ -370,6 +370,7 @@ def backend(tf, k):
         b.separable_conv2d(x, kernel, kernel[:1, :1]),
         b.pool2d(x, (2, 1), pool_mode="avg"),
         b.spatial_3d_padding(x[None], ((0, 1), (0, 0), (0, 0))),
+        b.batch_dot(x[:, 0], x, [2, 3]),
         b.resize_images(x, 1, 2, "channels_last"),
         b.normalize_batch_in_training(chances, b.ones(3), b.ones(3), [0, 1]),
     ]

@@ -148,3 +148,21 @@ def test_applications():
     model = keras.applications.MobileNet((32, 32, 3), alpha=0.25, weights=None)
     assert model.count_params() == 475_544
     assert keras.applications.mobilenet.preprocess_input(np.array([0.0, 255.0])).tolist() == [-1, 1]
+
+
+def test_towers_share_a_batch():
+    model = keras.Sequential([layers.Dense(2, input_dim=4)])
+    assert_close(keras.utils.multi_gpu_model(model, 2).predict(X[0]), model.predict(X[0]))
+
+
+def test_plot_model_without_graphviz(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    model = keras.Sequential([layers.Dense(2, input_dim=4)])
+    keras.utils.plot_model(model, tmp_path / "model.png", show_shapes=True)
+    source = (tmp_path / "model.dot").read_text()
+    assert r"dense: Dense\ninput: (None, 4)" in source and source.count("->") == 1
+
+
+def test_image_generators_follow_the_backend():
+    images = keras.preprocessing.image.ImageDataGenerator(rescale=0.5, data_format=None)
+    assert_close(images.flow(X[..., None], shuffle=False)[0], X[..., None] / 2)

@@ -38,6 +38,10 @@ def is_tensor(x: Any) -> bool:
     return has_dtype(x) and hasattr(x, "op")
 
 
+def is_dense_tensor_like(t: Any) -> bool:
+    return is_tensor(t) and not hasattr(t, "dense_shape")
+
+
 def convert_to_tensor(
     value: Any,
     dtype: Any = None,

@@ -69,7 +69,7 @@ class Audit:
             if use.guarded or not top or (top in self._own and top != "tensorflow"):
                 continue
             is_import = use in found.imports
-            if top != "tensorflow" and not _is_installed(top):
+            if top not in ("keras", "tensorflow") and not _is_installed(top):
                 if is_import:
                     advice = (
                         f" (pip install {_DISTRIBUTIONS[top]})" if top in _DISTRIBUTIONS else ""
@@ -90,16 +90,19 @@ class Audit:
             if is_tutorial and self._own.intersection(parts[2:]):
                 return None
             return _missing_from_tensorflow(path)
+        if top == "keras":
+            return _missing_from_tensorflow(path)
         return _missing_from_library(path) if top in _LIBRARIES else None
 
 
 @functools.cache
 def _missing_from_tensorflow(path: str) -> tuple[str, str] | None:
+    from evergraph.legacy.keras2 import modules
     from evergraph.v1 import _namespace
 
-    found: Any = _namespace.find_module("")
-    reached = "tensorflow"
-    for part in path.split(".")[1:]:
+    reached, *parts = path.split(".")
+    found: Any = modules.find("") if reached == "keras" else _namespace.find_module("")
+    for part in parts:
         if not isinstance(found, ModuleType | type):
             return None
         reached += f".{part}"

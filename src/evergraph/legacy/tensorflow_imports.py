@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from evergraph.legacy import loader, ownership
+from evergraph.legacy.keras2.finder import KerasFinder
 
 _V1 = "evergraph.v1"
 
@@ -101,8 +102,10 @@ def install(folder: str) -> None:
             f"Another `tensorflow` is already imported ({getattr(loaded, '__file__', loaded)}). "
             "Call evergraph.install() before importing it; in a notebook, restart the kernel first."
         )
-    others = [finder for finder in sys.meta_path if not isinstance(finder, TensorFlowFinder)]
-    sys.meta_path[:] = [TensorFlowFinder(folder), *others]
+    others = [
+        finder for finder in sys.meta_path if not isinstance(finder, TensorFlowFinder | KerasFinder)
+    ]
+    sys.meta_path[:] = [TensorFlowFinder(folder), KerasFinder(), *others]
 
 
 def _print_scalars_as_numpy_1_did() -> None:

@@ -46,6 +46,10 @@ _STATIC = (
     "evergraph.ops.static:constant_value,constant_value_as_shape",
     "evergraph.graph:constant_value,constant_value_as_shape",
 )
+_CONVOLUTIONS = (
+    "evergraph.nn.layers.settings:normalize_data_format=channel_order,normalize_tuple=sizes,"
+    "conv_output_length,deconv_output_length"
+)
 _KERAS = """activations applications applications.densenet applications.imagenet_utils
     applications.inception_resnet_v2 applications.inception_v3 applications.mobilenet
     applications.mobilenet_v2 applications.resnet50 applications.vgg16 applications.vgg19
@@ -109,6 +113,8 @@ TABLE: dict[str, Sources] = {
         "",
         ":internal_convert_to_tensor=convert_to_tensor",
         "evergraph.graph:convert_n_to_tensor,get_gradient_function,get_name_scope,uid",
+        "evergraph.graph:_TensorLike=Tensor,is_dense_tensor_like",
+        "evergraph.variables.slices:strip_name_scope=without_scope,prepend_name_scope=with_scope",
         "evergraph.train.meta_graph:register_proto_function",
     ),
     "python.framework.device": (":DeviceSpec", "evergraph.graph:canonical_name,merge_device"),
@@ -162,7 +168,8 @@ TABLE: dict[str, Sources] = {
         "keras.optimizers:OptimizerV2=Optimizer",
     ),
     **_rows("python.layers", "base convolutional core layers normalization pooling", "layers"),
-    "python.layers.utils": ("contrib.layers.utils", _CONTROL, *_STATIC),
+    "python.layers.utils": ("contrib.layers.utils", _CONTROL, *_STATIC, _CONVOLUTIONS),
+    "python.keras.utils.conv_utils": (_CONVOLUTIONS,),
     "python.lib.io.file_io": (
         "evergraph.base.gfile:FileIO=GFile,atomic_write_string_to_file,copy=Copy,create_dir=MkDir,"
         "delete_file=Remove,delete_recursively=DeleteRecursively,file_exists=Exists,"
@@ -173,8 +180,8 @@ TABLE: dict[str, Sources] = {
     **_rows("python.lib.io", "python_io tf_record", "python_io"),
     **_rows(
         "python.ops",
-        """array_ops check_ops clip_ops data_flow_ops functional_ops gen_array_ops
-        gen_data_flow_ops gen_state_ops gradients gradients_impl histogram_ops io_ops logging_ops
+        """check_ops clip_ops data_flow_ops functional_ops gen_array_ops
+        gen_data_flow_ops gen_state_ops gradients gradients_impl histogram_ops logging_ops
         numerics parsing_ops partitioned_variables random_ops script_ops sparse_ops standard_ops
         state_ops string_ops template tensor_array_ops confusion_matrix custom_gradient
         gen_control_flow_ops gen_io_ops gen_linalg_ops gen_logging_ops gen_parsing_ops
@@ -185,6 +192,8 @@ TABLE: dict[str, Sources] = {
     **{f"python.ops.{name}_ops": (name,) for name in ("bitwise", "spectral")},
     "python.ops.sets": ("sets",),
     "python.ops.weights_broadcast_ops": ("evergraph.nn.weighting:broadcast_weights",),
+    "python.ops.array_ops": ("", "evergraph.ops.core.shaping:shape_internal"),
+    "python.ops.io_ops": ("", "evergraph.ops.checkpoints:restore_v2,save_v2"),
     "python.ops.linalg_ops": ("", "linalg"),
     **dict.fromkeys(
         ("python.ops.gen_audio_ops", "contrib.framework.python.ops.audio_ops"),
@@ -200,7 +209,10 @@ TABLE: dict[str, Sources] = {
         "evergraph.variables.initializers:Initializer,GlorotNormal,GlorotUniform,Identity,"
         "identity_initializer,he_normal,he_uniform,lecun_normal,lecun_uniform,_compute_fans=fans",
     ),
-    "python.ops.resource_variable_ops": ("evergraph.variables.variable:ResourceVariable",),
+    "python.ops.resource_variable_ops": (
+        "evergraph.variables.variable:ResourceVariable",
+        ":resource_scatter_add=scatter_add,resource_scatter_update=scatter_update",
+    ),
     "python.ops.variable_scope": (
         "",
         ":variable=Variable",
@@ -226,7 +238,7 @@ TABLE: dict[str, Sources] = {
         ),
     ),
     "python.ops.rnn": ("nn", *_CELLS),
-    **_rows("python.ops", "rnn_cell rnn_cell_impl", *_CELLS),
+    **_rows("python.ops", "rnn.rnn_cell_impl rnn_cell rnn_cell_impl", *_CELLS),
     "python.ops.seq2seq": _UNROLLED_MODELS,
     **_rows("python.ops", "gen_image_ops image_ops image_ops_impl", "image"),
     "python.ops.lookup_ops": (
@@ -299,7 +311,10 @@ TABLE: dict[str, Sources] = {
     "python.util.function_utils": ("evergraph.base.introspection:fn_args",),
     "python.util.tf_export": ("evergraph.base.introspection:tf_export,keras_export=tf_export",),
     "python.util.compat": ("compat",),
-    "python.util.deprecation": ("evergraph.base.deprecation:silence,deprecated_argument_lookup",),
+    "python.util.deprecation": (
+        "evergraph.base.deprecation:silence,deprecated_argument_lookup",
+        "contrib.framework:deprecated",
+    ),
     "python.util.nest": ("evergraph.base.nest", "nest"),
     **_contrib("crf", "ops.crf"),
     **_contrib("data", "ops.batching ops.dataset_ops ops.grouping ops.interleave_ops"),

@@ -160,7 +160,7 @@ def dot(x: Any, y: Any) -> Tensor:
 
 
 def batch_dot(x: Any, y: Any, axes: Any = None) -> Tensor:
-    """Contracts an axis of each, example by example. Equal leading axes beyond 3 are batches."""
+    """Contracts an axis of each, example by example. All but the last two axes are batches."""
     x, y = convert_to_tensor(x), convert_to_tensor(y)
     ranks = len(x.shape), len(y.shape)
     axes = (ranks[0] - 1, builtins.max(ranks[1] - 2, 1)) if axes is None else axes
@@ -168,8 +168,8 @@ def batch_dot(x: Any, y: Any, axes: Any = None) -> Tensor:
     if ranks == (2, 2):
         return ops.reduce_sum(x * y, 1, keepdims=True)
     left, right = "abcdefgh"[: ranks[0]], "aijklmno"[: ranks[1]]
-    if ranks[0] == ranks[1] and builtins.min(first, second) >= ranks[0] - 2:
-        right = left[:-2] + right[-2:]
+    if builtins.min(first, second) >= (batches := builtins.max(ranks) - 2):
+        right = left[:batches] + right[batches:]
     right = right.replace(right[second], left[first])
     result = "".join(dict.fromkeys(left + right)).replace(left[first], "")
     return ops.einsum(f"{left},{right}->{result}", x, y)

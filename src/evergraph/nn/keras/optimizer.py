@@ -26,7 +26,7 @@ from evergraph.variables import Variable
 def _mapped(function: Any, grad: Any) -> Any:
     if isinstance(grad, IndexedSlices):
         return IndexedSlices(function(grad.values), grad.indices, grad.dense_shape)
-    return function(grad)
+    return None if grad is None else function(grad)
 
 
 class Optimizer:
@@ -180,14 +180,14 @@ class Optimizer:
                         f"Variable {param} has `None` for gradient. The loss uses it not at all, "
                         "or only through an op without a gradient, such as argmax or round."
                     )
-            return [self._clipped(grad) for grad in grads]
+            return self._clipped(grads)
 
-    def _clipped(self, grad: Any) -> Any:
+    def _clipped(self, grads: list[Any]) -> list[Any]:
         if (norm := vars(self).get("clipnorm")) is not None:
-            grad = _mapped(lambda x: ops.clip_by_norm(x, norm), grad)
+            grads = [_mapped(lambda x: ops.clip_by_norm(x, norm), each) for each in grads]
         if (bound := vars(self).get("clipvalue")) is not None:
-            grad = _mapped(lambda x: ops.clip_by_value(x, -bound, bound), grad)
-        return grad
+            grads = [_mapped(lambda x: ops.clip_by_value(x, -bound, bound), each) for each in grads]
+        return grads
 
     def get_updates(self, loss: Any, params: Any) -> list[Any]:
         return [self.apply_gradients(zip(self.get_gradients(loss, params), params))]
@@ -195,9 +195,7 @@ class Optimizer:
     def minimize(self, loss: Any, var_list: Any, grad_loss: Any = None, name: Any = None) -> Any:
         loss = loss() if callable(loss) else loss
         variables = nest.flatten(var_list() if callable(var_list) else var_list)
-        grads = [
-            x if x is None else self._clipped(x) for x in gradients(loss, variables, grad_loss)
-        ]
+        grads = self._clipped(gradients(loss, variables, grad_loss))
         return self.apply_gradients(zip(grads, variables), name)
 
     def apply_gradients(self, grads_and_vars: Any, name: Any = None) -> Any:

@@ -190,8 +190,11 @@ class KerasLayer:
         first = next(filter(has_dtype, nest.flatten(inputs)), None)
         if self._dtype is None and first is not None:
             self._dtype = first.dtype.base_dtype.name
-        self.build(shapes_of(inputs))
+        self.build(self._build_shapes(inputs))
         self.built = True
+
+    def _build_shapes(self, inputs: Any) -> Any:
+        return shapes_of(inputs)
 
     def _run(self, inputs: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         names = parameters_of(self.call)

@@ -137,3 +137,18 @@ def op_format(data_format: str, rank: int) -> str:
     """The ops' name for a layer's data format, such as NHWC."""
     inner = "DHW"[-rank:]
     return f"NC{inner}" if data_format == "channels_first" else f"N{inner}C"
+
+
+def conv_output_length(
+    input_length: int | None, filter_size: int, padding: str, stride: int, dilation: int = 1
+) -> int | None:
+    reach = (filter_size - 1) * dilation
+    gained = {"same": 0, "causal": 0, "valid": -reach, "full": reach}[padding]
+    return None if input_length is None else -(-(input_length + gained) // stride)
+
+
+def deconv_output_length(
+    input_length: int | None, filter_size: int, padding: str, stride: int
+) -> int | None:
+    gained = {"same": 0, "valid": max(filter_size - stride, 0), "full": 2 - stride - filter_size}
+    return None if input_length is None else input_length * stride + gained[padding]

@@ -71,6 +71,13 @@ def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> 
         return SHAPE(x, out_type=out_type, name=scope)
 
 
+def shape_internal(
+    input: Any, name: str | None = None, optimize: bool = True, out_type: Any = dtypes.int32
+) -> Tensor:
+    """Without `optimize`, the shape is read at run time even if it is known now."""
+    return shape(input, name, out_type) if optimize else SHAPE(input, out_type=out_type, name=name)
+
+
 def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
     return SHAPE_N(input, out_type=out_type, name=name)
 

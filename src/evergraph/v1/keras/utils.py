@@ -9,4 +9,5 @@ from evergraph.nn.keras.lookup import (
 )
 from evergraph.nn.keras.progress import Progbar
 from evergraph.nn.keras.utils import Sequence, get_file, normalize, to_categorical
+from evergraph.nn.models.tools import multi_gpu_model, plot_model
 from evergraph.nn.models.topology import get_source_inputs

@@ -2,14 +2,11 @@
 
 from keras_preprocessing.image import (
     DirectoryIterator,
-    ImageDataGenerator,
     Iterator,
     NumpyArrayIterator,
     apply_affine_transform,
     apply_brightness_shift,
     apply_channel_shift,
-    array_to_img,
-    img_to_array,
     load_img,
     random_brightness,
     random_channel_shift,
@@ -17,5 +14,6 @@ from keras_preprocessing.image import (
     random_shear,
     random_shift,
     random_zoom,
-    save_img,
 )
+
+from evergraph.nn.keras.images import ImageDataGenerator, array_to_img, img_to_array, save_img

@@ -1,0 +1,96 @@
+"""The modules of the `keras` package, each served by one of tf.keras."""
+
+import functools
+import importlib
+from types import ModuleType
+from typing import Any
+
+from evergraph import v1
+from evergraph.legacy.keras2 import layers, training
+from evergraph.nn.keras import lookup, state
+from evergraph.nn.layers.convolutional import Conv2DTranspose
+from evergraph.nn.layers.keras_layer import KerasLayer
+from evergraph.nn.models import configs, hdf5
+from evergraph.nn.models.topology import Input, InputLayer
+from evergraph.v1 import _namespace
+
+# Paths under `keras` that are not also under `tensorflow.python.keras`.
+_MOVED = {
+    "backend.common": "backend",
+    "backend.tensorflow_backend": "backend",
+    "engine.topology": "engine",
+    "initializations": "initializers",
+    "layers.convolutional_recurrent": "layers",
+    "layers.cudnn_recurrent": "layers",
+    "layers.local": "layers",
+    "objectives": "losses",
+    "utils.vis_utils": "utils",
+}
+_MODELS = {"Model": training.Model, "Network": training.Model, "Sequential": training.Sequential}
+
+
+def _image_dim_ordering() -> str:
+    return "th" if state.image_data_format() == "channels_first" else "tf"
+
+
+def _set_image_dim_ordering(dim_ordering: str) -> None:
+    state.set_image_data_format(layers.DATA_FORMATS.get(dim_ordering) or dim_ordering)
+
+
+def _making_stand_ins(load: Any) -> Any:
+    @functools.wraps(load)
+    def loading(*args: Any, **kwargs: Any) -> Any:
+        with lookup.CustomObjectScope(_MODELS):
+            return load(*args, **kwargs)
+
+    return loading
+
+
+_OWN: dict[str, dict[str, Any]] = {
+    "": {"__version__": "2.2.4"},
+    "backend": {
+        "identity": v1.identity,
+        "image_dim_ordering": _image_dim_ordering,
+        "is_tensor": v1.is_tensor,
+        "set_image_dim_ordering": _set_image_dim_ordering,
+        "slice": v1.slice,
+        "tf": v1,
+    },
+    "layers": dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose),
+    "models": {
+        "Input": Input,
+        "load_model": _making_stand_ins(hdf5.load_model),
+        "model_from_json": _making_stand_ins(configs.model_from_json),
+    },
+    "optimizers": training.OPTIMIZERS | {"get": training.get_optimizer},
+}  # fmt: skip
+
+
+def _source(path: str) -> ModuleType | None:
+    return _namespace.find_module(f"python.keras.{_MOVED.get(path, path)}".rstrip("."))
+
+
+class _Module(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        path = self.__name__.partition(".")[2]
+        source, own = _source(path), _OWN.get(_MOVED.get(path, path).partition(".")[0], {})
+        if name == "__all__":
+            return [each for each in {*dir(source), *own} if each[0] != "_"]
+        if name.startswith("__") and name not in own:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        if name not in own and find(f"{path}.{name}".lstrip(".")):
+            return importlib.import_module(f"{self.__name__}.{name}")
+        found: Any = own[name] if name in own else getattr(source, name)
+        if KerasLayer in getattr(found, "__mro__", ()) and found is not InputLayer:
+            return found if path == "metrics" else _MODELS.get(name) or layers.stand_in(found)
+        return found
+
+
+@functools.cache
+def find(path: str) -> ModuleType | None:
+    """The module at a path such as "layers.core", or "" for the top."""
+    if path.rpartition(".")[2].startswith("_") or _source(path) is None:
+        return None
+    module = _Module(f"keras.{path}".rstrip("."))
+    module.__path__ = []
+    return module

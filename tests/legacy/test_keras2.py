@@ -1,0 +1,68 @@
+"""`import keras`, as programs of TensorFlow 1's time used it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from checks import assert_close
+
+from evergraph.legacy.keras2 import modules
+
+keras, layers, backend = map(modules.find, ("", "layers", "backend.tensorflow_backend"))
+models, optimizers = modules.find("models"), modules.find("optimizers")
+
+
+def test_keras_1_arguments_and_numbering():
+    model = models.Sequential([
+        layers.Convolution2D(2, 3, 2, border_mode="same", subsample=(2, 2), input_shape=(4, 4, 1)),
+        layers.Flatten(),
+        layers.Dense(output_dim=3, init="one", bias=False),
+    ])  # fmt: skip
+    assert {each.op.name: each.shape.as_list() for each in model.weights} == {
+        "conv2d_1/kernel": [3, 2, 1, 2], "conv2d_1/bias": [2], "dense_1/kernel": [8, 3],
+    }  # fmt: skip
+    assert layers.Conv2D(2, 3, 2, padding="same").strides == (2, 2)
+
+
+def test_a_programs_layer_gets_plain_shapes_and_is_believed():
+    class Halve(layers.Layer):
+        def build(self, input_shape):
+            assert input_shape == (None, 4) and type(input_shape[1]) is int
+            self.scale = backend.variable(0.5)
+            self.trainable_weights = [self.scale]
+
+        def call(self, x):
+            return backend.reshape(x, [backend.shape(x)[0], -1]) * self.scale
+
+        def compute_output_shape(self, input_shape):
+            return input_shape
+
+    x = layers.Input([4])
+    model = models.Model(input=x, output=Halve()(x))
+    assert model.output_shape == (None, 4) and model.layers[1].name == "halve_1"
+    assert len(model.trainable_weights) == 1
+    assert isinstance(model, layers.Layer) and not isinstance(model, Halve)
+
+
+def test_optimizers_have_their_own_defaults_and_clip_together(tmp_path):
+    model = models.Sequential([layers.Dense(1, input_dim=1, kernel_initializer="zeros")])
+    model.compile(optimizers.sgd(1.0, clipnorm=1.0), "mse")
+    model.train_on_batch([0.75], [9.0])
+    model.save(tmp_path / "model")
+    copy = models.load_model(tmp_path / "model")
+    assert_close(np.hstack([each.ravel() for each in copy.get_weights()]), [0.6, 0.8])
+    copy.compile("adadelta", "mse")
+    assert backend.get_value(copy.optimizer.lr) == 1
+
+
+@pytest.mark.parametrize(("own", "printed"), [(False, "2.2.4 dense_1"), (True, "mine")])
+def test_the_import_yields_to_the_programs_own_copy(tmp_path, own, printed):
+    if own:
+        (tmp_path / "keras.py").write_text("print('mine'); raise SystemExit")
+    (tmp_path / "main.py").write_text(
+        "import keras\nfrom keras.layers.core import *\nfrom keras.utils import np_utils\n"
+        "print(keras.__version__, Dense(np_utils.to_categorical([1]).size).name)"
+    )
+    command = [sys.executable, "-m", "evergraph", "run", tmp_path / "main.py"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == printed
