@@ -46,6 +46,10 @@ def test_a_whole_program_is_python_2_but_installed_packages_are_not(project):
         ("print(f'{3 / 2 + len(xrange(0))}')", [], "1.5"),
         ("print(3 / 2, list(xrange(1)))", [], "1.5 [0]"),
         ("try:\n    xrange\nexcept NameError:\n    print(3 / 2)", [], "1.5"),
+        ("print(3 / 2 + len(map(str, [])))", [], "1"),
+        ("print(list(range(3 / 2)))", [], "[0]"),
+        ("x = range(2)\nprint(3 / 2 + x[1] + len(x))", [], "4.5"),
+        ("x = range(2)\nx.pop()\nprint(3 / 2, x, {1: 2}.keys()[0])", [], "1.5 [0] 1"),
         ("async = 3\nprint(async / 2)", [], "1.5"),
     ],
 )
@@ -124,3 +128,9 @@ def test_examples_hold_text(project):
         print {'a b': 1}[feature.bytes_list.value[0]], list(feature.bytes_list.value)
     """
     assert project.run(program).stdout == "1 ['a b', 'c']\n"
+
+
+def test_an_error_that_python_2_would_not_have_had_says_so(project):
+    project.write("main.py", "import struct\ngap = ' '\nstruct.pack('b', 65).split(gap)")
+    assert "--python 2" in project.evergraph("run", "main.py").stderr
+    assert project.evergraph("run", "--python=2", "main.py").returncode == 0

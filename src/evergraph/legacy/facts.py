@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evergraph.legacy import cache, rewriting, source, spellings
 from evergraph.legacy.dropped import table
-from evergraph.legacy.python2 import builtins as python2_builtins
+from evergraph.legacy.python2 import builtins as python2_builtins, lists
 
 _PROBING_ERRORS = {"AttributeError", "ImportError", "ModuleNotFoundError", "NameError", "TypeError"}
 _VERSION_TEST = re.compile(r"version|hasattr|\bdir\(|\bPY_?[23]|python_?[23]", re.IGNORECASE)
@@ -75,6 +75,8 @@ class _Reader:
         self._bound = {rewriting.bound_name(node) for node in ast.walk(tree)}
         self._stars = [n.module or "" for n in ast.walk(tree) if _is_star_import(n)]  # type: ignore[attr-defined]
         self._has_print_statement = "print_function" not in rewriting.future_features(tree)
+        self._divides_truly = "division" in rewriting.future_features(tree)
+        self._lists = set(lists.used_as_lists(tree))
         self._reads_flag_objects = False
         pending: list[tuple[ast.AST, bool]] = [(tree, False)]
         while pending:
@@ -98,8 +100,8 @@ class _Reader:
             case ast.Attribute():
                 return self._read_attribute(node, guarded)
             case ast.Name(id=name, ctx=ast.Load()) if not guarded and name not in self._bound:
-                from_elsewhere = any(star.startswith(("six", "past")) for star in self._stars)
-                if name in python2_builtins.GONE - {"file", "buffer"} and not from_elsewhere:
+                is_gone = name in python2_builtins.GONE - {"file", "buffer"}
+                if is_gone and not self._has_foreign_builtins():
                     self._python2(name, node.lineno)
             case ast.Call():
                 self._read_call(node, guarded)
@@ -114,6 +116,9 @@ class _Reader:
             case _ if isinstance(node, _PYTHON3_NODES):
                 self._python3("its syntax", getattr(node, "lineno", 1))
         return True
+
+    def _has_foreign_builtins(self) -> bool:
+        return any(star.startswith(("six", "past")) for star in self._stars)
 
     def _read_import(self, path: str, line: int, guarded: bool) -> None:
         self.facts.imports.append(Use(path, line, guarded))
@@ -158,6 +163,11 @@ class _Reader:
             return
         if name == "super" and not node.args:
             self._python3("super()", node.lineno)
+        if name in lists.BUILTINS and node in self._lists and not self._has_foreign_builtins():
+            self._python2(f"{name}() as a list", node.lineno)
+        is_quotient = any(isinstance(getattr(each, "op", None), ast.Div) for each in node.args)
+        if name == "range" and name not in self._bound and is_quotient and not self._divides_truly:
+            self._python2("range() of a quotient", node.lineno)
         method = getattr(node.func, "attr", None)
         takes_its_arguments = len(node.args) == (method == "has_key")
         if method in _PYTHON2_METHODS - self._bound and takes_its_arguments:

@@ -95,6 +95,13 @@ def is_adapting() -> bool:
     return _program.mode != "off"
 
 
+def is_guessed_python3(filename: str) -> bool:
+    """Whether the file was taken for Python 3 only for want of evidence."""
+    dialect = _program.dialects.get(os.path.abspath(filename), Dialect.PYTHON2)
+    is_guess = _program.mode == "auto" and not _program.whole.evidence("python3_syntax")
+    return is_guess and dialect is not Dialect.PYTHON2
+
+
 def take_in(filenames: Iterable[str]) -> None:
     """Surveys the files that a program starts from, before any of them is run."""
     _program.take_in(filenames)

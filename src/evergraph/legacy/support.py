@@ -11,7 +11,16 @@ from typing import Any
 from evergraph.legacy.dropped import calls, float_sizes, lookup as dropped, table
 from evergraph.legacy.python2 import builtins as python2, library as python2_library, lists, strings
 
-__all__ = ["lists", "calls", "dropped", "float_sizes", "python2", "python2_library", "strings"]
+__all__ = [
+    "lists",
+    "calls",
+    "dropped",
+    "float_sizes",
+    "lists",
+    "python2",
+    "python2_library",
+    "strings",
+]
 
 
 def _package_that_holds(name: str, importer: dict[str, Any], python2: bool) -> str:

@@ -1,14 +1,20 @@
 """Prints uncaught exceptions without Evergraph's own frames, unless EVERGRAPH_TRACEBACK=full."""
 
 import os
+import re
 import sys
 import threading
+import traceback
 from types import TracebackType
 
-from evergraph.base import callsite
-from evergraph.legacy import ownership
+from evergraph.base import callsite, messages
+from evergraph.legacy import loader, ownership
 
 ENVIRONMENT_VARIABLE = "EVERGRAPH_TRACEBACK"
+_AS_IN_PYTHON2 = re.compile(
+    r"bytes|'(map|filter|zip|range|dict_\w+)'|'float' object cannot be|indices must be integers"
+    r"|attribute '(decode|next)'"
+)
 
 
 def install() -> None:
@@ -21,6 +27,7 @@ def install() -> None:
     ) -> None:
         trim(error)
         print_exception(kind, error, error.__traceback__)
+        _suggest_python2(error)
 
     def thread_excepthook(raised: threading.ExceptHookArgs) -> None:
         if (error := raised.exc_value) is not None:
@@ -29,8 +36,16 @@ def install() -> None:
                 (raised.exc_type, error, error.__traceback__, raised.thread)
             )
         print_thread_exception(raised)
+        _suggest_python2(error)
 
     sys.excepthook, threading.excepthook = excepthook, thread_excepthook
+
+
+def _suggest_python2(error: BaseException | None) -> None:
+    if isinstance(error, TypeError | AttributeError) and _AS_IN_PYTHON2.search(str(error)):
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if frames and loader.is_guessed_python3(frames[-1].f_code.co_filename):
+            messages.notice("if this program was written for Python 2, run it with --python 2")
 
 
 def trim(error: BaseException) -> None:

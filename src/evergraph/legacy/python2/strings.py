@@ -32,6 +32,7 @@ METHODS = frozenset(
         "strip",
     ]
 )
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
 
 def _converted(convert: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
@@ -88,6 +89,11 @@ def pattern_method(pattern: re.Pattern[Any], name: str) -> Any:
     return functools.partial(with_either_subject, getattr(type(pattern), name), pattern)
 
 
+def _as_text_if_printable(value: Any) -> Any:
+    """The raw bytes of a dark image or of small numbers are valid UTF-8 too."""
+    return value if isinstance(value, bytes) and _CONTROL.search(value) else as_text(value)
+
+
 class _Values:
     """The `value` of a BytesList."""
 
@@ -101,16 +107,18 @@ class _Values:
         return len(self._values)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(as_text, self._values)
+        return map(_as_text_if_printable, self._values)
 
     def __getitem__(self, key: Any) -> Any:
-        return list(self)[key] if isinstance(key, slice) else as_text(self._values[key])
+        if isinstance(key, slice):
+            return list(self)[key]
+        return _as_text_if_printable(self._values[key])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._values[key] = map(as_bytes, value) if isinstance(key, slice) else as_bytes(value)
 
     def __eq__(self, other: Any) -> bool:
-        return list(self) == list(map(as_text, other))
+        return list(self) == list(map(_as_text_if_printable, other))
 
     def __repr__(self) -> str:
         return repr(list(self))

@@ -1,5 +1,6 @@
 """Cells made of other cells."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -43,7 +44,9 @@ class MultiRNNCell(RNNCell):
 
     def call(self, inputs: Any, state: Any) -> Any:
         if not self._state_is_tuple:
-            state = ops.split(state, [cell.state_size for cell in self._cells], 1)
+            # Programs rely on columns beyond the last cell's being left out.
+            ends = [0, *itertools.accumulate(cell.state_size for cell in self._cells)]
+            state = [convert_to_tensor(state)[:, a:b] for a, b in itertools.pairwise(ends)]
         elif not nest.is_sequence(state) or len(state) < len(self._cells):
             raise ValueError(
                 f"Expected state to be a tuple of length {len(self._cells)}, but received: {state}"
