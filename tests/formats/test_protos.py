@@ -55,3 +55,7 @@ def test_bools_count_as_integers_where_programs_give_them():
     assert protos.ConfigProto(device_count={"GPU": False}).device_count == {"GPU": 0}
     with pytest.raises(TypeError):
         protos.Int64List(value=np.array([1.5]))
+
+
+def test_whole_floats_print_with_their_point():
+    assert str(protos.FloatList(value=[1, 0.1])) == "value: 1.0\nvalue: 0.1\n"

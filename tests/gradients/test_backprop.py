@@ -82,3 +82,33 @@ def test_a_long_chain_needs_no_recursion():
     for _ in range(1500):
         y = -y
     assert run(tf.gradients(y, x)) == [1]
+
+
+def test_a_tape_sees_only_what_it_watched_and_recorded():
+    x, unwatched, v = tf.constant(2.0), tf.constant(5.0), tf.Variable(3.0)
+    earlier = x * x
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = x * v * unwatched + earlier
+    found = tape.gradient(y, {"x": x, "v": v, "unwatched": unwatched})
+    assert found.pop("unwatched") is None and tape.watched_variables() == (v,)
+    assert run(found) == {"x": 15, "v": 10}
+    with pytest.raises(RuntimeError, match="only be called once"):
+        tape.gradient(y, x)
+
+
+def test_tapes_nest():
+    x = tf.constant(2.0)
+    with tf.GradientTape() as outer:
+        outer.watch(x)
+        with tf.GradientTape() as inner:
+            inner.watch(x)
+            y = x**3
+        slope = inner.gradient(y, x)
+    assert run([slope, outer.gradient(slope, x)]) == [12, 12]
+
+
+def test_a_vectorized_map_gives_one_gradient_an_example():
+    w = tf.constant(3.0)
+    found = tf.vectorized_map(lambda x: (tf.gradients(w * w * x, w)[0], x > 1), tf.range(1.0, 3.0))
+    assert [each.tolist() for each in run(found)] == [[6, 12], [False, True]]

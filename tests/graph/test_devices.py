@@ -6,6 +6,8 @@ import pytest
 
 import evergraph.v1 as tf
 from evergraph.base import releases
+from evergraph.runtime import hardware
+from evergraph.runtime.placement import Placement
 
 
 def device_under(*devices):
@@ -92,3 +94,12 @@ def test_placement_is_logged(capsys):
     config = tf.ConfigProto(log_device_placement=True, device_count={"CPU": 2})
     tf.Session(config=config).run(y)
     assert "y: (Square): /job:localhost/replica:0/task:0/device:CPU:1" in capsys.readouterr().err
+
+
+def test_hidden_gpus_are_kept_from_sessions(monkeypatch):
+    monkeypatch.setattr(hardware, "accelerators", lambda: ("first", "second"))
+    monkeypatch.setattr(hardware, "_hidden", set())
+    config = tf.config.experimental
+    config.set_visible_devices(config.list_physical_devices("GPU")[1], "GPU")
+    assert Placement(tf.ConfigProto()).gpus == ("second",)
+    assert [each.name[-5:] for each in config.list_logical_devices()] == ["CPU:0", "GPU:0"]

@@ -182,3 +182,6 @@ def as_dtype(type_value: Any) -> DType:
         if (found := _BY_NUMPY.get(numpy_type.newbyteorder("="))) is not None:
             return found
     raise TypeError(f"Cannot convert value {type_value!r} to a TensorFlow DType.")
+
+
+QUANTIZED_DTYPES = frozenset(each for each in ALL if each.is_quantized)

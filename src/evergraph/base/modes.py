@@ -2,8 +2,14 @@
 
 from typing import Any, NoReturn
 
+from evergraph.base import errors
+
 
 def executing_eagerly() -> bool:
+    return False
+
+
+def control_flow_v2_enabled() -> bool:
     return False
 
 
@@ -16,6 +22,8 @@ def disable_v2_behavior() -> None:
 
 
 disable_control_flow_v2 = disable_v2_behavior
+# Control flow has one form here, which gives the results of both.
+enable_control_flow_v2 = disable_v2_behavior
 disable_eager_execution = disable_v2_behavior
 disable_tensor_equality = disable_v2_behavior
 disable_v2_tensorshape = disable_v2_behavior
@@ -34,4 +42,12 @@ def enable_v2_behavior() -> NoReturn:
     raise NotImplementedError(
         "Evergraph does not implement TensorFlow 2's behaviour: it runs programs that build a "
         "graph and call Session.run."
+    )
+
+
+def load_op_library(library_filename: str) -> NoReturn:
+    """Raises what TensorFlow does for a missing library, so that a program's fallback is taken."""
+    raise errors.NotFoundError.of(
+        f"{library_filename}: Evergraph cannot load compiled TensorFlow ops. Write the op with "
+        "ordinary ones, or with tf.py_func."
     )

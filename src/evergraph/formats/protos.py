@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory, text_format
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 from google.protobuf.message import Message
@@ -24,6 +24,8 @@ def _message_class(descriptor: Descriptor) -> type[Message]:
     cls = message_factory.GetMessageClass(descriptor)
     # Pickle finds a class by its module and name, which a class from a private pool lacks.
     copyreg.pickle(cls, lambda message: (_unpickle, (descriptor.full_name, _bytes(message))))
+    # The native printer drops the point of a whole float, and leaves maps in no fixed order.
+    cls.__str__ = cls.__repr__ = _text  # type: ignore[method-assign, assignment]
     for nested in descriptor.nested_types:
         setattr(cls, nested.name, _message_class(nested))
     return cls
@@ -49,6 +51,10 @@ def _counting_bools(cls: Any, field: str) -> None:
         construct(self, **fields)
 
     cls.__init__ = __init__
+
+
+def _text(message: Message) -> str:
+    return text_format.MessageToString(message, as_utf8=False)
 
 
 def _bytes(message: Message) -> bytes:

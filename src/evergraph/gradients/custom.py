@@ -98,3 +98,8 @@ def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
         return nest.pack_sequence_as(result, passed)
 
     return passing
+
+
+def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f` itself: the gradients are the same, but its values are kept and not computed again."""
+    return f

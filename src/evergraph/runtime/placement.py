@@ -1,6 +1,5 @@
 """Maps TensorFlow's device names to the devices that this machine has."""
 
-import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,19 +10,13 @@ from evergraph.base import dtypes, errors
 from evergraph.base.messages import notice
 from evergraph.formats import protos
 from evergraph.graph import DeviceSpec, Operation
+from evergraph.runtime.hardware import visible_accelerators
 from evergraph.runtime.program import Program
 
 HOST = torch.device("cpu")
 LOCAL_TASK = "/job:localhost/replica:0/task:0"
 _NOMINAL_HOST_BYTES = 256 << 20  # What TensorFlow reports for any CPU.
 _NOT_ON_METAL = {dtypes.float64, dtypes.complex128}
-
-
-@functools.cache
-def accelerators() -> tuple[torch.device, ...]:
-    if torch.cuda.is_available():
-        return tuple(torch.device("cuda", index) for index in range(torch.cuda.device_count()))
-    return (torch.device("mps", 0),) if torch.backends.mps.is_available() else ()
 
 
 def _memory_of(device: torch.device) -> int:
@@ -38,7 +31,7 @@ class Placement:
     def __init__(self, config: Any, task: str = LOCAL_TASK) -> None:
         self.task = task
         self._config = config
-        gpus = accelerators()
+        gpus = visible_accelerators()
         if visible := config.gpu_options.visible_device_list:
             gpus = tuple(gpus[i] for i in map(int, visible.split(",")) if i < len(gpus))
         self.gpus = gpus[: config.device_count.get("GPU", len(gpus))]

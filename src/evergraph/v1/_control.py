@@ -1,6 +1,12 @@
 """Control flow."""
 
-from evergraph.gradients import custom_gradient, grad_pass_through, hessians
+from evergraph.gradients import (
+    GradientTape,
+    custom_gradient,
+    grad_pass_through,
+    hessians,
+    recompute_grad,
+)
 from evergraph.graphdef import import_graph_def
 from evergraph.ops import (
     TensorArray,
@@ -11,5 +17,6 @@ from evergraph.ops import (
     map_fn,
     scan,
     switch_case,
+    vectorized_map,
     while_loop,
 )

@@ -1,6 +1,7 @@
 """Graphs, tensors, dtypes and sessions."""
 
 from evergraph.base.dtypes import (
+    QUANTIZED_DTYPES,
     DType,
     as_dtype,
     bfloat16,
@@ -103,6 +104,7 @@ from evergraph.ops import (
     shape_n,
     size,
     stop_gradient,
+    timestamp,
     tuple,
 )
 from evergraph.runtime import InteractiveSession, Session

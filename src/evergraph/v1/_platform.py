@@ -11,12 +11,15 @@ from evergraph.base.compat import (
 )
 from evergraph.base.logging import get_logger
 from evergraph.base.modes import (
+    control_flow_v2_enabled,
     disable_control_flow_v2,
     disable_eager_execution,
     disable_tensor_equality,
     disable_v2_behavior,
     disable_v2_tensorshape,
+    enable_control_flow_v2,
     enable_eager_execution,
     enable_v2_behavior,
     executing_eagerly,
+    load_op_library,
 )

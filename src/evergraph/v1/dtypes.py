@@ -1,6 +1,7 @@
 """tf.dtypes."""
 
 from evergraph.base.dtypes import (
+    QUANTIZED_DTYPES,
     DType,
     as_dtype,
     bfloat16,
@@ -29,4 +30,4 @@ from evergraph.base.dtypes import (
     uint64,
     variant,
 )
-from evergraph.ops import cast, complex, saturate_cast
+from evergraph.ops import as_string, cast, complex, saturate_cast

@@ -2,6 +2,7 @@
 
 from evergraph.graph import SparseTensor
 from evergraph.ops import (
+    SparseConditionalAccumulator,
     sparse_add as add,
     sparse_concat as concat,
     sparse_cross as cross,

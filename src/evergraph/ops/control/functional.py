@@ -10,7 +10,7 @@ from evergraph.ops.control import carried
 from evergraph.ops.control.loops import while_loop
 from evergraph.ops.control.tensor_array import TensorArray
 
-__all__ = ["foldl", "foldr", "map_fn", "scan"]
+__all__ = ["foldl", "foldr", "map_fn", "scan", "vectorized_map"]
 
 
 class _Rows:
@@ -159,3 +159,11 @@ def foldr(
     with name_scope(name, "foldr", nest.flatten(elems)):
         options = {"parallel_iterations": parallel_iterations, "back_prop": back_prop}
         return _fold(fn, elems, initializer, True, **options)
+
+
+def vectorized_map(fn: Callable[[Any], Any], elems: Any) -> Any:
+    """`map_fn` for a function whose result types are not stated, so one trial call finds them."""
+    with name_scope(None, "vectorized_map", nest.flatten(elems)):
+        elems = nest.map_structure(convert_to_tensor, elems)
+        trial = fn(nest.map_structure(lambda each: each[0], elems))
+        return map_fn(fn, elems, nest.map_structure(lambda each: each.dtype, trial))

@@ -3,6 +3,7 @@
 import logging
 import pprint
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from evergraph.graph import Effect, OpDef, Operation, SparseTensor, Tensor, attr
 from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
 
-__all__ = ["Print", "print_v2", "string_format"]
+__all__ = ["timestamp", "Print", "print_v2", "string_format"]
 
 _ESCAPES = {10: "\\n", 13: "\\r", 9: "\\t", 34: '\\"', 39: "\\'", 92: "\\\\"}
 
@@ -204,3 +205,12 @@ def print_v2(
         template = sep.join(p if isinstance(p, str) else pprint.pformat(p) for p in parts)
         text = string_format(template, tensors, mark, 3 if summarize is None else summarize)
     return PRINT_V2(text, output_stream=_stream_name(output_stream), end=end, name=name)
+
+
+TIMESTAMP = OpDef("Timestamp() -> ts: float64", effect=Effect.STATE, on_host=True)
+TIMESTAMP.shape(lambda: [])
+TIMESTAMP.kernel(time.time)
+
+
+def timestamp(name: str | None = None) -> Tensor:
+    return TIMESTAMP(name=name)

@@ -15,7 +15,7 @@ from absl.testing import absltest
 from evergraph.base import flags
 from evergraph.cluster.server import Server
 from evergraph.formats import protos
-from evergraph.runtime.placement import accelerators
+from evergraph.runtime.hardware import accelerators
 
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any = None) -> bool:

@@ -6,6 +6,7 @@ from evergraph.base.compat import (
     complex_types,
     dimension_at_index,
     dimension_value,
+    forward_compatible,
     integral_types,
     real_types,
 )
