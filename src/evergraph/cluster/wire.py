@@ -56,6 +56,11 @@ def check_size(size: int, most_bytes: int, who: str = "this task") -> None:
         )
 
 
+def _room(size: int) -> memoryview:
+    """Unlike torch, NumPy asks for huge pages, so filling a large buffer takes few faults."""
+    return np.empty(size, np.uint8).data
+
+
 class _Writer:
     def __init__(self, paired: bool) -> None:
         self.parts: list[Any] = []
@@ -130,7 +135,7 @@ class _Reader:
         if announced:
             self.size += size
             check_size(self.size, self._most_bytes)
-            self.large.append(torch.empty(shape, dtype=dtype))
+            self.large.append(torch.frombuffer(_room(size), dtype=dtype).view(shape))
             return self.large[-1]
         flat = torch.frombuffer(self._data, dtype=dtype, count=count, offset=self._take(size))
         return flat if len(shape) == 1 else flat.view(shape)
@@ -209,15 +214,19 @@ class Line:
         if self.shortcut:
             self.shortcut.fill(start := bytearray(_START.size))
             header_size, size = self._sizes(start)
-            data = np.empty(size, np.uint8).data
+            data = _room(size)
             self.shortcut.fill(data[_START.size :])
             return data, header_size
-        header_size, size = self._sizes(frames := bytearray(self._next_frame()))
-        while len(frames) < size:
-            frames += self._next_frame()
-        return memoryview(frames), header_size
+        header_size, size = self._sizes(frame := self._next_frame())
+        data, filled = _room(size), 0
+        while filled + len(frame) <= size:
+            data[filled : filled + len(frame)] = frame
+            if (filled := filled + len(frame)) == size:
+                return data, header_size
+            frame = self._next_frame()
+        raise Malformed("it is longer than it says")
 
-    def _sizes(self, data: bytearray) -> tuple[int, int]:
+    def _sizes(self, data: bytes | bytearray) -> tuple[int, int]:
         if len(data) < _START.size or not data.startswith(_MAGIC):
             raise Malformed("it does not start as Evergraph's messages do")
         _, header_size, size = _START.unpack_from(data)
