@@ -176,6 +176,17 @@ def test_reset_clears_the_named_containers_and_ends_sessions(target):
     assert not tf.Session(target).run(tf.is_variable_initialized(kept))
 
 
+def test_a_variable_with_no_device_goes_where_its_slots_are(target):
+    variable = tf.Variable(1.0, name="w")
+    with tf.device(WORKER1):
+        step = tf.train.MomentumOptimizer(0.25, 0.5).minimize(variable * variable)
+    with tf.Session(target) as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+    with tf.Graph().as_default(), tf.device(WORKER1):
+        assert tf.Session(target).run(tf.Variable(1.0, name="w")) == 0.5
+
+
 def test_device_filters(cluster):
     session = tf.Session(cluster.workers[0], config=tf.ConfigProto(device_filters=[PS1]))
     tasks = {each.name.partition("/device")[0] for each in session.list_devices()}

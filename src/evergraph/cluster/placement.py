@@ -64,10 +64,13 @@ class Placer:
         self._tasks, self.home, self._client = tasks, home, client
         self._soft, self._has_folders = soft, has_folders
         self._candidates: dict[str, list[str]] = {}
+        self._group_leaders: dict[bytes, Operation] = {}
 
     def task_of(self, op: Operation) -> str:
         if runs_python(op):
             return self._client
+        if op.definition.type == "VariableV2":
+            op = self._group_leader(op)
         if op.device not in self._candidates:
             self._candidates[op.device] = self._matching(op)
         candidates = self._candidates[op.device]
@@ -78,6 +81,16 @@ class Placer:
         if op.definition.type in _CHECKPOINT_OPS and not self._has_folders(task):
             return self._client
         return task
+
+    def _group_leader(self, variable: Operation) -> Operation:
+        """Colocated variables, such as one and its slots, go with the first that names a job."""
+        group = variable.colocation_groups()[0]
+        if group not in self._group_leaders:
+            everything = variable.graph.get_operations()
+            variables = [op for op in everything if op.definition.type == "VariableV2"]
+            for op in sorted([*variables, variable], key=lambda op: "/job:" not in op.device):
+                self._group_leaders.setdefault(op.colocation_groups()[0], op)
+        return self._group_leaders[group]
 
     def _matching(self, op: Operation) -> list[str]:
         found = [task for task in self._tasks if matches(op.device, task)]
