@@ -149,3 +149,11 @@ def test_zeros_initializer_in_each_release():
     releases.pin("0.12")
     with pytest.raises(TypeError, match="not called"):
         tf.zeros_initializer()
+
+
+def test_a_name_scope_takes_values_in_second_place_as_early_releases_did():
+    with tf.name_scope("loss", [tf.constant(1)]) as scope:
+        assert scope == "loss/"
+    releases.pin("1.15")
+    with pytest.raises(TypeError, match="default_name"):
+        tf.name_scope("loss", [tf.constant(1)])

@@ -70,6 +70,9 @@ REUSE_FALSE_TURNS_REUSE_OFF = Behaviour(
     "`variable_scope(get_variable_scope(), reuse=False)` turns reuse off", last=(1, 0)
 )
 REUSE_IS_ANY_TRUTH_VALUE = Behaviour("`reuse=` takes any value, such as a count", last=(1, 0))
+NAME_SCOPE_TAKES_VALUES_SECOND = Behaviour(
+    "`name_scope(name, [values])`, with the values in the default name's place", last=(1, 13)
+)
 UNCALLED_INITIALIZER_REFUSED = Behaviour(
     "`initializer=tf.zeros_initializer`, not called, is a TypeError", first=(1, 0), last=(1, 0)
 )

@@ -44,6 +44,11 @@ class MirroredStrategy(OneDeviceStrategy):
         super().__init__(devices[0] if devices else None)
 
 
+def has_strategy() -> bool:
+    """With one device, a model function always runs as it would without a strategy."""
+    return False
+
+
 def replicate_model_fn(
     model_fn: Callable[..., Any], loss_reduction: Any = None, devices: Any = None
 ) -> Callable[..., Any]:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from evergraph.base import releases
 from evergraph.graph.conversion import convert_to_tensor, graph_of
 from evergraph.graph.graph import Scope, get_default_graph
 
@@ -14,7 +15,8 @@ class name_scope(contextlib.ContextDecorator):
     def __init__(
         self, name: str | None, default_name: str | None = None, values: Any = None
     ) -> None:
-        if not (default_name is None or isinstance(default_name, str)):
+        is_unused = name is not None and releases.NAME_SCOPE_TAKES_VALUES_SECOND.accepted
+        if not (is_unused or default_name is None or isinstance(default_name, str)):
             raise TypeError(
                 f"`default_name` type ({type(default_name)}) is not a string type. You likely "
                 "meant to pass this into the `values` kwarg."

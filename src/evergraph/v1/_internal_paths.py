@@ -339,6 +339,7 @@ TABLE: dict[str, Sources] = {
         learn.estimators.prediction_key learn.experiment learn.metric_spec learn.export_strategy
         learn.utils.input_fn_utils learn.utils.saved_model_export_utils""",
     ),
+    "contrib.learn.python.learn.run_config": ("contrib.learn:RunConfig",),
     "contrib.learn.python.learn.learn_runner": ("contrib.learn.learn_runner",),
     "contrib.learn.python.learn.monitors": ("contrib.learn.monitors",),
     "contrib.learn.python.learn.learn_io": ("contrib.learn.io",),

@@ -98,7 +98,7 @@ class Head(abc.ABC):
             raise ValueError(
                 f"logits shape must be [D0, ... DN, {self.logits_dimension}], got {logits.shape}."
             )
-        with name_scope(self.name, "head"):
+        with name_scope(self.name, "head") as scope:
             with name_scope("predictions"):
                 predictions = self.predictions(logits)
             if mode == ModeKeys.PREDICT:
@@ -121,7 +121,8 @@ class Head(abc.ABC):
             summary.scalar(self._key("loss"), total)
             if self._reduction == Reduction.SUM:
                 count = ops.reduce_sum(weights * ops.ones_like(losses))
-                summary.scalar(self._key("average_loss"), loss / count)
+                average = ops.truediv(loss, count, name=f"{scope}truediv")
+                summary.scalar(self._key("average_loss"), average)
         return EstimatorSpec(mode, predictions, total, step)
 
 
