@@ -66,3 +66,23 @@ def test_the_import_yields_to_the_programs_own_copy(tmp_path, own, printed):
     )
     command = [sys.executable, "-m", "evergraph", "run", tmp_path / "main.py"]
     assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == printed
+
+
+def test_loading_by_name_can_skip_what_does_not_fit(tmp_path):
+    def model(width):
+        x = layers.Input([2])
+        return models.Model(x, layers.Dense(width, name="b")(layers.Dense(2, name="a")(x)))
+
+    saved, wider = model(1), model(3)
+    saved.save_weights(tmp_path / "weights")
+    wider.load_weights(tmp_path / "weights", by_name=True, skip_mismatch=True)
+    assert_close(wider.get_weights()[0], saved.get_weights()[0])
+    assert wider.output._keras_shape == (None, 3) and not wider.uses_learning_phase
+
+
+def test_callbacks_see_the_validation_data():
+    model = models.Sequential([layers.Dense(1, input_dim=1)])
+    model.compile("sgd", "mse")
+    watcher = modules.find("callbacks").Callback()
+    model.fit([1, 2], [3, 4], nb_epoch=1, verbose=0, callbacks=[watcher], validation_split=0.5)
+    assert [each.tolist() for each in watcher.validation_data] == [[[2]], [[4]]]

@@ -207,7 +207,7 @@ def _get_one(
         raise explanations.does_not_exist(name)
     source, wanted = _initial_value_source(name, shape, dtype, initializer, partition_info)
     variable = store.shared[name] = Variable(source, name=name, dtype=wanted, **options)
-    if regularizer is not None:
+    if regularizer:
         with colocate_with(variable), name_scope(f"{name}/Regularizer/"), init_scope():
             loss = regularizer(variable)
         if loss is not None:

@@ -6,7 +6,8 @@ from typing import Any
 from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape
 from evergraph.nn.keras import state
-from evergraph.nn.layers.keras_layer import KerasLayer, snake_case
+from evergraph.nn.layers.keras_layer import Call, KerasLayer, snake_case
+from evergraph.nn.models import topology
 
 _RENAMED = {
     "W_constraint": "kernel_constraint", "W_regularizer": "kernel_regularizer",
@@ -53,6 +54,18 @@ def _plain_shapes(inputs: Any) -> Any:
     return inputs.shape.sizes
 
 
+def with_keras_shapes(tensors: Any) -> Any:
+    for each in topology.tensors_in(tensors):
+        vars(each)["_keras_shape"] = each.shape.sizes
+    return tensors
+
+
+def Input(*args: Any, **kwargs: Any) -> Any:
+    """Keras 2.2 takes `batch_shape` second."""
+    given = dict(zip(("shape", "batch_shape", "name", "dtype", "sparse", "tensor"), args))
+    return with_keras_shapes(topology.Input(**given, **kwargs))
+
+
 class StandsFor(type):
     """Whatever is an instance of the tf.keras class is one of its stand-in too."""
 
@@ -94,6 +107,9 @@ class _Habits(KerasLayer):
             ):
                 y.set_shape(shape)
         return outputs
+
+    def _record(self, call: Call) -> Any:
+        return with_keras_shapes(super()._record(call))
 
 
 class _OwnsWeights(_Habits):

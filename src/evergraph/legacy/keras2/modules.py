@@ -49,6 +49,8 @@ def _making_stand_ins(load: Any) -> Any:
 _OWN: dict[str, dict[str, Any]] = {
     "": {"__version__": "2.2.4"},
     "backend": {
+        "control_flow_ops": _namespace.find_module("python.ops.control_flow_ops"),
+        "tensor_array_ops": _namespace.find_module("python.ops.tensor_array_ops"),
         "identity": v1.identity,
         "image_dim_ordering": _image_dim_ordering,
         "is_tensor": v1.is_tensor,
@@ -81,6 +83,8 @@ class _Module(ModuleType):
         if name not in own and find(f"{path}.{name}".lstrip(".")):
             return importlib.import_module(f"{self.__name__}.{name}")
         found: Any = own[name] if name in own else getattr(source, name)
+        if found is Input:
+            return layers.Input
         if KerasLayer in getattr(found, "__mro__", ()) and found is not InputLayer:
             return found if path == "metrics" else _MODELS.get(name) or layers.stand_in(found)
         return found

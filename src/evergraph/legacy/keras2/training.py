@@ -5,9 +5,10 @@ from typing import Any
 from evergraph import ops
 from evergraph.graph import convert_to_tensor
 from evergraph.legacy.keras2.layers import stand_in
-from evergraph.nn.keras import optimizers as builtin
+from evergraph.nn.keras import optimizers as builtin, state
+from evergraph.nn.layers.keras_layer import downstream
 from evergraph.nn.layers.settings import bound, signature_of
-from evergraph.nn.models import model, sequential
+from evergraph.nn.models import hdf5, model, sequential
 
 _MOMENTS = {"beta_1": 0.9, "beta_2": 0.999, "epsilon": None}
 _ARGUMENTS: dict[Any, dict[str, Any]] = {
@@ -50,8 +51,21 @@ def get_optimizer(identifier: Any) -> Any:
 
 
 class _Trains:
+    @property
+    def uses_learning_phase(self: Any) -> bool:
+        phase = state.graph_state(self.outputs[0].graph).phase
+        return any(each.op in downstream(phase) for each in self.outputs)
+
     def compile(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         super().compile(get_optimizer(optimizer), *args, **kwargs)  # type: ignore[misc]
+
+    def _run_fit(self, loop: Any, epochs: range, validation: Any, frequency: Any) -> Any:
+        """Callbacks read the validation arrays from an attribute."""
+        for callback in loop.callbacks:
+            callback.validation_data = (
+                list(validation.feed.values()) if hasattr(validation, "feed") else None
+            )
+        return super()._run_fit(loop, epochs, validation, frequency)  # type: ignore[misc]
 
     def fit_generator(self, *args: Any, **kwargs: Any) -> Any:
         renamed = {
@@ -66,6 +80,11 @@ class _Trains:
                 source, "batch_size", 1
             )
         return super().fit_generator(*args, **given)  # type: ignore[misc]
+
+    def load_weights(
+        self, filepath: Any, by_name: bool = False, skip_mismatch: bool = False
+    ) -> None:
+        hdf5.load_weights(self, filepath, by_name, skip_mismatch)
 
     def save_weights(self, filepath: Any, overwrite: bool = True) -> None:
         super().save_weights(filepath, overwrite, "h5")  # type: ignore[misc]

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,32 @@ class Callback:
     on_train_end: Any = _nothing
     on_test_begin = on_test_end = on_test_batch_begin = on_test_batch_end = _nothing
     on_predict_begin = on_predict_end = on_predict_batch_begin = on_predict_batch_end = _nothing
+
+
+class CallbackList:
+    """Passes each hook on to its callbacks."""
+
+    def __init__(self, callbacks: Any = None) -> None:
+        self.callbacks = list(callbacks or ())
+
+    def append(self, callback: Callback) -> None:
+        self.callbacks.append(callback)
+
+    def __iter__(self) -> Iterator[Callback]:
+        return iter(self.callbacks)
+
+    def __getattr__(self, hook: str) -> Callable[..., None]:
+        if not hook.startswith(("on_", "set_")):
+            raise AttributeError(f"'CallbackList' object has no attribute {hook!r}")
+
+        def tell(*args: Any, **kwargs: Any) -> None:
+            # A hook is always given its logs, which follow the epoch or batch if there is one.
+            if not kwargs and len(args) == ("epoch" in hook or "batch" in hook):
+                args = (*args, {})
+            for callback in self.callbacks:
+                getattr(callback, hook)(*args, **kwargs)
+
+        return tell
 
 
 class History(Callback):

@@ -87,7 +87,9 @@ def _write_layers(group: Any, model: Any) -> None:
         _write_values(group.require_group(layer.name), _stored_order(layer))
 
 
-def _read_layers(group: Any, model: Any, by_name: bool = False) -> None:
+def _read_layers(
+    group: Any, model: Any, by_name: bool = False, skip_mismatch: bool = False
+) -> None:
     """Checks every shape before it changes any variable."""
     stored = {name: _read_values(group[name]) for name in _read_names(group, "layer_names")}
     layers = [layer for layer in model.layers if layer.weights]
@@ -104,11 +106,15 @@ def _read_layers(group: Any, model: Any, by_name: bool = False) -> None:
     for layer, values in matched:
         variables = _stored_order(layer)
         wanted, found = [x.shape.sizes for x in variables], [x.shape for x in values]
-        if wanted != found:
-            raise ValueError(
-                f"Layer {layer.name!r} has weights of shapes {wanted}, but the file has {found}."
-            )
-        pairs += zip(variables, values)
+        if wanted == found:
+            pairs += zip(variables, values)
+            continue
+        complaint = (
+            f"Layer {layer.name!r} has weights of shapes {wanted}, but the file has {found}."
+        )
+        if not (by_name and skip_mismatch):
+            raise ValueError(complaint)
+        logging.warning(f"{complaint} It is skipped.")
     state.batch_set_value(pairs)
 
 
@@ -117,14 +123,17 @@ def save_weights(model: Any, path: Any) -> None:
         _write_layers(file, model)
 
 
-def load_weights(model: Any, path: Any, by_name: bool) -> None:
+def load_weights(model: Any, path: Any, by_name: bool, skip_mismatch: bool = False) -> None:
     with _reading(path) as file:
         if not model.built:
             raise ValueError(
                 "Unable to load HDF5 weights into a model that is not built. Call it first."
             )
         _read_layers(
-            file if "layer_names" in file.attrs else file.get("model_weights", file), model, by_name
+            file if "layer_names" in file.attrs else file.get("model_weights", file),
+            model,
+            by_name,
+            skip_mismatch,
         )
 
 

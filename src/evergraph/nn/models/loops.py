@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evergraph.base import logging
-from evergraph.nn.keras.callbacks import History
+from evergraph.nn.keras.callbacks import CallbackList, History
 from evergraph.nn.keras.progress import Progbar
 from evergraph.nn.models.batches import Batches
 from evergraph.nn.models.feeding import sample_count
@@ -20,24 +20,22 @@ class Loop:
         self, model: Any, mode: str, batches: Batches, callbacks: Any, verbose: int
     ) -> None:
         self.model, self.mode, self.batches, self.verbose = model, mode, batches, verbose
-        self.callbacks = list(callbacks or ())
+        self.callbacks = CallbackList(callbacks)
         self._bar: Any = None
         self._done = 0
 
     def _tell(self, hook: str, *args: Any) -> None:
-        for callback in self.callbacks:
-            getattr(callback, f"on_{hook}")(*args)
+        getattr(self.callbacks, f"on_{hook}")(*args)
 
     def _introduce(self, names: list[str], epochs: int = 1, validates: bool = False) -> None:
         batches = self.batches
-        for callback in self.callbacks:
-            callback.set_model(self.model)
-            callback.set_params({
-                "batch_size": batches.batch_size, "epochs": epochs, "steps": batches.steps,
-                "samples": batches.samples or batches.steps, "verbose": self.verbose,
-                "do_validation": validates,
-                "metrics": names + [f"val_{name}" for name in names if validates],
-            })  # fmt: skip
+        self.callbacks.set_model(self.model)
+        self.callbacks.set_params({
+            "batch_size": batches.batch_size, "epochs": epochs, "steps": batches.steps,
+            "samples": batches.samples or batches.steps, "verbose": self.verbose,
+            "do_validation": validates,
+            "metrics": names + [f"val_{name}" for name in names if validates],
+        })  # fmt: skip
 
     def _sweep(self, feeds: Any) -> Any:
         """One pass. Gives the batches' predictions, or else the logs of the whole pass."""

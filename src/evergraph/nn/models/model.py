@@ -232,9 +232,11 @@ class Model(Network):
                 "test", validation_data, batch_size, _whole(validation_steps), workers
             )
         chosen = range(initial_epoch, epochs if nb_epoch is None else nb_epoch)
-        return Loop(self, "train", training, callbacks, verbose).fit(
-            chosen, validation, validation_freq
-        )
+        loop = Loop(self, "train", training, callbacks, verbose)
+        return self._run_fit(loop, chosen, validation, validation_freq)
+
+    def _run_fit(self, loop: Loop, epochs: range, validation: Any, frequency: Any) -> Any:
+        return loop.fit(epochs, validation, frequency)
 
     def evaluate(
         self, x: Any = None, y: Any = None, batch_size: Any = None, verbose: int = 1,

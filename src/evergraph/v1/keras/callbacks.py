@@ -2,6 +2,7 @@
 
 from evergraph.nn.keras.callbacks import (
     Callback,
+    CallbackList,
     CSVLogger,
     EarlyStopping,
     History,
