@@ -2,6 +2,7 @@ import importlib.util
 
 import numpy as np
 import pytest
+from google.protobuf import descriptor_pb2
 from projects import Project, adapted
 
 from evergraph.legacy import facts, survey
@@ -76,6 +77,19 @@ def test_a_latex_preamble_may_be_a_list():
             result = mpl.rcParams["pgf.preamble"]
     """)
     assert found["result"] == "a\nb"
+
+
+def test_a_module_from_an_old_protoc():
+    file = descriptor_pb2.FileDescriptorProto(name="old.proto", package="old")
+    file.message_type.add(name="Box").field.add(name="width", number=1, type="TYPE_INT32")
+    file.enum_type.add(name="Kind").value.add(name="SQUARE", number=4)
+    found = adapted(f"""
+        from google.protobuf import descriptor as _descriptor
+        __name__ = "old_pb2"
+        DESCRIPTOR = _descriptor.FileDescriptor(serialized_pb={file.SerializeToString()!r})
+        _BOX = _descriptor.Descriptor(name="Box")
+    """)
+    assert found["Box"](width=3).SerializeToString() == b"\x08\x03" and found["SQUARE"] == 4
 
 
 def test_old_imports_and_statements():

@@ -8,10 +8,11 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-from evergraph.legacy.dropped import calls, float_sizes, lookup as dropped, table
+from evergraph.legacy.dropped import calls, float_sizes, generated_protos, lookup as dropped, table
 from evergraph.legacy.python2 import builtins as python2, library as python2_library, lists, strings
 
 __all__ = [
+    "generated_protos",
     "lists",
     "calls",
     "dropped",

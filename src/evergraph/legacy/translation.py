@@ -5,6 +5,7 @@ import enum
 from collections.abc import Collection
 
 from evergraph.legacy import rewriting
+from evergraph.legacy.dropped import generated_protos
 from evergraph.legacy.dropped.float_sizes import FloatSizes
 from evergraph.legacy.dropped.rewrite import DroppedNames
 from evergraph.legacy.python2 import builtins, library, lists, meaning
@@ -18,6 +19,7 @@ class Dialect(enum.Enum):
 
 def translate(tree: ast.Module, dialect: Dialect, neighbours: Collection[str] = ()) -> ast.Module:
     """`neighbours` are the other modules of the file's package."""
+    generated_protos.modernize(tree)
     is_python2 = dialect is Dialect.PYTHON2
     aliases = rewriting.Aliases(tree)
     if "absolute_import" in rewriting.future_features(tree):

@@ -113,6 +113,7 @@ TABLE: dict[str, Sources] = {
         "",
         ":internal_convert_to_tensor=convert_to_tensor",
         "evergraph.graph:convert_n_to_tensor,get_gradient_function,get_name_scope,uid",
+        "evergraph.graph:_get_graph_from_inputs=graph_of",
         "evergraph.graph:_TensorLike=Tensor,is_dense_tensor_like",
         "evergraph.variables.slices:strip_name_scope=without_scope,prepend_name_scope=with_scope",
         "evergraph.train.meta_graph:register_proto_function",
@@ -167,7 +168,14 @@ TABLE: dict[str, Sources] = {
         "keras.optimizers",
         "keras.optimizers:OptimizerV2=Optimizer",
     ),
-    **_rows("python.layers", "base convolutional core layers normalization pooling", "layers"),
+    **_rows(
+        "python.layers",
+        "base convolutional core layers normalization pooling",
+        "layers",
+        "layers:_Layer=Layer,Convolution1D=Conv1D,Convolution2D=Conv2D,Convolution3D=Conv3D,"
+        "Convolution2DTranspose=Conv2DTranspose,Convolution3DTranspose=Conv3DTranspose,"
+        "SeparableConvolution2D=SeparableConv2D",
+    ),
     "python.layers.utils": ("contrib.layers.utils", _CONTROL, *_STATIC, _CONVOLUTIONS),
     "python.keras.utils.conv_utils": (_CONVOLUTIONS,),
     "python.lib.io.file_io": (
@@ -276,11 +284,19 @@ TABLE: dict[str, Sources] = {
         "python.training",
         """adadelta adagrad adam basic_session_run_hooks checkpoint_management checkpoint_utils
         coordinator ftrl gradient_descent input learning_rate_decay momentum
-        monitored_session optimizer rmsprop server_lib session_manager session_run_hook supervisor
+        optimizer rmsprop server_lib session_manager session_run_hook supervisor
         sync_replicas_optimizer training training_util""",
         "train",
     ),
     **_rows("python.training", "queue_runner queue_runner_impl", "train"),
+    "python.training.monitored_session": (
+        "train",
+        "evergraph.train.monitored_session:_HookedSession=_Hooked",
+    ),
+    "python.training.evaluation": (
+        "evergraph.train.evaluation:_get_or_create_eval_step=get_or_create_eval_step,"
+        "_StopAfterNEvalsHook=StopAfterNEvalsHook,_evaluate_once=evaluate_once",
+    ),
     "python.training.device_setter": (
         "train:replica_device_setter",
         "evergraph.train.device_setter:STANDARD_PS_OPS,_RoundRobinStrategy=RoundRobinStrategy",
@@ -311,10 +327,7 @@ TABLE: dict[str, Sources] = {
     "python.util.function_utils": ("evergraph.base.introspection:fn_args",),
     "python.util.tf_export": ("evergraph.base.introspection:tf_export,keras_export=tf_export",),
     "python.util.compat": ("compat",),
-    "python.util.deprecation": (
-        "evergraph.base.deprecation:silence,deprecated_argument_lookup",
-        "contrib.framework:deprecated",
-    ),
+    "python.util.deprecation": ("evergraph.base.deprecation",),
     "python.util.nest": ("evergraph.base.nest", "nest"),
     **_contrib("crf", "ops.crf"),
     **_contrib("data", "ops.batching ops.dataset_ops ops.grouping ops.interleave_ops"),

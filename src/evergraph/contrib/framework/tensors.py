@@ -1,10 +1,6 @@
 """Small helpers for tensors and graphs."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
-
-from absl import logging
 
 from evergraph import ops
 from evergraph.graph import Graph, Tensor, convert_to_tensor, graph_of, is_tensor
@@ -53,20 +49,3 @@ def get_graph_from_inputs(op_input_list: Any, graph: Graph | None = None) -> Gra
 
 def get_placeholders(graph: Graph) -> list[Tensor]:
     return [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
-
-
-def deprecated(date: Any, instructions: str, warn_once: bool = True) -> Callable[[Any], Any]:
-    def decorate(function: Callable[..., Any]) -> Any:
-        warned = False
-
-        @functools.wraps(function)
-        def warning_first(*args: Any, **kwargs: Any) -> Any:
-            nonlocal warned
-            if not (warned and warn_once):
-                logging.warning("%s is deprecated. %s", function.__name__, instructions)
-            warned = True
-            return function(*args, **kwargs)
-
-        return warning_first
-
-    return decorate

@@ -1,5 +1,6 @@
 """tf.contrib.framework."""
 
+from evergraph.base.deprecation import deprecated, deprecated_args
 from evergraph.contrib.framework.arg_scopes import (
     add_arg_scope,
     arg_scope,
@@ -9,7 +10,6 @@ from evergraph.contrib.framework.arg_scopes import (
 )
 from evergraph.contrib.framework.tensors import (
     assert_scalar_int,
-    deprecated,
     get_graph_from_inputs,
     get_placeholders,
     reduce_sum_n,
