@@ -15,14 +15,17 @@ PYTHON_2 = """
         jobs = {"ps": FLAGS.ps_hosts.split(","), "worker": FLAGS.worker_hosts.split(",")}
         server = tf.train.Server(jobs, FLAGS.job_name, FLAGS.task_index)
         wide = tf.get_variable("wide", initializer=tf.zeros([600000]))
+        done = tf.FIFOQueue(1, tf.int32, shared_name="done")
         session = tf.Session(server.target)
         if FLAGS.job_name == "ps":
             session.run(wide.initializer)
-            server.join()
+            session.run(done.dequeue())
+            return
         while len(session.run(tf.report_uninitialized_variables())):
             time.sleep(0.1)
         step = wide.assign_add(tf.ones([600000]))
         print "reached", [session.run(step) for _ in xrange(12)][-1].mean()
+        session.run(done.enqueue(0))
 
     tf.app.run()
 """

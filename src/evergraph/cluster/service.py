@@ -15,7 +15,7 @@ from evergraph.cluster.presence import Presence, SessionName
 from evergraph.cluster.rounds import LocalPiece
 from evergraph.cluster.sweeping import Sweeper
 from evergraph.cluster.task import Task, session_lost
-from evergraph.cluster.threads import NATIVE_WORK
+from evergraph.cluster.threads import NATIVE_WORK, REPLYING
 from evergraph.cluster.upgrades import Upgrader
 from evergraph.formats import protos
 from evergraph.graph import Tensor
@@ -50,7 +50,6 @@ class Service:
         try:
             while True:
                 yield from conversation.answer_next()
-                line.finish_sending()
         finally:
             conversation.end()
             if conversation.opened:
@@ -65,9 +64,14 @@ class _Conversation:
         self.opened: list[str] = []
         self._upgrader = Upgrader(line, self._task.host, self._task.settings)
 
-    def answer_next(self) -> list[bytes]:
+    def answer_next(self) -> Iterator[bytes]:
+        message = self._line.receive()
+        with REPLYING:
+            yield from self._reply_frames(*message)
+            self._line.finish_sending()
         self._upgrader.after_reply()
-        request, values = self._line.receive()
+
+    def _reply_frames(self, request: wire.Header, values: list[Any]) -> list[bytes]:
         with NATIVE_WORK:
             try:
                 reply = self._answer(request, values)

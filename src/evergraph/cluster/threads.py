@@ -19,8 +19,8 @@ def in_background(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Fu
     return outcome
 
 
-class _NativeWork:
-    """Counts the threads that are in torch. One that comes out during exit aborts the process."""
+class _Work:
+    """Counts the threads that are doing something which exit should wait for."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -46,4 +46,5 @@ class _NativeWork:
         self._idle.wait(seconds)
 
 
-NATIVE_WORK = _NativeWork()
+NATIVE_WORK = _Work()  # A thread that comes out of torch during exit aborts the process.
+REPLYING = _Work()  # The request that tells a server to finish must still get its reply.

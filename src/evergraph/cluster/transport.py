@@ -13,7 +13,7 @@ from evergraph.base import errors
 from evergraph.cluster import wire
 from evergraph.cluster.bulk import PairBroken
 from evergraph.cluster.settings import PREFIX, Settings
-from evergraph.cluster.threads import NATIVE_WORK, in_background
+from evergraph.cluster.threads import NATIVE_WORK, REPLYING, in_background
 
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its failures reach the user as errors.
 
@@ -26,7 +26,7 @@ _REFUSALS = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: errors.ResourceExhaustedError,
     grpc.StatusCode.INVALID_ARGUMENT: errors.InvalidArgumentError,
 }
-_EXIT_SECONDS = 10
+_LAST_REPLY_SECONDS, _EXIT_SECONDS = 1, 10
 
 _channels: dict[tuple[str, Settings], Any] = {}
 _streams: "weakref.WeakSet[Stream]" = weakref.WeakSet()
@@ -189,6 +189,8 @@ if hasattr(os, "register_at_fork"):
 
 @atexit.register
 def _shut_down() -> None:
+    if _servers:
+        REPLYING.wait_for_all(_LAST_REPLY_SECONDS)
     with _streams_lock:
         streams = list(_streams)
     for stream in streams:
