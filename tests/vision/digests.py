@@ -1,7 +1,7 @@
 """What an expression builds and computes, as data that can be recorded and compared.
 
 The same code runs on Evergraph and on TensorFlow, so it keeps to Python 3.7. To record again, run
-`python -m vision.digests [FAMILY ...]` from tests/ with TensorFlow 1.15 installed.
+`python -m vision.digests [FAMILY ...]` from tests/ with TensorFlow 1.15, or 1.8 for `gan`.
 """
 
 import json
@@ -52,6 +52,10 @@ def _vocabulary(tf, inputs):
         "image": lambda *shape, seed=0: fixed(*shape, seed=seed, low=0.0),
         "flag": lambda value: tf.placeholder_with_default(value, ()),
         "within": within,
+        "generate": lambda z: tf.layers.dense(
+            tf.concat(z, -1), 3, tf.tanh, kernel_regularizer=tf.nn.l2_loss
+        ),
+        "judge": lambda v, _: tf.layers.dense(v, 1),
     }
 
 
@@ -72,7 +76,11 @@ def digest(tf, expression):
     with tf.Graph().as_default() as graph, tf.Session() as session:
         inputs = []
         built = eval(expression, _vocabulary(tf, inputs))
-        outputs = [tf.convert_to_tensor(y) for y in tf.nest.flatten(built) if y is not None]
+        outputs = [
+            tf.convert_to_tensor(y)
+            for y in tf.contrib.framework.nest.flatten(built)
+            if y is not None
+        ]
         outputs += graph.get_collection("regularization_losses")
         variables = tf.global_variables()
         floats = [tf.reduce_sum(tf.sin(y)) for y in outputs if y.dtype == tf.float32]

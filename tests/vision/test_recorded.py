@@ -1,4 +1,4 @@
-"""Each expression builds and computes on Evergraph what it did on TensorFlow 1.15."""
+"""Each expression builds and computes on Evergraph what it did on TensorFlow."""
 
 import functools
 import json

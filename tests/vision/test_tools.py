@@ -100,3 +100,24 @@ def test_internal_paths_import_in_any_order(tmp_path):
         print(resnet_v1.resnet_v1_50.__name__)
     """
     assert Project(tmp_path).run(program).stdout == "resnet_v1_50\n"
+
+
+def test_a_gan_trains_each_network_in_its_turn(tmp_path):
+    gan = tf.contrib.gan
+    model = gan.gan_model(
+        lambda z: z + tf.get_variable("shift", initializer=0.0),
+        lambda x, _: x * tf.get_variable("slope", initializer=0.0),
+        *(tf.ones([2, 1]), tf.zeros([2, 1])),
+    )
+    descent = tf.train.GradientDescentOptimizer(0.25)
+    steps = gan.gan_train_ops(model, gan.gan_loss(model), descent, descent)
+    turns = gan.get_sequential_train_hooks(gan.GANTrainSteps(1, 2))
+    gan.gan_train(steps, str(tmp_path), turns, hooks=[tf.train.StopAtStepHook(2)])
+    stored = tf.train.load_checkpoint(str(tmp_path)).get_tensor
+    assert (stored("Generator/shift"), stored("Discriminator/slope")) == (0.125, 0.9375)
+
+
+def test_a_full_pool_gives_older_values():
+    x = tf.placeholder(tf.int32, ())
+    pooled = tf.contrib.gan.features.tensor_pool(x, 1, 1.0)
+    assert [run(pooled, {x: value}) for value in (1, 2, 3)] == [1, 1, 2]

@@ -136,6 +136,11 @@ NAMES = {
         to_scipy_sparse_matrix""",
         ".tables",
     ),
+    **_each(
+        "tensorboard.summary",
+        "custom_scalar custom_scalar_pb pr_curve pr_curve_pb pr_curve_streaming_op",
+        "tensorboard.summary.v1",
+    ),
     **_each("collections", _ABSTRACT_CLASSES, "collections.abc"),
     **_each("base64", "decodestring=decodebytes encodestring=encodebytes", "base64"),
     "cgi.escape": ".standard:escape_html",
