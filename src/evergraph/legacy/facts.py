@@ -76,7 +76,6 @@ class _Reader:
         self._stars = [n.module or "" for n in ast.walk(tree) if _is_star_import(n)]  # type: ignore[attr-defined]
         self._has_print_statement = "print_function" not in rewriting.future_features(tree)
         self._divides_truly = "division" in rewriting.future_features(tree)
-        self._lists = set(lists.used_as_lists(tree))
         self._reads_flag_objects = False
         pending: list[tuple[ast.AST, bool]] = [(tree, False)]
         while pending:
@@ -89,6 +88,9 @@ class _Reader:
 
     def _read(self, node: ast.AST, guarded: bool) -> bool:
         """Returns whether the node's children are still to be read."""
+        lazy = lists.builtin_used_as_list(node, self._bound)
+        if lazy and not guarded and not self._has_foreign_builtins():
+            self._python2(f"{lazy}() as a list", getattr(node, "lineno", 1))
         match node:
             case ast.Import():
                 for alias in node.names:
@@ -163,8 +165,6 @@ class _Reader:
             return
         if name == "super" and not node.args:
             self._python3("super()", node.lineno)
-        if name in lists.BUILTINS and node in self._lists and not self._has_foreign_builtins():
-            self._python2(f"{name}() as a list", node.lineno)
         is_quotient = any(isinstance(getattr(each, "op", None), ast.Div) for each in node.args)
         if name == "range" and name not in self._bound and is_quotient and not self._divides_truly:
             self._python2("range() of a quotient", node.lineno)

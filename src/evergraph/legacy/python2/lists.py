@@ -1,6 +1,6 @@
-"""Finds the results of `map`, `range`, `keys` and the like that a module goes on to use as lists.
+"""Python 2 that parses as Python 3: `map`, `range`, `keys` and the like, used as lists.
 
-Python 3 fails at each such use, so one is evidence of Python 2, and mending it changes no meaning.
+A result becomes a list only where the file goes on to do what an iterator or a view cannot.
 """
 
 import ast
@@ -9,66 +9,89 @@ from typing import Any
 
 from evergraph.legacy import rewriting
 
-BUILTINS = frozenset({"filter", "map", "range", "zip"})
-_VIEWS = frozenset({"items", "keys", "values"})
-_LAZY = (filter, map, range, zip, *(type(getattr({}, view)()) for view in _VIEWS))
+_BUILTINS = {"filter", "map", "range", "zip"}
+_VIEWS = {"items", "keys", "values"}
+_LAZY = (filter, map, range, zip, type({}.items()), type({}.keys()), type({}.values()))
 _CHANGING_METHODS = {"append", "extend", "insert", "pop", "remove", "reverse", "sort"}
-_ARRAY_MAKERS = {"array", "asarray"}
+_READING_METHODS = {"count", "index"}
+_READING_FUNCTIONS = {"argmax", "argsort", "array", "asarray", "choice", "mean", "reversed", "std"}
+
+# What a use needs, each more than the one before.
+_SIZE, _ORDER, _CHANGE = range(3)
 
 
-def _kind(node: ast.AST) -> str | None:
+def as_list(value: Any) -> Any:
+    return list(value) if isinstance(value, _LAZY) else value
+
+
+def _needs(node: ast.AST) -> Iterator[tuple[ast.expr, int]]:
     match node:
-        case ast.Call(ast.Name(name)) if name in BUILTINS:
-            return name
+        case ast.Subscript(value, _, context):
+            yield value, _ORDER if isinstance(context, ast.Load) else _CHANGE
+        case ast.BinOp(left, ast.Add() | ast.Mult(), right) | ast.AugAssign(left, ast.Add(), right):
+            yield left, _CHANGE
+            if isinstance(node, ast.BinOp):
+                yield right, _CHANGE
+        case ast.Call(function, arguments):
+            name = getattr(function, "id", None) or getattr(function, "attr", None)
+            if isinstance(function, ast.Attribute) and name in _CHANGING_METHODS | _READING_METHODS:
+                yield function.value, _CHANGE if name in _CHANGING_METHODS else _ORDER
+            elif arguments and name in _READING_FUNCTIONS | {"len", "shuffle"}:
+                yield arguments[0], {"len": _SIZE, "shuffle": _CHANGE}.get(str(name), _ORDER)
+
+
+def _least_unmet_need(node: ast.AST, rebound: set[str | None]) -> int | None:
+    match node:
+        case ast.Call(ast.Name(name)) if name in _BUILTINS and name not in rebound:
+            return _CHANGE if name == "range" else _SIZE
         case ast.Call(ast.Attribute(attr=name), [], []) if name in _VIEWS:
-            return name
+            return _ORDER
     return None
 
 
-def _uses(node: ast.AST) -> Iterator[tuple[ast.expr, frozenset[str]]]:
-    """The operands that `node` treats as lists, each with the kinds that can stand that."""
-    sized, nothing = _VIEWS | {"range"}, frozenset[str]()
-    match node:
-        case ast.Subscript(value, ctx=context):
-            yield value, frozenset({"range"}) if isinstance(context, ast.Load) else nothing
-        case ast.BinOp(left, ast.Add(), right):
-            yield from ((left, nothing), (right, nothing))
-        case ast.Call(ast.Attribute(owner, name)) if name in _CHANGING_METHODS:
-            yield owner, nothing
-        case ast.Call(ast.Name("len"), [value]):
-            yield value, sized
-        case ast.Call(ast.Name("shuffle") | ast.Attribute(attr="shuffle"), [value]):
-            yield value, nothing
-        case ast.Call(ast.Attribute(attr=name), [value, *_]) if name in _ARRAY_MAKERS:
-            yield value, frozenset({"range"})
-
-
-def used_as_lists(tree: ast.Module) -> Iterator[ast.Call]:
-    own = {rewriting.bound_name(node) for node in ast.walk(tree)} & BUILTINS
-    for scope in (n for n in ast.walk(tree) if isinstance(n, ast.Module | ast.FunctionDef)):
-        nodes = list(rewriting.within_scope(scope))
-        bound = [rewriting.bound_name(node) for node in nodes]
-        # A name that is bound twice may hold something else by the time that it is used.
-        held = {
-            node.targets[0].id: node.value
-            for node in nodes
-            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
-            if _kind(node.value) and bound.count(node.targets[0].id) == 1
-        }
-        for operand, able in (use for node in nodes for use in _uses(node)):
-            source = held.get(operand.id, operand) if isinstance(operand, ast.Name) else operand
-            if isinstance(source, ast.Call) and _kind(source) not in {None, *able, *own}:
-                yield source
+def builtin_used_as_list(node: ast.AST, rebound: set[str | None]) -> str | None:
+    """The builtin whose result `node` uses on the spot, in a way that Python 3 refuses."""
+    for operand, need in _needs(node):
+        match operand, _least_unmet_need(operand, rebound):
+            # An array can be added to a range.
+            case ast.Call(ast.Name(name)), int(unmet) if not isinstance(node, ast.BinOp):
+                if need >= unmet:
+                    return name
+    return None
 
 
 class Lists(ast.NodeTransformer):
     def __init__(self, tree: ast.Module) -> None:
-        self._calls = set(used_as_lists(tree))
+        self._rebound = {rewriting.bound_name(node) for node in ast.walk(tree)}
+        self._wanted: set[ast.AST] = set()
+        scopes = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+        for scope in (tree, *scopes):
+            self._find(scope, is_module=scope is tree)
+
+    def _find(self, scope: ast.AST, is_module: bool) -> None:
+        """A module's variables, and attributes such as `self.x`, are used all over the file."""
+        nodes = list(ast.walk(scope))
+        most: dict[Any, int] = {}
+        for used, need in (each for node in nodes for each in _needs(node)):
+            key = rewriting.dotted(used) or used
+            most[key] = max(need, most.get(key, need))
+        stepped = {
+            rewriting.dotted(node.args[0])
+            for node in nodes
+            if isinstance(node, ast.Call) and rewriting.dotted(node.func) == "next" and node.args
+        }
+        own = set(rewriting.within_scope(scope))
+        for node in nodes:
+            source: ast.AST = node
+            keys: list[Any] = [node]
+            if isinstance(node, ast.Assign):
+                names = {rewriting.dotted(each) or "" for each in node.targets} - stepped
+                source = node.value
+                keys = [name for name in names if node in own or (is_module and "." in name)]
+            limit = _least_unmet_need(source, self._rebound)
+            if limit is not None and any(most.get(key, -1) >= limit for key in keys):
+                self._wanted.add(source)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        return rewriting.call("lists.listed", node, node) if node in self._calls else node
-
-
-def listed(value: Any) -> Any:
-    return list(value) if isinstance(value, _LAZY) else value
+        return rewriting.call("lists.as_list", node, node) if node in self._wanted else node
