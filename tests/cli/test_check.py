@@ -72,3 +72,27 @@ def test_a_supported_program_passes(project, capsys, monkeypatch):
         0,
         "TensorFlow: 1.4 to 1.15\nPython: 3\n0 problems in 1 file\n",
     )
+
+
+def test_a_notebook_is_read_with_its_own_line_numbers(project, capsys, monkeypatch):
+    sources = ["%matplotlib inline\n", "import tensorflow as tf"], ["!ls\n", "tf.absent()"]
+    cells = [{"cell_type": "code", "source": each} for each in sources]
+    text = json.dumps({"cells": [{"cell_type": "markdown", "source": ["tf.no"]}, *cells]}, indent=1)
+    project.write("lesson.ipynb", text)
+    project.write("damaged.ipynb", "[]")
+    status, output = check(project.folder, capsys, monkeypatch, "--json")
+    damaged, absent = json.loads(output)["problems"]
+    assert (status, damaged["kind"], absent["name"]) == (1, "unreadable", "tensorflow.absent")
+    assert "tf.absent" in text.splitlines()[absent["line"] - 1]
+
+
+def test_an_eager_program_does_not_pass(project, capsys, monkeypatch):
+    script = project.write("train.py", "import tensorflow as tf\ntf.enable_eager_execution()")
+    status, output = check(script, capsys, monkeypatch)
+    assert status == 1 and "train.py:2: tf.enable_eager_execution is refused" in output
+
+
+def test_a_cells_variable_name_tells_the_release(project, capsys, monkeypatch):
+    source = "import tensorflow as tf\ntf.get_variable('basic_lstm_cell/weights')"
+    _, output = check(project.write("train.py", source), capsys, monkeypatch)
+    assert output.startswith("TensorFlow: 1.0 to 1.1 ")

@@ -17,13 +17,11 @@ def main(arguments: list[str]) -> int:
         prog="evergraph check",
         description="Lists every unsupported name and missing package. The status is 1 if any.",
     )
-    parser.add_argument("path", help="a folder, or a script to follow the imports of")
+    parser.add_argument("path", help="a folder, or a script or notebook to follow the imports of")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     options = parser.parse_args(arguments)
     if not os.path.exists(options.path):
         parser.error(f"there is no file or folder {options.path!r}")
-    if options.path.endswith(".ipynb"):
-        parser.error("save the notebook as a script first: jupyter nbconvert --to script")
     # `python -m evergraph` puts the project on the path, where a library could import its files.
     sys.path[:] = [each for each in sys.path if os.path.abspath(each) != os.getcwd()]
     audit = Audit(options.path)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from evergraph.base import modes
 from evergraph.legacy import facts, survey
 from evergraph.legacy.dropped import lookup, table
 
@@ -112,6 +113,8 @@ def _missing_from_tensorflow(path: str) -> tuple[str, str] | None:
             _, asks, suggestion = str(error).partition(" Did you mean")
             shown = reached.replace("tensorflow", "tf", 1)
             return reached, f"{shown} is not implemented.{asks}{suggestion}"
+    if found is modes.enable_eager_execution or found is modes.enable_v2_behavior:
+        return reached, f"tf.{found.__name__} is refused: Evergraph only builds and runs graphs."
     return None
 
 
@@ -148,14 +151,17 @@ def _python_files(top: str) -> Iterator[str]:
             continue
         subfolders[:] = sorted(n for n in subfolders if n[0] != "." and n not in _SKIPPED_FOLDERS)
         yield from (
-            os.path.join(folder, n) for n in sorted(files) if n.endswith(".py") and n[0] != "."
+            os.path.join(folder, n)
+            for n in sorted(files)
+            if n.endswith((".py", ".ipynb")) and n[0] != "."
         )
 
 
 def _module_names(files: list[str], folder: str) -> set[str]:
     """Every name that the project could import itself by, given the right `sys.path`."""
     parent = os.path.dirname(folder)
-    names = {part for file in files for part in os.path.relpath(file, parent)[:-3].split(os.sep)}
+    paths = (os.path.relpath(file, parent).removesuffix(".py") for file in files)
+    names = {part for path in paths for part in path.split(os.sep)}
     is_package = os.path.isfile(os.path.join(folder, "__init__.py"))
     for each in (folder, parent) if is_package else (folder,):
         names |= {module.name for module in pkgutil.iter_modules([each])}

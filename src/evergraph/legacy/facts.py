@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evergraph.legacy import cache, rewriting, source, spellings
+from evergraph.legacy import cache, notebooks, rewriting, source, spellings
 from evergraph.legacy.dropped import table
 from evergraph.legacy.python2 import builtins as python2_builtins, lists
 
@@ -53,6 +53,8 @@ def of_file(filename: str) -> Facts:
     """Raises SyntaxError if the file is neither Python 2 nor 3."""
     with open(filename, "rb") as file:
         data = file.read()
+    if filename.endswith(".ipynb"):
+        return of_text(notebooks.code_of(data), filename)
     return cache.remembered(
         "facts", filename, data, lambda: of_text(source.decode(data, filename), filename)
     )
@@ -172,6 +174,9 @@ class _Reader:
         takes_its_arguments = len(node.args) == (method == "has_key")
         if method in _PYTHON2_METHODS - self._bound and takes_its_arguments:
             self._python2(f".{method}()", node.lineno)
+        match node.args:
+            case [ast.Constant(str(text)), *_] if method in ("get_variable", "get_tensor_by_name"):
+                self._release(spellings.of_variable(text), repr(text), node.lineno)
         if path:
             self._release(spellings.of_call(path, node), f"{path}(...)", node.lineno)
 

@@ -1,6 +1,7 @@
 """Which TensorFlow releases a file's spellings are possible in."""
 
 import ast
+import re
 
 from evergraph.base.releases import NEWEST, OLDEST, Release
 
@@ -71,6 +72,15 @@ def of_call(path: str, call: ast.Call) -> Span | None:
             return _ONLY_OLDEST if isinstance(first, ast.List | ast.Tuple) else None
         case name if name.endswith("_cross_entropy_with_logits") and "weighted" not in name:
             return _ONLY_OLDEST if call.args or "targets" in keywords else None
+    return None
+
+
+def of_variable(name: str) -> Span | None:
+    """For a name by which a program looks up a cell's own variable."""
+    if re.search(r"Cell/(\w+/)?Linear/(Matrix|Bias)(:0)?$", name):
+        return _ONLY_OLDEST
+    if found := re.search(r"(lstm|gru|rnn)_cell/(\w+/)?(weights|biases|kernel|bias)(:0)?$", name):
+        return ((1, 0), (1, 1)) if found[3] in ("weights", "biases") else ((1, 2), NEWEST)
     return None
 
 
