@@ -64,3 +64,14 @@ def test_a_large_tensor_is_restored_in_place_or_not_at_all(tmp_path, parts):
     with pytest.raises(tf.errors.DataLossError):
         saver.restore(session, prefix)
     assert session.run(tf.convert_to_tensor(v)).tolist() == (values * 2).tolist()
+
+
+def test_tensors_that_share_a_read_with_strings_are_restored_too(tmp_path):
+    variables = [tf.Variable([1.5]), tf.Variable([True]), tf.Variable("word")]
+    session = tf.Session()
+    session.run(tf.global_variables_initializer())
+    prefix = tf.train.Saver().save(session, str(tmp_path / "model"))
+    for count in (2, 3):
+        fresh = tf.Session()
+        tf.train.Saver(variables[:count]).restore(fresh, prefix)
+        assert fresh.run(variables[:count]) == [1.5, True, b"word"][:count]

@@ -22,7 +22,7 @@ def v1_files(pattern: str) -> list[str]:
         return [pattern]
     if shards := re.fullmatch(r"(.*)(-\?{5}-of-[\d?]{5})", pattern, re.DOTALL):
         pattern = glob.escape(shards[1]) + shards[2]
-    return sorted(glob.glob(pattern))
+    return [] if os.path.basename(pattern) in ("", ".") else sorted(glob.glob(pattern))
 
 
 def _main_files(prefix: str) -> list[str]:

@@ -71,8 +71,8 @@ class RunContext:
             return self.shared.get((op.attrs.get("container", ""), name, op.type), make)
         return self.own.get((op.attrs.get("container", ""), op.name, op.type), make)
 
-    def private(self, op: Operation, make: Callable[[], Kept]) -> Kept:
-        return self.own.get((None, op.name), make)
+    def private(self, op: Hashable, make: Callable[[], Kept]) -> Kept:
+        return self.own.get((None, op.name if isinstance(op, Operation) else op), make)
 
     def function(self, function: Function) -> Callable[..., Sequence[Any]]:
         return self.own.get((None, function), lambda: self.link(function))

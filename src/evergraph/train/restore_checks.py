@@ -13,7 +13,7 @@ from evergraph.ops.static import static_ints, static_value
 
 _READ_OPS = {"RestoreV2", "RestoreSlice", "Restore"}
 _MORE_LISTED = 10
-LARGE_BYTES = 128 << 20
+LARGE_BYTES = 32 << 20
 
 
 @dataclass
@@ -23,16 +23,23 @@ class Read:
     tensor: Tensor
 
     @property
-    def large_variable(self) -> Operation | None:
-        """The variable that gets this value as it is, if a second copy would be a burden."""
+    def variable(self) -> Operation | None:
+        """The variable that gets this value as it is, if it is plain numbers of a known shape."""
         op, *others = self.tensor.consumers() or [self.tensor.op]
-        if others or op.type != "Assign" or len(self.tensor.op.outputs) > 1:
+        if others or op.type != "Assign" or not op.attrs["validate_shape"]:
             return None
         target, dtype = op.inputs[0], self.tensor.dtype
-        is_plain = dtype.kind in "fiu" and dtype is not dtypes.bfloat16
-        if not (is_plain and op.attrs["validate_shape"] and target.op.type == "VariableV2"):
-            return None
-        return target.op if (target.shape.num_elements() or 0) * dtype.size > LARGE_BYTES else None
+        is_plain = dtype.kind in "bfiu" and dtype is not dtypes.bfloat16
+        is_known = target.op.type == "VariableV2" and target.shape.num_elements()
+        return target.op if is_plain and is_known else None
+
+
+def _are_best_read_in_place(reads: list[Read]) -> bool:
+    """An op reads all its tensors or none, so it can be left out only if all can be."""
+    variables = [read.variable for read in reads]
+    refs = [variable.outputs[0] for variable in variables if variable]
+    size = sum(math.prod(ref.shape.as_list()) * ref.dtype.size for ref in refs)
+    return len(refs) == len(reads) and size > LARGE_BYTES
 
 
 def _needed_by(root: Operation) -> dict[Operation, None]:
@@ -85,18 +92,25 @@ def _check_use(read: Read, shape: tuple[int, ...], needed: dict[Operation, None]
 
 
 def check_restore(reader: CheckpointReader, restore_op: Operation, filename: Tensor) -> list[Read]:
-    """Raises whatever error the restore would meet in the checkpoint. Gives what it reads."""
+    """Raises whatever error the restore would meet in the checkpoint.
+
+    Gives the reads that are so large that they should go straight into their variables.
+    """
     needed = _needed_by(restore_op)
     reads = sorted(_reads(needed, filename), key=lambda read: read.name)
     if missing := sorted({read.name for read in reads} - reader.tensors.keys()):
         _refuse_missing(reader, missing)
     for read in reads:
         _check_use(read, reader.check(read.name, read.spec, read.tensor.dtype), needed)
-    # A single read op checks all its bytes before any is assigned. Several need a first pass.
-    if len({read.tensor.op for read in reads}) > 1 or any(read.large_variable for read in reads):
+    by_op: dict[Operation, list[Read]] = {}
+    for read in reads:
+        by_op.setdefault(read.tensor.op, []).append(read)
+    large = [read for group in by_op.values() if _are_best_read_in_place(group) for read in group]
+    # A single read op checks all its bytes before any is assigned. Otherwise a first pass does.
+    if len(by_op) > 1 or large:
         for read in reads:
             reader.check(read.name, read.spec, contents=True)
-    return reads
+    return large
 
 
 def _refuse_missing(reader: CheckpointReader, missing: list[str]) -> None:

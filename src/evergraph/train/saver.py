@@ -275,8 +275,8 @@ class Saver:
             saver_def = self._saver_for(reader, sess.graph).saver_def
             restore_op = sess.graph.as_operation(saver_def.restore_op_name)
             filename = sess.graph.as_graph_element(saver_def.filename_tensor_name)
-            reads = restore_checks.check_restore(reader, restore_op, filename)
-            loaded = _loaded_in_place(sess, reader, reads)
+            large = restore_checks.check_restore(reader, restore_op, filename)
+            loaded = _loaded_in_place(sess, reader, large)
             sess.run(restore_op, {filename: os.fsencode(prefix), **loaded})
 
     def _saver_for(self, reader: CheckpointReader, graph: Graph) -> "Saver":
@@ -311,11 +311,10 @@ def _loaded_in_place(session: Any, reader: CheckpointReader, reads: list[Any]) -
     """Reads large tensors straight into their variables. Fed, they are not read a second time."""
     loaded = {}
     for read in reads if isinstance(session, Session) else ():
-        if variable := read.large_variable:
-            with session.memory_of(variable) as memory:
-                if memory is not None:
-                    reader.read_into(read.name, read.spec, memory)
-                    loaded[read.tensor] = memory
+        with session.memory_of(read.variable) as memory:
+            if memory is not None:
+                reader.read_into(read.name, read.spec, memory)
+                loaded[read.tensor] = memory
     return loaded
 
 

@@ -246,7 +246,7 @@ def _(x: Value, begin: list[int], end: list[int], strides: list[int], *, op: Ope
 @STRIDED_SLICE.string_kernel
 def _(x: np.ndarray, begin: Any, end: Any, strides: Any, *, op: Operation) -> np.ndarray:
     forward, flips = forward_index(x.shape, python_index(x.ndim, begin, end, strides, op.attrs))
-    return np.flip(x[(*forward, ...)], flips) if flips else x[(*forward, ...)]
+    return np.flip(x[(*forward, ...)], (*flips,)) if flips else x[(*forward, ...)]
 
 
 def _masks_of(op: Operation) -> dict[str, Any]:

@@ -31,8 +31,6 @@ TAKE.shape(lambda handles: [[None, None], [None], [None]])
 class _Lot:
     """One for a session. Numbers are never used twice, so all its maps can share it."""
 
-    name = "parked sparse tensors"
-
     def __init__(self) -> None:
         self.parked: dict[int, np.ndarray] = {}
         self._numbers = itertools.count()

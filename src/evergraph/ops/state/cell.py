@@ -85,7 +85,8 @@ class Cell:
         if not isinstance(new, torch.Tensor):
             self.value, self.lent = new, True
         elif old is not None and old.shape == new.shape and old.dtype == new.dtype:
-            self.writable().copy_(new)
+            if new.data_ptr() != old.data_ptr() or new.stride() != old.stride():
+                self.writable().copy_(new)
         elif new.device == self.device and _is_worth_adopting(new):
             self.value, self.lent = new.detach(), True
         else:
