@@ -116,3 +116,27 @@ def test_inception_stops_at_the_end_point_asked_for():
     y, _ = nets.inception.inception_v3_base(tf.zeros([1, 299, 299, 3]), "Mixed_5c")
     assert y.shape.as_list() == [1, 35, 35, 288]
     assert "InceptionV3/Mixed_5c/Branch_1/Conv_1_0c_5x5/weights" in names(slim.get_variables())
+
+
+@pytest.mark.parametrize(("given", "updates"), [({}, 8), ({"is_training": False}, 0)])
+def test_resnets_take_their_phase_from_an_old_arg_scope(given, updates):
+    block = nets.resnet_v1.resnet_v1_block("a", 1, 1, 1)
+    with slim.arg_scope(nets.resnet_v1.resnet_arg_scope(**given)):
+        nets.resnet_v1.resnet_v1(tf.ones([1, 2, 2, 3]), [block], include_root_block=False)
+    assert len(tf.get_collection(tf.GraphKeys.UPDATE_OPS)) == updates
+
+
+def test_py_func_keeps_nests():
+    def both(pair, by):
+        return {"sum": pair[0] + pair[1], "scaled": pair[0] * by}
+
+    types, shapes = dict.fromkeys(("sum", "scaled"), tf.float32), {"sum": [], "scaled": []}
+    found = tf.contrib.framework.py_func(both, [(1.0, 2.0)], {"by": 4.0}, types, shapes)
+    assert found["sum"].shape == [] and run(found) == {"sum": 3, "scaled": 4}
+
+
+def test_an_evaluation_in_the_callers_session():
+    count = tf.Variable(0)
+    with tf.Session() as session:
+        steps = {"initial_op": count.initializer, "eval_op": count.assign_add(2), "final_op": count}
+        assert slim.evaluation.evaluation(session, 3, **steps) == 6

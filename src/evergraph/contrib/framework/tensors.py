@@ -3,6 +3,7 @@
 from typing import Any
 
 from evergraph import ops
+from evergraph.base import nest
 from evergraph.graph import Graph, Tensor, convert_to_tensor, graph_of, is_tensor
 
 
@@ -49,3 +50,28 @@ def get_graph_from_inputs(op_input_list: Any, graph: Graph | None = None) -> Gra
 
 def get_placeholders(graph: Graph) -> list[Tensor]:
     return [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
+
+
+def remove_squeezable_dimensions(predictions: Any, labels: Any, name: Any = None) -> Any:
+    return ops.remove_squeezable_dimensions(predictions, labels, name=name)
+
+
+def py_func(
+    func: Any, args: Any = (), kwargs: Any = None, output_types: Any = None,
+    output_shapes: Any = None, stateful: bool = True, name: Any = None,
+) -> Any:  # fmt: skip
+    """`tf.py_func` with nested arguments and results. Types and shapes may be functions of them."""
+    given = list(args), kwargs or {}
+    types, shapes = (
+        each(*args, **given[1]) if callable(each) else each
+        for each in (output_types, output_shapes)
+    )
+
+    def flat(*values: Any) -> list[Any]:
+        positional, named = nest.pack_sequence_as(given, values)
+        return nest.flatten_up_to(types, func(*positional, **named))
+
+    results = ops.py_func(flat, nest.flatten(given), nest.flatten(types), stateful, name)
+    for result, shape in zip(results, () if shapes is None else nest.flatten_up_to(types, shapes)):
+        result.set_shape(shape)
+    return nest.pack_sequence_as(types, results)

@@ -196,3 +196,8 @@ def stack(inputs: Any, layer: Any, stack_args: Any, **kwargs: Any) -> Any:
         raise ValueError("stack_args need to be a list or tuple")
     steps = [each if isinstance(each, list | tuple) else [each] for each in stack_args]
     return _in_turn(inputs, layer, steps, "Stack", kwargs)
+
+
+def recompute_grad(fn: Any = None, use_data_dep: Any = None, tupleize_grads: bool = False) -> Any:
+    """It saved memory by running `fn` again for the gradient, and changed no result."""
+    return fn or recompute_grad

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from evergraph.train import evaluation, summary
+from evergraph.train import evaluation as loops, summary
+from evergraph.train.global_step import get_or_create_global_step
 from evergraph.train.saver import Saver
 from evergraph.train.scaffold import Scaffold
 
@@ -29,10 +30,10 @@ def _arguments(
     **passed_on: Any,
 ) -> dict[str, Any]:
     """Slim's arguments, as `train.evaluation` takes them."""
-    own: list[Any] = [evaluation.StopAfterNEvalsHook(num_evals)]
+    own: list[Any] = [loops.StopAfterNEvalsHook(num_evals)]
     summary_op = summary.merge_all() if summary_op is _DEFAULT else summary_op
     if summary_op is not None:
-        own.append(evaluation.SummaryAtEndHook(logdir, None, summary_op, summary_op_feed_dict))
+        own.append(loops.SummaryAtEndHook(logdir, None, summary_op, summary_op_feed_dict))
     saver = None if variables_to_restore is None else Saver(variables_to_restore)
     return {
         "master": master,
@@ -64,7 +65,7 @@ def evaluate_once(
     session_config: Any = None,
     hooks: Any = None,
 ) -> Any:
-    return evaluation.evaluate_once(**_arguments(**locals()))
+    return loops.evaluate_once(**_arguments(**locals()))
 
 
 def evaluation_loop(
@@ -89,4 +90,23 @@ def evaluation_loop(
     timeout_fn: Any = None,
     hooks: Any = None,
 ) -> Any:
-    return evaluation.evaluate_repeatedly(**_arguments(**locals()))
+    return loops.evaluate_repeatedly(**_arguments(**locals()))
+
+
+def evaluation(
+    sess: Any, num_evals: int = 1, initial_op: Any = None, initial_op_feed_dict: Any = None,
+    eval_op: Any = None, eval_op_feed_dict: Any = None, final_op: Any = None,
+    final_op_feed_dict: Any = None, summary_op: Any = None, summary_op_feed_dict: Any = None,
+    summary_writer: Any = None, global_step: Any = None,
+) -> Any:  # fmt: skip
+    """One evaluation in the caller's session, as release 0.12 had it."""
+    if initial_op is not None:
+        sess.run(initial_op, initial_op_feed_dict)
+    for _ in range(0 if eval_op is None else int(num_evals)):
+        sess.run(eval_op, eval_op_feed_dict)
+    result = None if final_op is None else sess.run(final_op, final_op_feed_dict)
+    if summary_op is not None:
+        step = sess.run(get_or_create_global_step() if global_step is None else global_step)
+        summary_writer.add_summary(sess.run(summary_op, summary_op_feed_dict), step)
+        summary_writer.flush()
+    return result

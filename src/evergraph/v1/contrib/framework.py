@@ -8,11 +8,19 @@ from evergraph.contrib.framework.arg_scopes import (
     current_arg_scope,
     has_arg_scope,
 )
+from evergraph.contrib.framework.checkpoints import (
+    init_from_checkpoint,
+    list_variables,
+    load_checkpoint,
+    load_variable,
+)
 from evergraph.contrib.framework.tensors import (
     assert_scalar_int,
     get_graph_from_inputs,
     get_placeholders,
+    py_func,
     reduce_sum_n,
+    remove_squeezable_dimensions,
     with_same_shape,
     with_shape,
 )
@@ -43,17 +51,10 @@ from evergraph.ops import (
     argsort,
     assert_same_float_dtype,
     assert_scalar,
-    remove_squeezable_dimensions,
     smart_case,
     smart_cond,
     smart_constant_value,
     sort,
-)
-from evergraph.train.checkpoint_utils import (
-    init_from_checkpoint,
-    list_variables,
-    load_checkpoint,
-    load_variable,
 )
 from evergraph.train.global_step import (
     assert_global_step,

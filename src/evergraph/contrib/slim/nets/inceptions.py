@@ -193,7 +193,11 @@ def inception_v3_arg_scope(
     weight_decay: float = 4e-5, batch_norm_var_collection: Any = "moving_vars",
     batch_norm_decay: float = 0.9997, batch_norm_epsilon: float = 0.001,
     updates_collections: Any = GraphKeys.UPDATE_OPS, use_fused_batchnorm: Any = True,
+    stddev: float | None = None,
 ) -> Any:  # fmt: skip
+    """`stddev` is from early releases, whose weights did not scale with their fan."""
+    is_scaled = stddev is None
+    start = variance_scaling_initializer() if is_scaled else truncated_normal_initializer(0, stddev)
     moving = dict.fromkeys(["moving_mean", "moving_variance"], [batch_norm_var_collection])
     normalizing = {
         "decay": batch_norm_decay, "epsilon": batch_norm_epsilon, "fused": use_fused_batchnorm,
@@ -203,7 +207,7 @@ def inception_v3_arg_scope(
         arg_scope([conv, fully_connected], weights_regularizer=l2_regularizer(weight_decay)),
         arg_scope(
             [conv],
-            weights_initializer=variance_scaling_initializer(),
+            weights_initializer=start,
             activation_fn=ops.relu,
             normalizer_fn=batch_norm,
             normalizer_params=normalizing,

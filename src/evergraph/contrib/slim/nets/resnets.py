@@ -64,7 +64,25 @@ def stack_blocks_dense(
     return net
 
 
-def resnet_arg_scope(
+@add_arg_scope
+def _phase(asked: Any, is_training: Any = None) -> dict[str, Any]:
+    """Early releases took `is_training` in the arg scope, and not in the network."""
+    is_training = asked if is_training is None else is_training
+    return {} if is_training is None else {"is_training": is_training}
+
+
+def resnet_arg_scope(*args: Any, is_training: Any = None, **settings: Any) -> Any:
+    if args and isinstance(args[0], bool | Tensor):
+        is_training, args = args[0], args[1:]
+    with (
+        arg_scope(_usual_scope(*args, **settings)),
+        arg_scope([_phase], is_training=is_training),
+        arg_scope([batch_norm], **_phase(None)) as scope,
+    ):
+        return scope
+
+
+def _usual_scope(
     weight_decay: float = 0.0001, batch_norm_decay: float = 0.997, batch_norm_epsilon: float = 1e-5,
     batch_norm_scale: bool = True,
 ) -> Any:  # fmt: skip
@@ -129,13 +147,12 @@ class _Family:
             global_pool: bool = True, output_stride: Any = None, include_root_block: bool = True,
             reuse: Any = None, scope: Any = None,
         ) -> tuple[Tensor, dict[str, Tensor]]:  # fmt: skip
-            phase = {} if is_training is None else {"is_training": is_training}
             with variable_scope(scope, f"resnet_v{self.version}", [inputs], reuse=reuse) as opened:
                 key = f"{opened.original_name_scope}_end_points"
                 collecting = [conv, self.bottleneck, stack_blocks_dense]
                 with (
                     arg_scope(collecting, outputs_collections=key),
-                    arg_scope([batch_norm], **phase),
+                    arg_scope([batch_norm], **_phase(is_training)),
                 ):
                     net = self._trunk(inputs, blocks, output_stride, include_root_block)
                     if global_pool:

@@ -51,6 +51,7 @@ from evergraph.contrib.layers.plain import (
     maxout,
     one_hot_encoding,
     pool,
+    recompute_grad,
     repeat,
     scale_gradient,
     sequence_to_images,
