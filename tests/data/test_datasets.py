@@ -264,3 +264,10 @@ def test_options_merge():
     assert merged.experimental_threading.private_threadpool_size == 3
     with pytest.raises(AttributeError, match="experimental_deterministic"):
         first.experimental_determinstic = True
+
+
+def test_a_long_chain_of_concatenations():
+    joined = numbers(1)
+    for _ in range(600):
+        joined = joined.concatenate(numbers(1))
+    assert elements(joined.batch(999)) == [[0] * 601]

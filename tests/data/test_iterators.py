@@ -137,3 +137,22 @@ def test_errors_name_the_line_of_the_stage(session):
     batches = uneven.batch(3)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)padded_batch.*uneven\.batch"):
         session.run(batches.make_one_shot_iterator().get_next())
+
+
+def test_a_long_prefetch_buffer_is_not_filled_at_once(session):
+    made = []
+    source = Dataset.from_generator(lambda: (made.append(n) or n for n in range(9999)), tf.int32)
+    session.run(source.prefetch(5000).make_one_shot_iterator().get_next())
+    assert eventually(lambda: not pipeline_threads())
+    assert 64 <= len(made) <= 65
+
+
+def test_one_shot_iterators_made_inside_a_cond(session):
+    def counting(step):
+        factor = tf.constant(step, tf.int64)
+        dataset = numbers(9).map(lambda n: n * factor)
+        return dataset.make_one_shot_iterator().get_next()
+
+    first = tf.placeholder(tf.bool, [])
+    chosen = tf.cond(first, lambda: counting(1), lambda: counting(10))
+    assert [session.run(chosen, {first: each}) for each in (1, 0, 1, 1, 0)] == [0, 0, 1, 2, 10]

@@ -13,6 +13,7 @@ from evergraph.graph import (
     convert_to_tensor,
     get_default_graph,
 )
+from evergraph.graphdef.frames import inputs_first
 from evergraph.ops.datasets import iterators as iterator_ops
 from evergraph.train.saveables import SaveableObject, SaveSpec
 
@@ -119,28 +120,43 @@ def make_initializable_iterator(dataset: Any, shared_name: str | None = None) ->
     return Iterator(handle, iterator_ops.MAKE_ITERATOR(variant, handle), spec)
 
 
-def _check_self_contained(variant: Tensor) -> None:
-    pending, seen = [variant.op], {variant.op}
-    while pending:
-        op = pending.pop()
-        is_stateful = op.definition.type == "VariableV2" or any(
-            each.dtype is dtypes.resource for each in op.outputs
-        )
-        if is_stateful or op.type == "Placeholder" or op.block is not None:
-            kind = "a stateful node" if is_stateful else "a placeholder"
+def _uncapturable(op: Operation) -> str | None:
+    if op.definition.type == "VariableV2" or any(t.dtype is dtypes.resource for t in op.outputs):
+        return "a stateful node"
+    if op.type == "Placeholder":
+        return "a placeholder"
+    is_bound = op.block is not None and (op.blocks or op.type == "BlockParameter")
+    return "a part of a cond or loop" if is_bound else None
+
+
+def _standing_alone(variant: Tensor) -> Tensor:
+    """The dataset as a run can make it with nothing fed, outside any cond that it was built in."""
+    graph, copies = variant.graph, dict[Operation, Operation]()
+
+    def copied(tensor: Tensor) -> Tensor:
+        return copies.get(tensor.op, tensor.op).outputs[tensor.value_index]
+
+    def needs(op: Operation) -> list[Operation]:
+        return [each.op for each in op.inputs] + (op.control_inputs if op.block else [])
+
+    for op in inputs_first([variant.op], needs):
+        if kind := _uncapturable(op):
             raise ValueError(
-                "Failed to create a one-shot iterator for a dataset. Cannot capture "
-                f"{kind if op.block is None else 'a part of a cond or loop'} (name:{op.name}, "
-                f"type:{op.type}) by value. Use `Dataset.make_initializable_iterator()` instead, "
-                f"and run its initializer. That op was built at:\n{op.call_site}"
+                f"Failed to create a one-shot iterator for a dataset. Cannot capture {kind} "
+                f"(name:{op.name}, type:{op.type}) by value. Use "
+                "`Dataset.make_initializable_iterator()` instead, and run its initializer. That "
+                f"op was built at:\n{op.call_site}"
             )
-        pending += {tensor.op for tensor in op.inputs} - seen
-        seen.update(tensor.op for tensor in op.inputs)
+        if op.block is not None:
+            after = tuple(copies.get(each, each) for each in op.control_inputs)
+            with graph.state.changed(block=None, control_inputs=after):
+                inputs = list(map(copied, op.inputs))
+                copies[op] = graph.add_op(op.definition, inputs, dict(op.attrs), op.type)
+    return copied(variant)
 
 
 def make_one_shot_iterator(dataset: Any) -> Iterator:
-    variant, spec = _variant_here(dataset), dataset.element_spec
-    _check_self_contained(variant)
+    variant, spec = _standing_alone(_variant_here(dataset)), dataset.element_spec
     with variant.graph.name_scope(None):
         factory = Factory(variant.graph.unique_name("_make_dataset"), None)
     factory.results = [variant]

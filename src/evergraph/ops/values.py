@@ -50,4 +50,7 @@ def to_numpy(value: Any) -> Any:
     """An array that may share the value's memory. Resources and variants pass unchanged."""
     if not isinstance(value, torch.Tensor):
         return value
-    return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
+    try:
+        return value.numpy()
+    except (TypeError, RuntimeError):
+        return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)

@@ -17,6 +17,8 @@ _IDLE_SECONDS = 1.0
 # A call shorter than this is mostly Python, and threads would only fight over the GIL for it.
 _WORTH_A_THREAD_SECONDS = 300e-6
 _TRIAL_CALLS = 3
+# Filling a buffer takes the GIL from training, so a long one grows only as it proves too short.
+_FIRST_CAPACITY = 64
 
 
 class _Slot:
@@ -40,9 +42,9 @@ class Ahead(Stage):
         threads: int = 1,
     ) -> None:
         self._run, self._items, self._work = run, items, work
-        self._capacity, self._most_threads = capacity, threads
-        # Waking a thread for each place in a long buffer would cost more than filling it.
-        self._refill_at = capacity - max(1, capacity // 4) if threads == 1 else capacity
+        self._most, self._most_threads = capacity, threads
+        self._capacity = min(capacity, max(threads, _FIRST_CAPACITY))
+        self._was_full = False
         self._stopped = run.root.stopped
         lock = threading.RLock()
         self._done, self._room = threading.Condition(lock), threading.Condition(lock)
@@ -55,7 +57,9 @@ class Ahead(Stage):
 
     def start(self) -> "Ahead":
         with self._room:
-            if self._has_room() and self._promised <= self._refill_at:
+            # Waking a thread for each place in a long buffer would cost more than filling it.
+            least_room = self._capacity // 4 if self._most_threads == 1 else 0
+            if self._has_room() and self._capacity - self._promised >= least_room:
                 self._room.notify()
                 while len(self.threads) < self._most_threads and not self._stopped.is_set():
                     thread = BackgroundThread(self._run.stop, target=self._serve, name="tf.data")
@@ -79,6 +83,8 @@ class Ahead(Stage):
     def __next__(self) -> Any:
         with self._done:
             if not self._is_ready():
+                if self._was_full:
+                    self._capacity, self._was_full = min(self._most, 2 * self._capacity), False
                 self.start()
                 self._run.context.wait(self._done, self._is_ready)
             if not (self._slots and self._slots[0].is_done):
@@ -95,6 +101,7 @@ class Ahead(Stage):
         """Waits for room for one more. False tells the thread to end."""
         with self._room:
             if not self._has_room():
+                self._was_full = True
                 self._room.wait_for(
                     lambda: self._has_room() or self._ended or self._stopped.is_set(), _IDLE_SECONDS
                 )

@@ -7,6 +7,7 @@ from typing import Any
 from evergraph.base import errors
 from evergraph.graph import attr
 from evergraph.ops.datasets.background import Ahead
+from evergraph.ops.datasets.interleaving import Flattening
 from evergraph.ops.datasets.source import (
     AUTOTUNE,
     INFINITE,
@@ -180,24 +181,23 @@ def _(sources: list[Source]) -> Source:
     return Source(lambda run: map(_joined, *_opened(sources, run)), size, None, is_slow)
 
 
-class _Chaining(Stage):
-    def __init__(self, cursors: list[Cursor]) -> None:
-        self._cursors = cursors
+class _Chain:
+    """Opens one part after another. Programs join thousands in a loop, so these do not nest."""
 
-    def __next__(self) -> Element:
-        while self._cursors:
-            if (element := next(self._cursors[0], None)) is not None:
-                return element
-            del self._cursors[0]
-        raise StopIteration
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.parts: list[Opener] = []
+        for source in sources:
+            self.parts += source.open.parts if isinstance(source.open, _Chain) else [source.open]
+
+    def __call__(self, run: Pass) -> Cursor:
+        return Flattening(run, (part(run.branch(n)) for n, part in enumerate(self.parts)))
 
 
 @CONCATENATE.kernel
 def _(*sources: Source) -> Source:
     sizes = [source.size for source in sources]
     size = INFINITE if INFINITE in sizes else UNKNOWN if UNKNOWN in sizes else sum(sizes)
-    is_slow = any(source.is_slow for source in sources)
-    return Source(lambda run: _Chaining(_opened(sources, run)), size, None, is_slow)
+    return Source(_Chain(sources), size, None, any(source.is_slow for source in sources))
 
 
 class _Choosing(Stage):

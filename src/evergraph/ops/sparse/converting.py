@@ -123,6 +123,9 @@ def _(
             f"output_shape must be a vector, and sparse_values a scalar or {len(indices)} "
             f"values; got {shape} and shape {values.shape}"
         )
+    is_vector = shape == list(values.shape) and indices.shape[1:] == (1,) == (len(shape),)
+    if is_vector and indices.ravel().tolist() == list(range(len(values))):
+        return values  # As for each VarLenFeature of a single example.
     check_bounds(indices, shape)
     if validate_indices:
         check_order(indices)
