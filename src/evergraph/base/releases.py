@@ -117,6 +117,7 @@ SAMPLED_LOSS_INPUTS_FIRST = Behaviour(
 LOSS_FUNCTION_LOGITS_FIRST = Behaviour(
     "a `softmax_loss_function` is given logits, then labels", last=(0, 12)
 )
+SPARSE_SHAPE_IS_A_TENSOR = Behaviour("`SparseTensor.shape` is its `dense_shape`", last=(0, 12))
 CTC_INPUTS_FIRST = Behaviour("`ctc_loss` takes `inputs` before `labels`", last=(0, 12))
 
 

@@ -10,10 +10,19 @@ from evergraph.graph.shapes import TensorShape, merge_sizes
 from evergraph.graph.tensor import Tensor
 
 
-class SparseTensorValue(NamedTuple):
+class _SparseParts(NamedTuple):
     indices: Any
     values: Any
     dense_shape: Any
+
+
+class SparseTensorValue(_SparseParts):
+    __slots__ = ()
+
+    def __new__(cls, indices: Any, values: Any, dense_shape: Any = None, shape: Any = None) -> Any:
+        if dense_shape is None and shape is None:
+            raise TypeError("SparseTensorValue needs indices, values and a dense_shape.")
+        return super().__new__(cls, indices, values, shape if dense_shape is None else dense_shape)
 
     @property
     def shape(self) -> Any:

@@ -112,7 +112,7 @@ class ExponentialMovingAverage:
                     f"Moving average already computed for: {var.name}. Keep the op that the first "
                     "apply() returned, and run that."
                 )
-        debias = self._zero_debias or releases.TENSOR_AVERAGES_DEBIASED.enforced
+        debias = self._zero_debias or releases.TENSOR_AVERAGES_DEBIASED.meant
         with name_scope(self._name) as scope:
             decay = convert_to_tensor(self._decay, name="decay")
             if self._num_updates is not None:

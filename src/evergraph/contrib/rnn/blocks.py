@@ -24,6 +24,8 @@ class LSTMBlockCell(BasicLSTMCell):
         use_peephole: bool = False, dtype: Any = None, reuse: Any = None, name: str = "lstm_cell",
     ) -> None:  # fmt: skip
         super().__init__(num_units, forget_bias, reuse=reuse, name=name, dtype=dtype)
+        if isinstance(cell_clip, bool):  # Early releases had no clip, so this is `use_peephole`.
+            cell_clip, use_peephole = None, cell_clip
         self._cell_clip = cell_clip if cell_clip is not None and cell_clip > 0 else None
         self._use_peepholes = use_peephole
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes, nest
+from evergraph.base.old_signatures import name_was_at
 from evergraph.graph import (
     Block,
     IndexedSlices,
@@ -103,6 +104,7 @@ def _add_results(blocks: Sequence[Block], pair: Sequence[Any]) -> list[Any]:
     return values
 
 
+@name_was_at(3)
 def cond(
     pred: Any,
     true_fn: Branch | None = None,
@@ -223,6 +225,7 @@ def _case(pairs: list[Any], default: Any, exclusive: bool, name: str, choose: An
             return _first_true(pairs, default, choose)
 
 
+@name_was_at(3)
 def case(
     pred_fn_pairs: Any,
     default: Branch | None = None,

@@ -5,6 +5,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import nest
+from evergraph.base.old_signatures import name_was_at
 from evergraph.graph import SparseTensor, Tensor, TensorShape, convert_to_tensor, name_scope
 from evergraph.ops.control import carried
 from evergraph.ops.control.loops import while_loop
@@ -84,6 +85,7 @@ def map_fn(
         return rows.stacked(dtype, arrays)
 
 
+@name_was_at(7)
 def scan(
     fn: Callable[[Any, Any], Any],
     elems: Any,

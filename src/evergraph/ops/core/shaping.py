@@ -1,12 +1,13 @@
 """Asking for a tensor's shape, and giving it another."""
 
 import math
+import sys
 from typing import Any
 
 import torch
 
 from evergraph import ops
-from evergraph.base import dtypes, errors
+from evergraph.base import callsite, dtypes, errors, releases
 from evergraph.base.dtypes import DType
 from evergraph.graph import (
     OpDef,
@@ -104,8 +105,15 @@ def _sparse_shape(self: SparseTensor) -> TensorShape:
     return static_shape(self.dense_shape)
 
 
+def _sparse_shape_attribute(self: SparseTensor) -> Any:
+    is_users = not callsite.is_internal(sys._getframe(1).f_code.co_filename)
+    if is_users and releases.SPARSE_SHAPE_IS_A_TENSOR.meant:
+        return self.dense_shape
+    return _sparse_shape(self)
+
+
 SparseTensor.get_shape = _sparse_shape  # type: ignore[method-assign]
-SparseTensor.shape = property(_sparse_shape)  # type: ignore[attr-defined]
+SparseTensor.shape = property(_sparse_shape_attribute)  # type: ignore[attr-defined]
 
 RESHAPE = OpDef(
     "Reshape(tensor: T, #shape: Tshape) -> T", moves_data=True, Tshape=attr.INDEX(dtypes.int32)

@@ -7,6 +7,7 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.old_signatures import name_was_at
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, is_tensor, name_scope
 from evergraph.ops.neural.arguments import either
 from evergraph.ops.neural.convolution_ops import CONV_2D, CONV_3D, DEPTHWISE
@@ -42,6 +43,7 @@ def _attrs(rank: int, strides: Any, padding: Any, data_format: Any, dilations: A
     return attrs
 
 
+@name_was_at(6)
 def conv2d(
     input: Any, filter: Any = None, strides: Any = None, padding: Any = None,
     use_cudnn_on_gpu: Any = True, data_format: Any = "NHWC", dilations: Any = None,
@@ -236,6 +238,7 @@ def depthwise_conv2d_native_backprop_filter(
     return DEPTHWISE.backprop_filter(input, filter_sizes, out_backprop, name=name, **attrs)
 
 
+@name_was_at(4)
 def depthwise_conv2d(
     input: Any, filter: Any, strides: Any, padding: Any, rate: Any = None, name: Name = None,
     data_format: Any = None, dilations: Any = None,
@@ -245,6 +248,7 @@ def depthwise_conv2d(
     return depthwise_conv2d_native(input, filter, strides, padding, data_format, rate, name)
 
 
+@name_was_at(5)
 def separable_conv2d(
     input: Any, depthwise_filter: Any, pointwise_filter: Any, strides: Any, padding: Any,
     rate: Any = None, name: Name = None, data_format: Any = None, dilations: Any = None,

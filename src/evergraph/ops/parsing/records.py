@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
+from evergraph.base.old_signatures import name_was_at
 from evergraph.formats import protos, tensors
 from evergraph.graph import Tensor, attr
 from evergraph.ops.strings.common import each, elementwise_op, host_op, shown
@@ -31,6 +32,7 @@ def type_name(dtype: DType) -> str:
     return {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
 
 
+@name_was_at(3)
 def decode_csv(
     records: Any,
     record_defaults: Any,

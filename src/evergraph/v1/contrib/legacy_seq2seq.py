@@ -20,3 +20,4 @@ from evergraph.contrib.legacy_seq2seq.models import (
     one2many_rnn_seq2seq,
     tied_rnn_seq2seq,
 )
+from evergraph.nn.rnn.linear import linear
