@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from checks import assert_close
 
+from evergraph.legacy.audit import Audit
 from evergraph.legacy.keras2 import modules
 
 keras, layers, backend = map(modules.find, ("", "layers", "backend.tensorflow_backend"))
@@ -41,6 +42,8 @@ def test_a_programs_layer_gets_plain_shapes_and_is_believed():
     x = layers.Input([4])
     model = models.Model(input=x, output=Halve()(x))
     assert model.output_shape == (None, 4) and model.layers[1].name == "halve_1"
+    layer, node, _ = model.output._keras_history
+    assert layer._inbound_nodes[node].input_tensors == [x]
     assert len(model.trainable_weights) == 1
     assert isinstance(model, layers.Layer) and not isinstance(model, Halve)
 
@@ -62,7 +65,7 @@ def test_the_import_yields_to_the_programs_own_copy(tmp_path, own, printed):
         (tmp_path / "keras.py").write_text("print('mine'); raise SystemExit")
     (tmp_path / "main.py").write_text(
         "import keras\nfrom keras.layers.core import *\nfrom keras.utils import np_utils\n"
-        "print(keras.__version__, Dense(np_utils.to_categorical([1]).size).name)"
+        "print(keras.__version__, Dense(np.size(np_utils.to_categorical([1])), K.relu).name)"
     )
     command = [sys.executable, "-m", "evergraph", "run", tmp_path / "main.py"]
     assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == printed
@@ -86,3 +89,16 @@ def test_callbacks_see_the_validation_data():
     watcher = modules.find("callbacks").Callback()
     model.fit([1, 2], [3, 4], nb_epoch=1, verbose=0, callbacks=[watcher], validation_split=0.5)
     assert [each.tolist() for each in watcher.validation_data] == [[[2]], [[4]]]
+
+
+def test_a_program_appends_its_own_metric():
+    model = models.Sequential([layers.Dense(1, input_dim=1, kernel_initializer="ones")])
+    model.compile("sgd", "mse")
+    model.metrics_names.append("peak")
+    model.metrics_tensors.append(backend.max(model.output))
+    assert model.fit([1, 3], [1, 3], verbose=0).history == {"loss": [0], "peak": [3]}
+
+
+def test_check_knows_the_package(tmp_path):
+    (tmp_path / "main.py").write_text("import keras\nkeras.layers.Dense\nkeras.layers.Dens\n")
+    assert [each.line for each in Audit(str(tmp_path)).problems] == [3]

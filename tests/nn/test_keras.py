@@ -166,3 +166,15 @@ def test_plot_model_without_graphviz(tmp_path, monkeypatch):
 def test_image_generators_follow_the_backend():
     images = keras.preprocessing.image.ImageDataGenerator(rescale=0.5, data_format=None)
     assert_close(images.flow(X[..., None], shuffle=False)[0], X[..., None] / 2)
+
+
+def test_fit_reads_tensors_that_the_model_is_built_on():
+    x, y = tf.data.Dataset.from_tensors((X[0], X[1])).repeat().make_one_shot_iterator().get_next()
+    x = keras.Input(tensor=x)
+    model = keras.Model(x, layers.Dense(4, kernel_initializer="zeros")(x))
+    model.compile(keras.optimizers.SGD(0.0), "mse", target_tensors=[y])
+    assert_close(model.fit(steps_per_epoch=2, verbose=0).history["loss"], [np.mean(X[1] ** 2)])
+
+
+def test_a_sequential_takes_its_input_in_a_list():
+    assert keras.Sequential([layers.Flatten()])([tf.constant(X)]).shape == (2, 12)

@@ -8,16 +8,19 @@ from typing import Any
 from evergraph import v1
 from evergraph.legacy.keras2 import layers, training
 from evergraph.nn.keras import lookup, state
+from evergraph.nn.keras.constraints import MaxNorm, NonNeg, UnitNorm
 from evergraph.nn.layers.convolutional import Conv2DTranspose
 from evergraph.nn.layers.keras_layer import KerasLayer
+from evergraph.nn.layers.merging import _Merge
 from evergraph.nn.models import configs, hdf5
-from evergraph.nn.models.topology import Input, InputLayer
+from evergraph.nn.models.topology import Input, InputLayer, get_source_inputs
 from evergraph.v1 import _namespace
 
 # Paths under `keras` that are not also under `tensorflow.python.keras`.
 _MOVED = {
     "backend.common": "backend",
     "backend.tensorflow_backend": "backend",
+    "engine.saving": "engine",
     "engine.topology": "engine",
     "initializations": "initializers",
     "layers.convolutional_recurrent": "layers",
@@ -58,7 +61,13 @@ _OWN: dict[str, dict[str, Any]] = {
         "slice": v1.slice,
         "tf": v1,
     },
-    "layers": dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose),
+    "constraints": {"maxnorm": MaxNorm, "nonneg": NonNeg, "unitnorm": UnitNorm},
+    "engine": {
+        "get_source_inputs": get_source_inputs,
+        "load_weights_from_hdf5_group": hdf5.read_layers,
+        "load_weights_from_hdf5_group_by_name": functools.partial(hdf5.read_layers, by_name=True),
+    },
+    "layers": dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose) | {"_Merge": _Merge},
     "models": {
         "Input": Input,
         "load_model": _making_stand_ins(hdf5.load_model),
@@ -68,6 +77,24 @@ _OWN: dict[str, dict[str, Any]] = {
 }  # fmt: skip
 
 
+# Programs rely on `from keras.layers import *` to bring the modules that Keras itself imported.
+_LEAKED = {
+    "callbacks": "K csv json np os time warnings",
+    "layers": "K activations constraints initializers np regularizers warnings",
+    "models": "K",
+    "optimizers": "K tf",
+}
+_LEAKED_AS = {"K": "backend", "np": "numpy", "tf": "evergraph.v1"}
+
+
+@functools.cache
+def _own_names(path: str) -> dict[str, Any]:
+    package = _MOVED.get(path, path).partition(".")[0]
+    leaked = {name: _LEAKED_AS.get(name, name) for name in _LEAKED.get(package, "").split()}
+    modules = {name: find(full) or importlib.import_module(full) for name, full in leaked.items()}
+    return modules | _OWN.get(package, {})
+
+
 def _source(path: str) -> ModuleType | None:
     return _namespace.find_module(f"python.keras.{_MOVED.get(path, path)}".rstrip("."))
 
@@ -75,13 +102,13 @@ def _source(path: str) -> ModuleType | None:
 class _Module(ModuleType):
     def __getattr__(self, name: str) -> Any:
         path = self.__name__.partition(".")[2]
-        source, own = _source(path), _OWN.get(_MOVED.get(path, path).partition(".")[0], {})
+        source, own = _source(path), _own_names(path)
         if name == "__all__":
             return [each for each in {*dir(source), *own} if each[0] != "_"]
         if name.startswith("__") and name not in own:
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        if name not in own and find(f"{path}.{name}".lstrip(".")):
-            return importlib.import_module(f"{self.__name__}.{name}")
+        if name not in own and (submodule := find(f"{path}.{name}".lstrip("."))):
+            return submodule
         found: Any = own[name] if name in own else getattr(source, name)
         if found is Input:
             return layers.Input

@@ -51,6 +51,8 @@ def get_optimizer(identifier: Any) -> Any:
 
 
 class _Trains:
+    metrics_tensors = property(lambda self: self._objective.metrics_tensors)
+
     @property
     def uses_learning_phase(self: Any) -> bool:
         phase = state.graph_state(self.outputs[0].graph).phase

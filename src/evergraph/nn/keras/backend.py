@@ -93,7 +93,9 @@ def function(
     holders = nest.flatten(inputs)
 
     def run(values: Any) -> Any:
-        given = nest.flatten_up_to(inputs, values, check_types=False)
+        # Trailing inputs that have defaults, such as the learning phase, may be left out.
+        named = inputs[: len(values)] if isinstance(inputs, list | tuple) else inputs
+        given = nest.flatten_up_to(named, values, check_types=False)
         feed = {x: value for x, value in zip(holders, given) if hasattr(x, "graph")}
         return state.get_session(holders).run([outputs, extra], feed)[0]
 

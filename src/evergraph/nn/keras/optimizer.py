@@ -177,8 +177,8 @@ class Optimizer:
             for grad, param in zip(grads, params):
                 if grad is None:
                     raise ValueError(
-                        f"Variable {param} has `None` for gradient. The loss uses it not at all, "
-                        "or only through an op without a gradient, such as argmax or round."
+                        f"Variable {param} has `None` for gradient. The loss does not use it, "
+                        "or does so through an op without a gradient, such as argmax or round."
                     )
             return self._clipped(grads)
 

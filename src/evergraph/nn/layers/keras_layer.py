@@ -15,6 +15,7 @@ from evergraph.base import dtypes, nest
 from evergraph.graph import (
     Graph,
     Operation,
+    SparseTensor,
     Tensor,
     TensorShape,
     colocate_with,
@@ -51,6 +52,26 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     outputs: Any
+
+    # What Keras's nodes offer.
+    outbound_layer = property(lambda self: self.layer)
+    input_tensors = property(lambda self: nest.flatten(self.inputs))
+    output_tensors = property(lambda self: nest.flatten(self.outputs))
+    input_masks = property(lambda self: _masks_of(self.input_tensors))
+    output_masks = property(lambda self: _masks_of(self.output_tensors))
+
+    @property
+    def inbound_layers(self) -> list["KerasLayer"]:
+        sources = (getattr(x, "_keras_call", self) for x in self.input_tensors)
+        return [call.layer for call in sources if call is not self]
+
+    def mark_outputs(self) -> None:
+        for layer in self.inbound_layers:
+            layer._outbound_nodes.append(self)
+        for index, y in enumerate(self.output_tensors):
+            if isinstance(y, Tensor | SparseTensor):
+                history = self.layer, len(self.layer._calls) - 1, index
+                vars(y).update(_keras_call=self, _keras_history=history)
 
 
 def snake_case(name: str) -> str:
@@ -127,6 +148,7 @@ class KerasLayer:
         self._own_updates: list[tuple[Any, bool]] = []
         self._own_metrics: list[tuple[str, Tensor]] = []
         self._calls: list[Call] = []
+        self._outbound_nodes: list[Call] = []
         self._in_call = False
         self._set_name(name)
         self.activity_regularizer = regularizers.get(kwargs.get("activity_regularizer"))
@@ -233,15 +255,14 @@ class KerasLayer:
         else:
             passed = {id(x) for x in nest.flatten(call.inputs)}
 
-        def marked(y: Any) -> Any:
+        def distinct(y: Any) -> Any:
             if id(y) in passed and isinstance(y, Tensor):
                 mask, y = vars(y).get("_keras_mask"), ops.identity(y, f"{self.name}/Identity")
                 vars(y).update({} if mask is None else {"_keras_mask": mask})
-            if isinstance(y, Tensor):
-                vars(y)["_keras_call"] = call
             return y
 
-        call.outputs = map_leaves(marked, call.outputs)
+        call.outputs = map_leaves(distinct, call.outputs)
+        call.mark_outputs()
         return call.outputs
 
     def _regularize_activity(self, outputs: Any) -> None:
@@ -461,6 +482,8 @@ class KerasLayer:
     def get_output_shape_at(self, node_index: int) -> Any:
         return _as_tuples(self.get_output_at(node_index))
 
+    outbound_nodes = property(lambda self: self._outbound_nodes)
+    inbound_nodes = _inbound_nodes = property(lambda self: self._calls)
     input = property(lambda self: self.get_input_at(0))
     output = property(lambda self: self.get_output_at(0))
     input_mask = property(lambda self: self.get_input_mask_at(0))

@@ -14,7 +14,8 @@ from evergraph.nn.layers.settings import configured, sizes
 class _Merge(KerasLayer):
     takes_two = False
 
-    def combine(self, inputs: list[Tensor]) -> Tensor:
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
+        """Keras's name, because programs override it."""
         raise NotImplementedError
 
     def call(self, inputs: Any) -> Tensor:
@@ -24,7 +25,7 @@ class _Merge(KerasLayer):
             raise ValueError(
                 f"A `{type(self).__name__}` layer should be called on a list of {wanted} 2 inputs."
             )
-        return self.combine(list(inputs))
+        return self._merge_function(list(inputs))
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         masks = [each for each in mask or () if each is not None]
@@ -34,7 +35,7 @@ class _Merge(KerasLayer):
 class _Elementwise(_Merge):
     builder = "add"
 
-    def combine(self, inputs: list[Tensor]) -> Tensor:
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
         """Inputs of lower rank gain axes just after the batch."""
         rank = max(x.shape.rank or 0 for x in inputs)
         for index, x in enumerate(inputs):
@@ -64,15 +65,15 @@ class Minimum(_Elementwise):
 
 
 class Average(_Elementwise):
-    def combine(self, inputs: list[Tensor]) -> Tensor:
-        return super().combine(inputs) / len(inputs)
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
+        return super()._merge_function(inputs) / len(inputs)
 
 
 @configured
 class Concatenate(_Merge):
     axis: int = -1
 
-    def combine(self, inputs: list[Tensor]) -> Tensor:
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
         return ops.concat(inputs, self.axis)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
@@ -92,7 +93,7 @@ class Dot(_Merge):
     normalize: bool = False
     takes_two = True
 
-    def combine(self, inputs: list[Tensor]) -> Tensor:
+    def _merge_function(self, inputs: list[Tensor]) -> Tensor:
         axes = sizes(self.axes, 2, "axes")
         x, y = map(ops.l2_normalize, inputs, axes) if self.normalize else inputs
         return backend.batch_dot(x, y, axes)

@@ -87,12 +87,12 @@ def _write_layers(group: Any, model: Any) -> None:
         _write_values(group.require_group(layer.name), _stored_order(layer))
 
 
-def _read_layers(
-    group: Any, model: Any, by_name: bool = False, skip_mismatch: bool = False
+def read_layers(
+    group: Any, layers: Any, by_name: bool = False, skip_mismatch: bool = False
 ) -> None:
     """Checks every shape before it changes any variable."""
     stored = {name: _read_values(group[name]) for name in _read_names(group, "layer_names")}
-    layers = [layer for layer in model.layers if layer.weights]
+    layers = [layer for layer in layers if layer.weights]
     if by_name:
         matched = [(layer, stored[layer.name]) for layer in layers if layer.name in stored]
     elif len(filled := list(filter(None, stored.values()))) == len(layers):
@@ -129,12 +129,8 @@ def load_weights(model: Any, path: Any, by_name: bool, skip_mismatch: bool = Fal
             raise ValueError(
                 "Unable to load HDF5 weights into a model that is not built. Call it first."
             )
-        _read_layers(
-            file if "layer_names" in file.attrs else file.get("model_weights", file),
-            model,
-            by_name,
-            skip_mismatch,
-        )
+        group = file if "layer_names" in file.attrs else file.get("model_weights", file)
+        read_layers(group, model.layers, by_name, skip_mismatch)
 
 
 def save_model(model: Any, filepath: Any, include_optimizer: bool = True) -> None:
@@ -163,7 +159,7 @@ def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True) 
                 f"No model found in {filepath}. If it holds weights, use `load_weights`."
             )
         model = layer_from(configs.from_json(file.attrs["model_config"]))
-        _read_layers(file["model_weights"], model)
+        read_layers(file["model_weights"], model.layers)
         if compile and "training_config" in file.attrs:
             config = configs.from_json(file.attrs["training_config"])
             settings = {key: _with_objects(config.get(key), key) for key in _TRAINING}

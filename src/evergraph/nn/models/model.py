@@ -110,7 +110,7 @@ class Model(Network):
     def _objective(self) -> Any:
         return self._views[False].objective if self._views else None
 
-    metrics_names = property(lambda self: list(self._objective.results) if self._objective else [])
+    metrics_names = property(lambda self: self._objective.metrics_names if self._objective else [])
     metrics = property(lambda self: self._objective.metrics if self._objective else [])
     total_loss = property(lambda self: self._objective.results["loss"])
     targets = property(lambda self: [each.holder for each in self._objective.targets if each])
@@ -143,7 +143,7 @@ class Model(Network):
     def _fetches(self, mode: str) -> Any:
         view = self._view(mode == "train")
         if mode not in view.fetches:
-            wanted = view.outputs if mode == "predict" else list(view.objective.results.values())
+            wanted = view.outputs if mode == "predict" else view.objective.fetches
             with wanted[0].graph.as_default(), name_scope("training" if mode == "train" else mode):
                 updates = (
                     self._training_updates(view, wanted[0])
@@ -155,7 +155,7 @@ class Model(Network):
         return view.fetches[mode]
 
     def _training_updates(self, view: _View, loss: Tensor) -> list[Any]:
-        steps = self.optimizer.get_updates(loss, view.trained) if view.trained else []
+        steps = self.optimizer.get_updates(loss=loss, params=view.trained) if view.trained else []
         return [ops.assign(*x) if isinstance(x, tuple) else x for x in steps] + view.updates
 
     def _make_train_function(self) -> None:

@@ -137,9 +137,19 @@ class Objective:
         with name_scope("metrics"):
             self._add_output_metrics(given)
             self._add_layer_metrics(model, inputs)
-        plain = [m for m in self.metrics if type(m).reset_states is metrics.Metric.reset_states]
-        self._self_resetting = [each for each in self.metrics if each not in plain]
-        self._reset = plain and variables_initializer([v for each in plain for v in each.weights])
+        # A program may add to both after `compile`, and before the first step.
+        self.metrics_names = list(self.results)
+        self.metrics_tensors: list[Tensor] = []
+
+    @functools.cached_property
+    def fetches(self) -> list[Tensor]:
+        with self.results["loss"].graph.as_default():
+            for name, tensor in zip(self.metrics_names[len(self.results) :], self.metrics_tensors):
+                self._track(name, metrics.Mean(), tensor)
+            plain = [m for m in self.metrics if type(m).reset_states is metrics.Metric.reset_states]
+            self._self_resetting = [each for each in self.metrics if each not in plain]
+            self._reset = plain and variables_initializer([v for m in plain for v in m.weights])
+        return list(self.results.values())
 
     def _add_losses(self, model: Any, inputs: list[Any], scales: list[Any]) -> None:
         own = [
@@ -194,7 +204,7 @@ class Objective:
         self.results[unique] = metric(*args, **kwargs)
 
     def reset(self, session: Any) -> None:
-        if self._reset:
+        if self.fetches and self._reset:
             session.run(self._reset)
         for metric in self._self_resetting:
             metric.reset_states()

@@ -12,7 +12,7 @@ from evergraph.nn.layers.keras_layer import Call, KerasLayer
 from evergraph.nn.layers.settings import layer_from
 from evergraph.nn.models import configs
 from evergraph.nn.models.model import Model
-from evergraph.nn.models.topology import Input, InputLayer, call_of
+from evergraph.nn.models.topology import Input, InputLayer, call_of, unwrapped
 
 
 class Sequential(Model):
@@ -79,6 +79,7 @@ class Sequential(Model):
         return False
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        inputs = unwrapped(inputs)
         if self._steps is None and isinstance(inputs, Tensor):
             self._build_input_shape = inputs.shape.sizes
         for layer in self.layers:

@@ -38,7 +38,7 @@ class InputLayer(KerasLayer):
         super().__init__(name=name, dtype=dtype, batch_input_shape=shape)
         self.sparse, self.built = sparse, True
         self._calls.append(Call(self, input_tensor, (), {}, input_tensor))
-        vars(input_tensor)["_keras_call"] = self._calls[0]
+        self._calls[0].mark_outputs()
 
     def get_config(self) -> dict[str, Any]:
         shape = self._batch_input_shape
