@@ -88,6 +88,8 @@ def percent(template: str, values: Any, is_python2: bool) -> str:
     items = values if isinstance(values, tuple) else (values,)
     if is_python2 and "%r" not in template and any(type(each) is bytes for each in items):
         values = items = tuple(python2.text_of(e) if type(e) is bytes else e for e in items)
+    if is_python2 and any(type(each) is float for each in items):
+        values = items = tuple(map(strings.shown, items))
     try:
         return template % values
     except TypeError:

@@ -21,6 +21,7 @@ def _rows(library: str, names: str, value: Any) -> dict[tuple[str, str], Any]:
 ADAPTERS: dict[tuple[str, str], str] = {
     **_rows("io", "open", ".standard:without_universal_mode"),
     **_rows("json", "dump dumps", ".standard:with_array_scalars"),
+    **_rows("random", "shuffle", ".standard:with_own_randomness"),
     **_rows("random", "seed", ".standard:with_any_seed"),
     **_rows(
         "numpy",
@@ -70,6 +71,7 @@ _SCALES = {f"{old}{axis}": old for old in ("base", "linthresh", "subs") for axis
 KEYWORDS: dict[tuple[str, str], dict[str, str | None]] = {
     **_rows("numpy", "histogram histogram2d histogramdd", {"normed": "density"}),
     **_rows("numpy", "nanpercentile percentile quantile", {"interpolation": "method"}),
+    **_rows("json", "dump dumps load loads", {"encoding": None}),
     **_rows("numpy", "reshape", {"newshape": "shape"}),
     **_rows("scipy", "eigh", {"eigvals": "subset_by_index", "turbo": None}),
     **_rows("matplotlib", "hist hist2d", {"normed": "density"}),

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from evergraph.legacy import rewriting
-from evergraph.legacy.dropped import calls, table
+from evergraph.legacy.dropped import calls, patterns, table
 from evergraph.legacy.rewriting import assignment, call, placed
 
 _NUMBER_FORMAT = re.compile(r"%[-+ #0-9.]*[dieEfFgG]")
@@ -100,6 +100,8 @@ class DroppedNames(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = self._aliases.path_of(node.func) or rewriting.dotted(node.func) or ""
         wants_number = name in ("float", "int", "numpy.float", "numpy.int") or name in _OF_A_NUMBER
+        if name in patterns.FUNCTIONS:
+            patterns.mend_literals(name, node)
         spelling = name or f".{getattr(node.func, 'attr', '')}"
         self.generic_visit(node)
         match node:

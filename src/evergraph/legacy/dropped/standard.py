@@ -72,6 +72,14 @@ def split(pattern: Any, string: Any, maxsplit: int = 0, flags: int = 0) -> list[
     return [*parts, string[start:]]
 
 
+def with_own_randomness(shuffle: Any, x: Any, random: Any = None) -> None:
+    if random is None:
+        return shuffle(x)
+    for last in range(len(x) - 1, 0, -1):
+        other = int(random() * (last + 1))
+        x[last], x[other] = x[other], x[last]
+
+
 def with_any_seed(seed: Any, a: Any = None, *args: Any, **options: Any) -> None:
     is_accepted = isinstance(a, int | float | str | bytes | bytearray | None)
     seed(a if is_accepted else hash(a), *args, **options)

@@ -279,6 +279,7 @@ PYTHON2_NAMES = {
 PYTHON2_CHANGED = {
     **_each("hashlib", "md5 sha1 sha256", _LIBRARY),
     **_each("math", "ceil floor", _LIBRARY),
+    **_each("struct", "pack unpack", _LIBRARY),
     **_each("pickle", "load=load_pickle loads=load_pickled_string", _LIBRARY),
     **_each("six.moves.cPickle", "load=load_pickle loads=load_pickled_string", _LIBRARY),
     **_each("bz2", "BZ2File", _STREAMS),

@@ -172,10 +172,33 @@ def sort_key(cmp: Any = None, key: Any = None) -> Any:
 
 
 def _sorted(iterable: Iterable[Any], cmp: Any = None, key: Any = None, reverse: Any = False) -> Any:
-    return sorted(iterable, key=sort_key(cmp, key), reverse=bool(reverse))
+    items = list(iterable)
+    if cmp is None and key is None and any(each is None for each in items):
+        key = orderable
+    return sorted(items, key=sort_key(cmp, key), reverse=bool(reverse))
+
+
+def _extreme(choose: Callable[..., Any]) -> Callable[..., Any]:
+    def chosen(*values: Any, **options: Any) -> Any:
+        items = list(values[0]) if len(values) == 1 else values
+        has_none = any(each is None for each in items)
+        return choose(items, **{"key": orderable} | options if has_none else options)
+
+    return chosen
+
+
+def _bytes(value: Any = "", *encoding: str) -> bytes:
+    """`bytes` was `str`, so `bytes(12)` was two digits."""
+    is_text = isinstance(value, str | numbers.Number) and not encoding
+    return files.as_bytes(text_of(value)) if is_text else bytes(value, *encoding)
+
+
+def _bytearray(value: Any = b"", *encoding: str) -> bytearray:
+    return bytearray(value, *encoding) if encoding else bytearray(files.as_bytes(value))
 
 
 def _map(function: Any, *iterables: Iterable[Any]) -> list[Any]:
+    function = text_of if function is str else function
     if len(iterables) == 1:
         return list(map(function, iterables[0]) if function is not None else iterables[0])
     rows = itertools.zip_longest(*iterables)
@@ -251,7 +274,15 @@ _CHANGED: dict[str, Any] = {
     "zip": lambda *iterables: list(zip(*iterables)),
     "ord": _ord,
 }
-_CALLED: dict[str, Any] = {"str": text_of, "unicode": _unicode, "file": files.open_file}
+_CALLED: dict[str, Any] = {
+    "bytearray": _bytearray,
+    "bytes": _bytes,
+    "file": files.open_file,
+    "max": _extreme(max),
+    "min": _extreme(min),
+    "str": text_of,
+    "unicode": _unicode,
+}
 _NAMED = _GONE | _CHANGED
 
 GONE = frozenset(_GONE)

@@ -7,6 +7,7 @@ import io
 import math
 import pickle
 import re
+import struct
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -95,6 +96,7 @@ def _taking_text(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 md5, sha1, sha256 = map(_taking_text, (hashlib.md5, hashlib.sha1, hashlib.sha256))
+pack, unpack = map(_taking_text, (struct.pack, struct.unpack))
 
 
 def load_pickle(file: Any, **options: Any) -> Any:

@@ -1,6 +1,7 @@
 """Rewrites a module's tree so that it means what it meant in Python 2."""
 
 import ast
+import contextlib
 from typing import Any
 
 from evergraph.legacy import rewriting
@@ -62,6 +63,7 @@ class Meaning(ast.NodeTransformer):
     def __init__(self, tree: ast.Module) -> None:
         features = rewriting.future_features(tree)
         self._classic_division = "division" not in features
+        self._literals_are_bytes = "unicode_literals" not in features
         self._print_statement = "print_function" not in features
         self._set_to_none = {
             rewriting.dotted(target)
@@ -92,6 +94,13 @@ class Meaning(ast.NodeTransformer):
         if self._in_function and node.names[0].name == "*":
             module = "." * node.level + (node.module or "")
             return placed(ast.Expr(call("import_all", node, module, True)), node)
+        return node
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        """Escapes such as "\\xc2\\xa0" spelled a character's bytes."""
+        if isinstance(node.value, str) and self._literals_are_bytes and node.kind != "u":
+            with contextlib.suppress(UnicodeError):
+                node.value = node.value.encode("latin-1").decode()
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:

@@ -29,6 +29,7 @@ METHODS = frozenset(
         "split",
         "splitlines",
         "startswith",
+        "translate",
         "strip",
     ]
 )
@@ -44,6 +45,8 @@ def method(owner: Any, name: str) -> Any:
     if name == "join":
         return functools.partial(_join, owner)
     owner = as_text(owner)
+    if isinstance(owner, str) and name in _OF_TEXT:
+        return functools.partial(_OF_TEXT[name], owner)
     bound = getattr(owner, name)
     convert = as_text if isinstance(owner, str) else as_bytes
     return lambda *args, **options: bound(*_converted(convert, args), **options)
@@ -58,6 +61,41 @@ def _join(separator: Any, items: Iterable[Any]) -> Any:
     if any(isinstance(each, bytes) for each in parts):
         parts = list(map(as_bytes, parts))
     return parts[0].join(parts[1:])
+
+
+def _translate(text: str, table: Any, deletions: Any = "") -> str:
+    text = text.translate(dict.fromkeys(map(ord, as_text(deletions))))
+    return text if table is None else text.translate(table)
+
+
+class _Float(float):
+    """Shows twelve digits, unless a format asks otherwise."""
+
+    def __str__(self) -> str:
+        return format(float(self), ".12")
+
+
+def shown(value: Any) -> Any:
+    """`value`, for `%` or `format` to show as Python 2 did."""
+    return _Float(value) if type(value) is float else as_text(value)
+
+
+def _format(template: str, /, *args: Any, **named: Any) -> str:
+    """Any object took a width or an alignment, which applied to its `str`."""
+
+    def padded(value: Any) -> Any:
+        return str(value) if type(value).__format__ is object.__format__ else shown(value)
+
+    def filled(convert: Callable[[Any], Any]) -> str:
+        return template.format(*map(convert, args), **{k: convert(v) for k, v in named.items()})
+
+    try:
+        return filled(shown)
+    except TypeError:
+        return filled(padded)
+
+
+_OF_TEXT: dict[str, Callable[..., str]] = {"format": _format, "translate": _translate}
 
 
 def add(left: Any, right: Any) -> Any:
