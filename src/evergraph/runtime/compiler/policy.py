@@ -4,6 +4,7 @@ It goes by counts and static sizes and never by the clock, because compiled sums
 and a seeded program must give the same numbers every time.
 """
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Hashable
@@ -13,22 +14,23 @@ from evergraph.runtime.program import Kind, Program, Step
 
 _FEW_SHAPES = 8
 _MOST_COUNTED = 4096
-_LONGEST_WAIT = 20
-_UNROLLING_WAIT = 100
+_SHORTEST_WAIT, _USUAL_WAIT, _COSTLY_WAIT = 4, 20, 100
 # Compiled code is kept for this many traced steps of a region, at some 300 bytes each.
 _STEPS_KEPT, _FEWEST_KEPT, _MOST_KEPT = 200_000, 16, 512
 
 # Rough costs in microseconds, and guesses at what only a run can tell.
-_PLAIN_STEP, _PLAIN_ELEMENT, _TRACED_STEP = 5, 0.001, 80
+_PLAIN_STEP, _PLAIN_ELEMENT, _TRACED_STEP = 5, 0.001, 200
 _LIBRARY_WEIGHT = 10
 _HEAVY_RUN = 2000
 _UNKNOWN_SIZE, _UNKNOWN_TRIPS = 32, 30
 
 
-def _extent(program: Program) -> tuple[int, int]:
+def _extent(program: Program, skip_fixed: bool = False) -> tuple[int, int]:
     """The steps that a run takes, and the elements that they make."""
     steps = elements = 0
     for step in program.steps:
+        if skip_fixed and program.has_fixed_shapes(step):
+            continue
         for block in step.programs:
             trips = _UNKNOWN_TRIPS if step.kind is Kind.WHILE else 1
             inner = _extent(block)
@@ -51,19 +53,27 @@ class Policy:
         steps, elements = _extent(program)
         run = 1 + steps * _PLAIN_STEP + elements * _PLAIN_ELEMENT
         self.capacity = max(_FEWEST_KEPT, min(_MOST_KEPT, _STEPS_KEPT // (steps + 1)))
-        # Among many shapes, one waits until its plain runs have cost what compiling it would.
-        self._among_many = max(2, min(_LONGEST_WAIT, round(steps * _TRACED_STEP / run)))
-        self._first, self._among_few = _LONGEST_WAIT, 2
+        self._program, self._steps, self._always = program, steps, always
+        self._first, self._among_few = _USUAL_WAIT, 2
         self.loops = {step for step in program.steps if _holds_loop(step)}
         if self.loops:  # Unrolling is slow, and gains little on loops compiled turn by turn.
-            self._among_few = _UNROLLING_WAIT
+            self._among_few = _COSTLY_WAIT
         if always:
-            self._first = self._among_few = self._among_many = 1
+            self._first = self._among_few = 1
         elif run >= _HEAVY_RUN:
             # A training step is sure to be run again. An initializer is not.
             self._first = 1 if any("Apply" in step.op.type for step in program.steps) else 2
         self._runs: Counter[Hashable] = Counter()
         self._total = 0
+
+    @functools.cached_property
+    def _among_many(self) -> int:
+        """A shape waits until compiling it would have paid. Steps of fixed shapes gain nothing,
+        since they are by now compiled on their own, and the work on elements about halves."""
+        steps, elements = _extent(self._program, skip_fixed=True)
+        saving = 1 + steps * _PLAIN_STEP + elements * _PLAIN_ELEMENT / 2
+        wait = round(self._steps * _TRACED_STEP / saving)
+        return 1 if self._always else max(_SHORTEST_WAIT, min(_COSTLY_WAIT, wait))
 
     @property
     def shapes_vary(self) -> bool:
@@ -76,7 +86,7 @@ class Policy:
         self._runs[shapes] += 1
         self._total += 1
         if compiled >= self.capacity:
-            wait = 8 * _LONGEST_WAIT
+            wait = 8 * _USUAL_WAIT
         elif self.shapes_vary:
             wait = self._among_many
         else:

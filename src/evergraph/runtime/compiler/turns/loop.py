@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from evergraph.runtime.compiler.linker import CompilingLinker
 
 # Plain turns that cost about as much as generating a loop's code, and as tracing it once more.
-_FIRST_WAIT, _WAIT = 64, 16
+_FIRST_WAIT, _WAIT = 64, 48
+_FEW_KEYS, _SHORT_WAIT = 8, 16  # While shapes are few, they are likely to come again.
 _MOST_KEPT = 512
 _LARGEST_PINNED = 8
 _TOLERATED = 8
@@ -93,7 +94,7 @@ class TurnByTurn:
                     values, finished = self._replay(turn, values, pinned, key[0])
                     if finished:
                         break
-                pause = 1 if key in self._turns else _WAIT
+                pause = 1 if key in self._turns else _SHORT_WAIT
             self._linker.context.check_not_cancelled()
             values[:count] = body(*values)
             pause -= 1
@@ -132,7 +133,8 @@ class TurnByTurn:
             self._waited.clear()
         if self._linker.always:
             return self._plain_turns > 0
-        return self._plain_turns >= _FIRST_WAIT and self._waited[key] >= _WAIT
+        wait = _SHORT_WAIT if len(self._waited) + len(self._turns) <= _FEW_KEYS else _WAIT
+        return self._plain_turns >= _FIRST_WAIT and self._waited[key] >= wait
 
     def _compile(self, key: Key, values: list[Any], pinned: dict[int, Any]) -> bool:
         """Whether to try again, with the inputs that it has pinned."""
