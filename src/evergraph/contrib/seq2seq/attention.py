@@ -9,7 +9,8 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import Tensor, convert_to_tensor, name_scope
-from evergraph.nn.layers.keras_layer import KerasLayer, map_leaves
+from evergraph.nn.layers.calls import map_leaves
+from evergraph.nn.layers.keras_layer import KerasLayer
 from evergraph.nn.layers.scoped import Dense
 from evergraph.nn.rnn.base import depth_of, size_of, zero_state_tensors
 from evergraph.variables import (

@@ -6,7 +6,8 @@ from typing import Any
 from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape
 from evergraph.nn.keras import state
-from evergraph.nn.layers.keras_layer import Call, KerasLayer, snake_case
+from evergraph.nn.layers.calls import Call
+from evergraph.nn.layers.keras_layer import KerasLayer, snake_case
 from evergraph.nn.models import topology
 
 _RENAMED = {

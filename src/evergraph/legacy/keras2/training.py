@@ -6,7 +6,7 @@ from evergraph import ops
 from evergraph.graph import convert_to_tensor
 from evergraph.legacy.keras2.layers import stand_in
 from evergraph.nn.keras import optimizers as builtin, state
-from evergraph.nn.layers.keras_layer import downstream
+from evergraph.nn.layers.calls import downstream
 from evergraph.nn.layers.settings import bound, signature_of
 from evergraph.nn.models import hdf5, model, sequential
 

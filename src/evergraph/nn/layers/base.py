@@ -5,7 +5,8 @@ from typing import Any
 from evergraph.base import dtypes, nest
 from evergraph.graph import GraphKeys, TensorShape, add_to_collection, graph_of, name_scope
 from evergraph.nn.keras import state
-from evergraph.nn.layers.keras_layer import Call, KerasLayer, parameters_of, snake_case
+from evergraph.nn.layers.calls import Call
+from evergraph.nn.layers.keras_layer import KerasLayer, parameters_of, snake_case
 from evergraph.variables import (
     PartitionedVariable,
     VariableScope,

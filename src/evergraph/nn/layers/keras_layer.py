@@ -1,7 +1,6 @@
 """KerasLayer: a callable that makes its variables on first use and owns them."""
 
 import contextvars
-import dataclasses
 import functools
 import inspect
 import re
@@ -14,8 +13,6 @@ from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.graph import (
     Graph,
-    Operation,
-    SparseTensor,
     Tensor,
     TensorShape,
     colocate_with,
@@ -26,6 +23,7 @@ from evergraph.graph import (
     name_scope,
 )
 from evergraph.nn.keras import constraints, initializers, regularizers, state
+from evergraph.nn.layers.calls import Call, Called, map_leaves, masks_of, reached_from, shapes_of
 from evergraph.nn.layers.input_spec import check_inputs
 from evergraph.train.object_checkpoints import is_tracked
 from evergraph.variables import PartitionedVariable, Variable, VariableSynchronization
@@ -43,37 +41,6 @@ _OPTIONS = {
 }
 
 
-@dataclasses.dataclass(eq=False)
-class Call:
-    """One use of a layer. A functional model repeats these on new inputs."""
-
-    layer: "KerasLayer"
-    inputs: Any
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    outputs: Any
-
-    # What Keras's nodes offer.
-    outbound_layer = property(lambda self: self.layer)
-    input_tensors = property(lambda self: nest.flatten(self.inputs))
-    output_tensors = property(lambda self: nest.flatten(self.outputs))
-    input_masks = property(lambda self: _masks_of(self.input_tensors))
-    output_masks = property(lambda self: _masks_of(self.output_tensors))
-
-    @property
-    def inbound_layers(self) -> list["KerasLayer"]:
-        sources = (getattr(x, "_keras_call", self) for x in self.input_tensors)
-        return [call.layer for call in sources if call is not self]
-
-    def mark_outputs(self) -> None:
-        for layer in self.inbound_layers:
-            layer._outbound_nodes.append(self)
-        for index, y in enumerate(self.output_tensors):
-            if isinstance(y, Tensor | SparseTensor):
-                history = self.layer, len(self.layer._calls) - 1, index
-                vars(y).update(_keras_call=self, _keras_history=history)
-
-
 def snake_case(name: str) -> str:
     words = re.sub("([a-z])([A-Z])", r"\1_\2", re.sub("(.)([A-Z][a-z0-9]+)", r"\1_\2", name))
     return "private" * name.startswith("_") + words.lower()
@@ -89,22 +56,6 @@ def parameters_of(function: Callable[..., Any]) -> list[str]:
     return _parameters(method)[1:] if method else list(inspect.signature(function).parameters)
 
 
-def map_leaves(function: Callable[[Any], Any], structure: Any) -> Any:
-    return nest.pack_sequence_as(structure, [function(each) for each in nest.flatten(structure)])
-
-
-def shapes_of(structure: Any) -> Any:
-    return map_leaves(lambda x: getattr(x, "shape", None), structure)
-
-
-def _as_tuples(structure: Any) -> Any:
-    return map_leaves(lambda x: x.shape.sizes, structure)
-
-
-def _masks_of(structure: Any) -> Any:
-    return map_leaves(lambda x: getattr(x, "_keras_mask", None), structure)
-
-
 def held_in(value: Any, depth: int = 4) -> Iterator[Any]:
     if isinstance(value, KerasLayer | Variable | PartitionedVariable):
         yield from value if isinstance(value, PartitionedVariable) else [value]
@@ -117,7 +68,7 @@ def _unique(items: Any) -> list[Any]:
     return list({id(each): each for each in items}.values())
 
 
-class KerasLayer:
+class KerasLayer(Called):
     """Subclasses define `build` and `call`. Layers and variables kept as attributes are owned."""
 
     input_spec: Any = None
@@ -229,7 +180,7 @@ class KerasLayer:
             kwargs["training"] = training
         mask = by_position.get("mask", kwargs.get("mask"))
         if mask is None and any(hasattr(x, "_keras_mask") for x in nest.flatten(inputs)):
-            mask = _masks_of(inputs)
+            mask = masks_of(inputs)
             if "mask" in names and "mask" not in by_position:
                 kwargs["mask"] = mask
         token, self._in_call = _training.set(training), True
@@ -421,10 +372,10 @@ class KerasLayer:
     updates = property(lambda self: [update for update, _ in self._update_entries()])
 
     def get_losses_for(self, inputs: Any) -> list[Any]:
-        return _reached_from(inputs, self._loss_entries())
+        return reached_from(inputs, self._loss_entries())
 
     def get_updates_for(self, inputs: Any) -> list[Any]:
-        return _reached_from(inputs, self._update_entries())
+        return reached_from(inputs, self._update_entries())
 
     def count_params(self) -> int:
         if not self.built:
@@ -458,53 +409,3 @@ class KerasLayer:
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
         return cls(**config)
-
-    def _call_at(self, index: int) -> Call:
-        if not self._calls:
-            raise AttributeError(f"Layer {self.name} has never been called, so has no input.")
-        return self._calls[index]
-
-    def get_input_at(self, node_index: int) -> Any:
-        return self._call_at(node_index).inputs
-
-    def get_output_at(self, node_index: int) -> Any:
-        return self._call_at(node_index).outputs
-
-    def get_input_shape_at(self, node_index: int) -> Any:
-        return _as_tuples(self.get_input_at(node_index))
-
-    def get_input_mask_at(self, node_index: int) -> Any:
-        return _masks_of(self.get_input_at(node_index))
-
-    def get_output_mask_at(self, node_index: int) -> Any:
-        return _masks_of(self.get_output_at(node_index))
-
-    def get_output_shape_at(self, node_index: int) -> Any:
-        return _as_tuples(self.get_output_at(node_index))
-
-    outbound_nodes = property(lambda self: self._outbound_nodes)
-    inbound_nodes = _inbound_nodes = property(lambda self: self._calls)
-    input = property(lambda self: self.get_input_at(0))
-    output = property(lambda self: self.get_output_at(0))
-    input_mask = property(lambda self: self.get_input_mask_at(0))
-    output_mask = property(lambda self: self.get_output_mask_at(0))
-    input_shape = property(lambda self: self.get_input_shape_at(0))
-    output_shape = property(lambda self: self.get_output_shape_at(0))
-
-
-def downstream(tensors: Any) -> set[Operation]:
-    """The ops that make these tensors or depend on them."""
-    pending = [each.op for each in nest.flatten(tensors) if isinstance(each, Tensor)]
-    reached = set(pending)
-    while pending:
-        fresh = {op for y in pending.pop().outputs for op in y.consumers()} - reached
-        reached |= fresh
-        pending += fresh
-    return reached
-
-
-def _reached_from(inputs: Any, entries: list[tuple[Any, bool]]) -> list[Any]:
-    if inputs is None:
-        return [item for item, conditional in entries if not conditional]
-    reached = downstream(inputs)
-    return [x for x, conditional in entries if conditional and getattr(x, "op", x) in reached]

@@ -13,7 +13,8 @@ import numpy as np
 from evergraph.base import dtypes, nest
 from evergraph.graph import Dimension, TensorShape
 from evergraph.nn.keras import lookup
-from evergraph.nn.layers.keras_layer import Call, KerasLayer, map_leaves, parameters_of
+from evergraph.nn.layers.calls import Call, map_leaves
+from evergraph.nn.layers.keras_layer import KerasLayer, parameters_of
 from evergraph.nn.layers.settings import layer_from
 from evergraph.nn.models.topology import InputLayer, call_of, unwrapped
 

@@ -10,7 +10,7 @@ from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.graph import Tensor, get_default_graph, name_scope
 from evergraph.nn.keras import optimizers, state
-from evergraph.nn.layers.keras_layer import downstream
+from evergraph.nn.layers.calls import downstream
 from evergraph.nn.models import feeding, hdf5
 from evergraph.nn.models.batches import Batches, batches_of, is_stream
 from evergraph.nn.models.loops import Loop

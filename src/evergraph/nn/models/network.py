@@ -8,7 +8,8 @@ from evergraph.base import nest
 from evergraph.base.messages import did_you_mean
 from evergraph.graph import TensorShape
 from evergraph.nn.keras import state
-from evergraph.nn.layers.keras_layer import Call, KerasLayer, held_in, map_leaves, shapes_of
+from evergraph.nn.layers.calls import Call, map_leaves, shapes_of
+from evergraph.nn.layers.keras_layer import KerasLayer, held_in
 from evergraph.nn.models import configs, summaries, topology
 from evergraph.nn.models.topology import InputLayer, call_of, tensors_in, unwrapped
 

@@ -9,7 +9,7 @@ from evergraph import ops
 from evergraph.base import nest
 from evergraph.graph import Tensor, name_scope
 from evergraph.nn.keras import confusion, losses, metrics  # noqa: F401  Its metrics go by name.
-from evergraph.nn.layers.keras_layer import downstream
+from evergraph.nn.layers.calls import downstream
 from evergraph.variables import variables_initializer
 
 _SPARSE = losses.sparse_categorical_crossentropy

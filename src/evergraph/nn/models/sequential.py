@@ -8,7 +8,8 @@ import numpy as np
 from evergraph.base import nest
 from evergraph.graph import Tensor
 from evergraph.nn.keras import lookup
-from evergraph.nn.layers.keras_layer import Call, KerasLayer
+from evergraph.nn.layers.calls import Call
+from evergraph.nn.layers.keras_layer import KerasLayer
 from evergraph.nn.layers.settings import layer_from
 from evergraph.nn.models import configs
 from evergraph.nn.models.model import Model

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evergraph.base import nest
-from evergraph.nn.layers.keras_layer import Call
+from evergraph.nn.layers.calls import Call
 from evergraph.nn.models import topology
 
 

@@ -13,7 +13,8 @@ from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef.frames import inputs_first
 from evergraph.graphdef.nodes import Node, add_plain_op, declared_attrs
 from evergraph.nn.keras import state
-from evergraph.nn.layers.keras_layer import Call, KerasLayer
+from evergraph.nn.layers.calls import Call
+from evergraph.nn.layers.keras_layer import KerasLayer
 from evergraph.nn.layers.settings import configured
 
 

@@ -17,7 +17,7 @@ from evergraph.graph import (
     name_scope,
 )
 from evergraph.nn.layers.base import Layer
-from evergraph.nn.layers.keras_layer import map_leaves
+from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.rnn.naming import named
 from evergraph.variables import (
     AUTO_REUSE,

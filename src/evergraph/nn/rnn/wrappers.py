@@ -7,7 +7,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import nest, releases
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, device, name_scope
-from evergraph.nn.layers.keras_layer import map_leaves
+from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.rnn.base import Assignable, RNNCell, assert_like_rnncell
 from evergraph.nn.rnn.cells import LSTMStateTuple
 from evergraph.nn.rnn.naming import named
