@@ -34,6 +34,8 @@ def test_walks():
     assert names(ge.get_backward_walk_ops(c.op, stop_at_ts=[a])) == ["c", "b", "other"]
     assert names(ge.get_forward_walk_ops(a.op, inclusive=False)) == ["b", "c"]
     assert names(ge.get_walks_intersection_ops([a], [c])) == ["b", "c"]
+    assert names(ge.select_ops("^[ab]$", c.op)) == ["a", "b", "c"]
+    assert ge.select_ts("^b") == ge.make_list_of_t(b.op) == [b]
     assert ge.filter_ts_from_regex([c.op], "^o") == [c.op.inputs[1]]
 
 

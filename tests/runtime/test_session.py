@@ -160,3 +160,12 @@ def test_default_sessions():
     assert tf.get_default_session() is None
     with pytest.raises(RuntimeError, match="closed Session"):
         interactive.run(x)
+
+
+def test_a_fed_list_may_mix_numbers_and_arrays_of_one():
+    fed, one = tf.placeholder(tf.float32), np.array([2.0])
+    with tf.Session() as session:
+        assert session.run(fed, {fed: [[1.0, one], [one, 3.0]]}).tolist() == [[1, 2], [2, 3]]
+        assert session.run(fed, {fed: np.array([one, 1.0], object)}).tolist() == [2, 1]
+        with pytest.raises(ValueError, match="setting an array element with a sequence"):
+            session.run(fed, {fed: [1.0, np.ones(2)]})

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from evergraph.base import nest
-from evergraph.graph import Graph, Operation, Tensor, convert_to_tensor
+from evergraph.graph import Graph, Operation, Tensor, convert_to_tensor, get_default_graph
 
 Ops = list[Operation]
 
@@ -81,6 +81,28 @@ def filter_ts_from_regex(ops: Any, regex: Any) -> list[Tensor]:
 
 def get_name_scope_ops(ops: Any, scope: str) -> Ops:
     return filter_ops_from_regex(ops, f"^{scope.rstrip('/')}(/.*)?$")
+
+
+def select_ops(*args: Any, graph: Graph | None = None, positive_filter: Any = True) -> Ops:
+    """Each argument is some ops, or a regular expression for names in `graph`."""
+    groups = (
+        filter_ops_from_regex(graph or get_default_graph(), each)
+        if isinstance(each, str | re.Pattern)
+        else make_list_of_op(each)
+        for each in args
+    )
+    return filter_ops(list(dict.fromkeys(op for each in groups for op in each)), positive_filter)
+
+
+def select_ts(*args: Any, graph: Graph | None = None, positive_filter: Any = True) -> list[Tensor]:
+    groups = (
+        filter_ts_from_regex(graph or get_default_graph(), each)
+        if isinstance(each, str | re.Pattern)
+        else make_list_of_t(each)
+        for each in args
+    )
+    found = dict.fromkeys(tensor for each in groups for tensor in each)
+    return [each for each in found if positive_filter is True or positive_filter(each)]
 
 
 def _walk(

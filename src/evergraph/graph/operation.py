@@ -67,6 +67,8 @@ class Operation:
     def traceback(self) -> list[tuple[str, int, str, str]]:
         return [(*line, line.source) for line in self.call_site]
 
+    _outputs = property(lambda self: self.outputs)
+
     def values(self) -> tuple[Tensor, ...]:
         return tuple(self.outputs)
 

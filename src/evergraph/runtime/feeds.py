@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evergraph.base import dtypes
+from evergraph.base.uneven import evened
 from evergraph.graph import Graph, IndexedSlices, SparseTensor, Tensor, has_dtype
 from evergraph.graph.literals import string_array
 from evergraph.ops.values import from_numpy
@@ -90,9 +91,9 @@ def _as_array(tensor: Tensor, value: Any) -> np.ndarray:
             return string_array(value)
         if tensor.dtype.is_integer and not isinstance(value, int):
             # NumPy wrapped Python integers around when these programs were written.
-            array = np.asarray(value)
+            array = evened(value)
             value = array if array.dtype.kind in "iu" else value
-        return np.asarray(value, numpy_type)
+        return evened(value, numpy_type)
     except (OverflowError, TypeError, ValueError) as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(

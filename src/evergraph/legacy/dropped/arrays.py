@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from evergraph.base.uneven import evened
 from evergraph.legacy.python2 import builtins as python2
 
 NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
@@ -150,18 +151,18 @@ def array(object: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
     except OverflowError:  # Integers wrapped around.
         return np.array(object, **options).astype(dtype)
     except ValueError as error:
-        if dtype is not None or not _is_ragged(error):
+        if not _is_ragged(error):
             raise
-    return _ragged(object)
+    return _ragged(object) if dtype is None else evened(object, dtype)
 
 
 def asarray(a: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
     try:
         return np.asarray(a, dtype, *args, **options)
     except ValueError as error:
-        if dtype is not None or not _is_ragged(error):
+        if not _is_ragged(error):
             raise
-    return _ragged(a)
+    return _ragged(a) if dtype is None else evened(a, dtype)
 
 
 def _as_array_if_list(value: Any) -> Any:

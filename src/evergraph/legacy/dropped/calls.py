@@ -25,7 +25,8 @@ ADAPTERS: dict[tuple[str, str], str] = {
     **_rows("random", "seed", ".standard:with_any_seed"),
     **_rows(
         "numpy",
-        "array_split asanyarray choice permutation shape size split squeeze take transpose",
+        "amax amin argmax argmin array_split asanyarray choice max mean min permutation ravel "
+        "reshape resize shape size split squeeze take transpose",
         ".arrays:with_ragged_input",
     ),
     **_rows("numpy", "delete insert", ".arrays:with_whole_indices"),

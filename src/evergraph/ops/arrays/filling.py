@@ -104,7 +104,7 @@ def _(x: Any) -> Any:
 
 
 def _filled_like(number: int, x: Tensor, dtype: Any, optimize: bool, scope: str) -> Tensor:
-    dtype = dtypes.as_dtype(x.dtype if dtype is None else dtype).base_dtype
+    dtype = dtypes.as_dtype(dtype or x.dtype).base_dtype
     if dtype.kind != "o" and optimize and x.shape.is_fully_defined():
         return _filled(number, x.shape, dtype, scope)
     if not number and dtype is x.dtype.base_dtype:

@@ -23,6 +23,8 @@ from evergraph.contrib.graph_editor import (
     make_list_of_t,
     remove_control_inputs,
     reroute_ts,
+    select_ops,
+    select_ts,
     sgv,
     sgv as make_view,
     sgv_scope,
