@@ -25,6 +25,9 @@ def _contrib(package: str, modules: str, *sources: str) -> dict[str, Sources]:
     return _rows(f"contrib.{package}", " ".join(sorted(every)), f"contrib.{package}", *sources)
 
 
+_DATA_EXTRAS = """batching counter enumerate_ops error_ops get_single_element grouping
+    interleave_ops iterator_ops parsing_ops prefetching_ops readers resampling scan_ops shuffle_ops
+    writers"""
 _PROTOS = "evergraph.formats.protos"
 _FREEZING = "evergraph.train.freezing"
 _CELLS = (
@@ -88,7 +91,16 @@ TABLE: dict[str, Sources] = {
     "python.client.device_lib": ("evergraph.runtime.device_lib:list_local_devices",),
     "python.client.session": (":Session,InteractiveSession",),
     "python.client.timeline": ("evergraph.runtime.timeline:Timeline",),
-    **_rows("python", "data data.ops.dataset_ops data.ops.iterator_ops data.ops.readers", "data"),
+    **_rows(
+        "python",
+        "data data.ops.dataset_ops data.ops.iterator_ops data.ops.readers",
+        "data",
+        "data:DatasetV1=Dataset,DatasetV2=Dataset",
+        "data.experimental:AUTOTUNE,get_next_as_optional,get_structure",
+    ),
+    **_rows("python.data.experimental.ops", _DATA_EXTRAS, "data.experimental"),
+    "python.data.experimental": ("data.experimental",),
+    "python.framework.tensor_spec": (":TensorSpec",),
     "python.data.util.nest": ("evergraph.base.nest", "nest"),
     "python.eager.context": (
         "evergraph.base.modes:executing_eagerly,in_eager_mode=executing_eagerly,in_graph_mode",
@@ -330,7 +342,9 @@ TABLE: dict[str, Sources] = {
     "python.util.deprecation": ("evergraph.base.deprecation",),
     "python.util.nest": ("evergraph.base.nest", "nest"),
     **_contrib("crf", "ops.crf"),
-    **_contrib("data", "ops.batching ops.dataset_ops ops.grouping ops.interleave_ops"),
+    **_contrib("data", " ".join(f"ops.{each}" for each in _DATA_EXTRAS.split())),
+    **_contrib("data", "ops.dataset_ops ops.sliding"),
+    "contrib.lookup.lookup_ops": ("contrib.lookup",),
     **_contrib(
         "framework",
         "framework.checkpoint_utils framework.tensor_util ops.arg_scope ops.ops ops.variables",

@@ -12,7 +12,7 @@ from evergraph.v1._internal_paths import TABLE
 
 FindPublic = Callable[[str], ModuleType | None]
 
-_INTERNAL = frozenset({"core", "python"})
+_INTERNAL = frozenset({"core", "python", "lookup_ops"})
 
 
 @functools.cache

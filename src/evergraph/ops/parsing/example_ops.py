@@ -175,7 +175,11 @@ def _dense(rows: list[Any], key: str, dtype: DType, shape: Any, default: np.ndar
 def _sparse(rows: list[Any], dtype: DType) -> tuple[np.ndarray, np.ndarray, list[int]]:
     arrays = [np.array(() if row is None else row, dtype.as_numpy_dtype) for row in rows]
     indices, shape = sparse_rows([len(array) for array in arrays])
-    return indices, arrays[0] if len(arrays) == 1 else np.concatenate(arrays or [[]]), shape
+    return (
+        indices,
+        arrays[0] if len(arrays) == 1 else np.concatenate(arrays or [np.empty(0)]),
+        shape,
+    )
 
 
 def _columns(sparse: Sequence[tuple[Any, ...]], single: bool) -> list[list[Any]]:

@@ -212,13 +212,14 @@ def parse_sequence_example(
 ) -> tuple[dict[str, Any], ...]:
     with name_scope(name, "ParseSequenceExample", [serialized]):
         request = _SequenceRequest(context_features, sequence_features)
+        keys: dict[str, Any] = {f"{g}_keys": k for g, k in zip(example_ops.GROUPS, request.keys)}
         parts = example_ops.PARSE_SEQUENCES(
             serialized,
             [] if example_names is None else example_names,
             request.context.defaults(),
             feature_list_dense_missing_assumed_empty=request.optional,
-            **request.attrs
-            | {f"{g}_keys": keys for g, keys in zip(example_ops.GROUPS, request.keys)},
+            **keys,
+            **request.attrs,
         )
         lengths = dict(zip(request.lists.dense, parts[8]))
         return request.context.results(*parts[:4]), request.lists.results(*parts[4:8]), lengths
