@@ -36,7 +36,7 @@ def deprecated_args(
     date: Any, instructions: str, *names: Any, warn_once: bool = True
 ) -> Callable[[Any], Any]:
     """Each of `names` is a parameter, or a pair of one and the value that is still welcome."""
-    welcome = dict(
+    welcome: dict[str, Any] = dict(
         each if isinstance(each, tuple) else (each, inspect.Parameter.empty) for each in names
     )
 
