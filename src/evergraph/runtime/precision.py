@@ -26,6 +26,9 @@ def can_narrow(op: Operation) -> bool:
 
 def narrowed(kernel: Callable[..., Any]) -> Callable[..., Any]:
     def call(*inputs: torch.Tensor) -> torch.Tensor:
-        return kernel(*[x.bfloat16() if x.is_floating_point() else x for x in inputs]).float()
+        narrow = [x.bfloat16() if x.is_floating_point() else x for x in inputs]
+        if inputs[-1].is_cpu:  # Most CPUs emulate bfloat16, slowly. Compiled code does better.
+            return kernel(*[x.float() if x.is_floating_point() else x for x in narrow])
+        return kernel(*narrow).float()
 
     return call

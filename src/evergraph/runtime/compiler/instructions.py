@@ -96,6 +96,8 @@ class Vectors:
             return self.select(*operands)
         if operation == "convert":
             return self._convert(x, dtype, result)
+        if operation == "pair":
+            return self._pair(*operands)
         if operation == "quotient":
             return self._quotient(x, operands[1], dtype)
         if operation in _OPCODES:
@@ -121,6 +123,28 @@ class Vectors:
         return (
             self.select(self.binary("fcmp uno", y, y), y, result) if dtype.kind == "f" else result
         )
+
+    def _bfloat16_bits(self, x: Value) -> Value:
+        """The bits of the nearest bfloat16, in the upper half of each word."""
+        bits = self.f.convert("bitcast", x, self.type("i32"))
+
+        def with_number(opcode: str, value: Value, number: int) -> Value:
+            return self.binary(opcode, value, self.literal(number, _INT32))
+
+        odd = with_number("and", with_number("lshr", bits, 16), 1)
+        rounded = self.binary("add", with_number("add", bits, 0x7FFF), odd)
+        nan = self.literal(0x7FC00000, _INT32)
+        return self.select(
+            self.binary("fcmp uno", x, x), nan, with_number("and", rounded, -1 << 16)
+        )
+
+    def _bfloat16(self, x: Value) -> Value:
+        return self.f.convert("bitcast", self._bfloat16_bits(x), x.type)
+
+    def _pair(self, low: Value, high: Value) -> Value:
+        shifted = self.binary("lshr", self._bfloat16_bits(low), self.literal(16, _INT32))
+        both = self.binary("or", shifted, self._bfloat16_bits(high))
+        return self.f.convert("bitcast", both, low.type)
 
     def _quotient(self, x: Value, y: Value, dtype: np.dtype) -> Value:
         """Anything at all for a divisor of 0 or -1, on which the processor could trap."""

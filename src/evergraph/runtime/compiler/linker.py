@@ -10,7 +10,6 @@ from evergraph.runtime.compiler.region import Region
 from evergraph.runtime.compiler.turns import TurnByTurn
 from evergraph.runtime.context import RunContext
 from evergraph.runtime.executor import Executable, Function, Linker
-from evergraph.runtime.precision import can_narrow
 from evergraph.runtime.program import Kind, Program, Step
 
 _MODES = ("auto", "always", "never")
@@ -37,21 +36,14 @@ class CompilingLinker(Linker):
 
     def function(self, step: Step) -> Function:
         in_pieces = functools.partial(super().function, step)
-        if step.kind is Kind.WHILE and has_supported_blocks(step) and not self._narrows(step):
+        if step.kind is Kind.WHILE and has_supported_blocks(step):
             return TurnByTurn(step, self, in_pieces)
         return in_pieces()
-
-    def _narrows(self, step: Step) -> bool:
-        return self.in_bfloat16 and any(can_narrow(each.op) for each in step.with_inner_steps())
 
     def block(self, program: Program) -> Function:
         return self.partitioned(program, self._restrictions._replace(in_block=True))
 
     def partitioned(self, program: Program, restrictions: Restrictions) -> Function:
-        if self.in_bfloat16:
-            narrowed = set(filter(self._narrows, program.steps))
-            restrictions = restrictions._replace(excluded=restrictions.excluded | narrowed)
-
         def function(step: Step) -> Function:
             return (
                 Region(step, self, restrictions)

@@ -111,7 +111,7 @@ class Region:
         with self._compiling, heap.collector_paused():
             if key in compiled or not self._policy.is_due(key, len(compiled)):
                 return compiled.get(key)
-            tracer = Tracer(self._linker.context, self._prepared)
+            tracer = Tracer(self._linker, self._prepared)
             given = [tracer.add_variable(*pair) for pair in zip(self._variables, tensors)]
             values = [_stand_in(tracer, *pair, given) for pair in zip(inputs, self._by_value)]
             try:

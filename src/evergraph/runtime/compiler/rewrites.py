@@ -150,7 +150,7 @@ class _Rewriter:
         if _is_zero(second) and routine.operation in (products.matmul, _product_sum):
             return self._fold(routine, task)
         other = self._private(second, products.matmul, _product_sum)
-        if other is None or other.options or routine.operation is convolutions.conv2d:
+        if other is None or other.options or routine.options:
             return False
         shapes = [view.shape for view in routine.inputs[:2]]
         if (

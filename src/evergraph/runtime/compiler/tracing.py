@@ -13,10 +13,10 @@ import torch
 from evergraph.graph import Effect, Operation
 from evergraph.graph.signatures import Argument
 from evergraph.ops import kernels
-from evergraph.ops.context import Context
 from evergraph.ops.values import from_numpy
+from evergraph.runtime import precision
 from evergraph.runtime.compiler import rows
-from evergraph.runtime.compiler.arrays import Array, as_array, numpy_type
+from evergraph.runtime.compiler.arrays import Array, as_array, combine, numpy_type
 from evergraph.runtime.compiler.dataflow import (
     Dataflow,
     Map,
@@ -32,6 +32,7 @@ from evergraph.runtime.compiler.lowering import (
     is_traceable,
     moving_operands,
 )
+from evergraph.runtime.executor import Linker
 from evergraph.runtime.native.calls import View
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
 
@@ -63,10 +64,10 @@ def known(value: Any) -> Any:
 
 
 class Tracer:
-    def __init__(self, context: Context, prepared: dict[Step, Any]) -> None:
+    def __init__(self, linker: Linker, prepared: dict[Step, Any]) -> None:
         """`prepared` keeps constants and bound kernels from one trace of a region to the next."""
         self.flow = Dataflow()
-        self.context = context
+        self.context, self._in_bfloat16 = linker.context, linker.in_bfloat16
         # The present value and the memory of each variable, and of a loop's own state.
         self.variables: dict[Hashable, Array] = {}
         self.in_memory: dict[Hashable, View] = {}
@@ -82,6 +83,9 @@ class Tracer:
         view = fresh(tuple(shape), numpy_type(dtype))
         storage_of(view).external = True
         return Array(self.flow, view)
+
+    def narrows(self, op: Operation) -> bool:
+        return self._in_bfloat16 and precision.can_narrow(op)
 
     def array(self, value: Any) -> Array:
         return as_array(self.flow, value)
@@ -177,7 +181,10 @@ class Tracer:
         if moving and any(type(value) is Array for value in values[1 : 1 + len(moving)]):
             return MOVING_RULES[op.type](self, step, *self._operands(step, values, known, moving))
         if symbolic and rule is not None:
-            return rule(self, step, *self._operands(step, values, known))
+            operands = self._operands(step, values, known)
+            if self.narrows(op) and "MatMul" not in op.type:  # A product's rule does better.
+                operands = [combine("bfloat16", x) if type(x) is Array else x for x in operands]
+            return rule(self, step, *operands)
         if step not in self._prepared:
             self._prepared[step] = kernels.bind(op, self.context)
         if symbolic:

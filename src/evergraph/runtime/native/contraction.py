@@ -77,6 +77,7 @@ def contract(
     bias: View | None = None,
     relu: bool = False,
     accumulate: bool = False,
+    paired: bool = False,
 ) -> list[Call]:
     """a is [*batch, *rows, *depth], b is [*batch, depth, columns], out is [*batch, *rows, columns].
 
@@ -145,7 +146,7 @@ def contract(
         c_batch = nests.nest(batch_shape, out.strides)
 
     adds = accumulate and parts == 1
-    panel, last_panel = tiles.panel_kernels(columns, width, rows == 1)
+    panel, last_panel = tiles.panel_kernels(columns, width, rows == 1, paired)
     plan = _Plan(
         a, b_view, c, bias or c, spare, panel, last_panel, nests.list_offsets(),
         packing.packer(0, 1) if packs_a else panel,

@@ -48,6 +48,7 @@ _UNITS = {"avx512": (16, 32), "avx2": (8, 16), "neon": (4, 32), "sse": (4, 16)}
 HOST_LANES = _UNITS[_host_unit()][0]
 # LLVM splits or widens vectors to fit, so tests can run another CPU's tiles on this one.
 LANES, REGISTERS = _UNITS.get(os.environ.get("EVERGRAPH_VECTOR_UNIT", ""), _UNITS[_host_unit()])
+HAS_BFLOAT16_PRODUCTS = LANES == 16 and "+avx512bf16" in _FEATURES.split(",")
 
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM halfway through a job.

@@ -22,11 +22,13 @@ def matmul(
     bias: View | None = None,
     relu: bool = False,
     accumulate: bool = False,
+    paired: bool = False,
 ) -> list[Call]:
     """`out = relu((out if accumulate) + a @ b + bias)`, over any leading batch axes.
 
     a and b may have any strides, and their batch axes broadcast to those of `out`.
     The last axis of `out` and of `bias` has stride 1.
+    With `paired`, each element of a and b is two bfloat16 numbers, and gives two terms of the sum.
     """
     rows, columns = out.shape[-2:]
     if (a.shape[-2], a.shape[-1], b.shape[-1]) != (rows, b.shape[-2], columns):
@@ -39,7 +41,7 @@ def matmul(
     a = _broadcast(a, batch)
     if isinstance(b, View):
         b = _broadcast(b, batch)
-        if calls := dots.multiply(a, b, out, bias, relu, accumulate):
+        if not paired and (calls := dots.multiply(a, b, out, bias, relu, accumulate)):
             return calls
         if columns == 1 and bias is None and rows > 1 and a.strides[-2] == out.strides[-2] == 1:
             # One long row fills the vectors; one column would not.
@@ -50,13 +52,13 @@ def matmul(
         # With one b for all, the batch is just more rows.
         if isinstance(b, View):
             b = b._replace(shape=b.shape[-2:], strides=b.strides[-2:])
-        return contract(a, b, out, 0, bias, relu, accumulate)
+        return contract(a, b, out, 0, bias, relu, accumulate, paired)
     if not batch or all(_nestable(view, -2) for view in (a, b, out) if isinstance(view, View)):
-        return contract(a, b, out, len(batch), bias, relu, accumulate)
+        return contract(a, b, out, len(batch), bias, relu, accumulate, paired)
     calls = []
     for i in range(batch[0]):
         b_item = b if isinstance(b, Packed) else _item(b, i)
-        calls += matmul(_item(a, i), b_item, _item(out, i), bias, relu, accumulate)
+        calls += matmul(_item(a, i), b_item, _item(out, i), bias, relu, accumulate, paired)
     return calls
 
 

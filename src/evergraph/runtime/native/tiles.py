@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evergraph.runtime.native.ir import FLOAT, INT, POINTER, VECTOR, Function, Value, generator
@@ -55,18 +56,20 @@ def panel_width(columns: int) -> int:
     return LANES * (needed if needed <= _WIDEST else min(range(_WIDEST, 1, -1), key=cost))
 
 
-def panel_kernels(columns: int, width: int, one_row: bool = False) -> tuple[Kernel, Kernel]:
+def panel_kernels(
+    columns: int, width: int, one_row: bool = False, paired: bool = False
+) -> tuple[Kernel, Kernel]:
     """The kernels for whole panels of `width`, and for the last panel."""
 
     def for_width(width: int) -> Kernel:
         vectors = -(-width // LANES)
-        return _panel(1 if one_row else tile_rows(vectors), vectors, width < LANES)
+        return _panel(1 if one_row else tile_rows(vectors), vectors, width < LANES, paired)
 
     return for_width(min(width, columns)), for_width(columns % width or width)
 
 
 @generator
-def _panel(height: int, vectors: int, masked: bool) -> Function:
+def _panel(height: int, vectors: int, masked: bool, paired: bool) -> Function:
     f = Function(f"panel {height}x{vectors}", [POINTER] * 7 + [INT] * 5)
     panel = Panel(*f.parameters)
     # The last vector overlaps the one before it, so only a panel narrower than one needs a mask.
@@ -74,6 +77,7 @@ def _panel(height: int, vectors: int, masked: bool) -> Function:
     if vectors > 1:
         offsets[-1] = panel.columns - LANES
     mask = f.first_lanes(panel.columns) if masked else None
+    step = _add_paired_products if paired else _add_products
     row = f.variable(0)
     if height > _SHORT_ROWS and vectors > 1:
 
@@ -82,16 +86,31 @@ def _panel(height: int, vectors: int, masked: bool) -> Function:
             return (left > 2 * _SHORT_ROWS) | (left > _SHORT_ROWS) & (left <= height)
 
         with f.repeat(tall_tile_fits):
-            _tile(f, panel, row.get(), height, offsets, mask)
+            _tile(f, panel, row.get(), height, offsets, mask, step)
             row.add(height)
         height = _SHORT_ROWS
     with f.loop(row.get(), panel.rows, height) as first:
-        _tile(f, panel, first, height, offsets, mask)
+        _tile(f, panel, first, height, offsets, mask, step)
     return f
 
 
+def _add_products(f: Function, total: Value, a: Value, b: Value) -> Value:
+    return f.math("fmuladd", a, b, total)
+
+
+def _add_paired_products(f: Function, total: Value, a: Value, b: Value) -> Value:
+    halves = (f.convert("bitcast", each, f"<{2 * LANES} x bfloat>") for each in (a, b))
+    return f.intrinsic("x86.avx512bf16.dpbf16ps.512", VECTOR, total, *halves)
+
+
 def _tile(
-    f: Function, panel: Panel, first: Value, height: int, offsets: list[Any], mask: Value | None
+    f: Function,
+    panel: Panel,
+    first: Value,
+    height: int,
+    offsets: list[Any],
+    mask: Value | None,
+    step: Callable[..., Value],
 ) -> None:
     a_rows = [panel.a + f.word(panel.a_rows, first + i) for i in range(height)]
     sums = [[f.variable(0.0, VECTOR) for _ in offsets] for _ in range(height)]
@@ -102,7 +121,7 @@ def _tile(
         for a_row, row_sums in zip(a_rows, sums):
             a = f.cast(f.load(a_row + a_offset, FLOAT), VECTOR)
             for total, b_vector in zip(row_sums, b):
-                total.set(f.math("fmuladd", a, b_vector, total.get()))
+                total.set(step(f, total.get(), a, b_vector))
         b_row.add(panel.b_stride)
 
     c_rows = [panel.c + f.word(panel.c_rows, first + i) for i in range(height)]

@@ -10,7 +10,7 @@ import torch
 from evergraph.base import dtypes
 from evergraph.graph import Operation
 from evergraph.ops.neural.geometry import channels_first, geometry, spatial
-from evergraph.runtime.compiler.arrays import Array
+from evergraph.runtime.compiler.arrays import Array, combine
 from evergraph.runtime.compiler.lowering.registry import LIBRARY_OPS, Tracer, in_float32, lowers
 from evergraph.runtime.native import (
     blas,
@@ -21,6 +21,7 @@ from evergraph.runtime.native import (
     products,
     response_norm,
 )
+from evergraph.runtime.native.jit import HAS_BFLOAT16_PRODUCTS
 from evergraph.runtime.program import Step
 
 Sizes = Sequence[int]
@@ -53,6 +54,25 @@ def _as_operand(x: Array) -> Array:
     return x if min(strides) >= 0 and (1 in strides[-2:] or 1 in x.shape[-2:]) else x.contiguous()
 
 
+def _in_memory_order(function: Callable[[Array, int], Array], x: Array, axis: int) -> Array:
+    """Applies the function to a transposed matrix as it lies, which spares a slow copy."""
+    flip = x.view.strides[-2] == 1 and x.view.strides[-1] != 1
+    return _flipped(function(_flipped(x, flip), -3 - axis if flip else axis), flip)
+
+
+def _narrowed(x: Array) -> Array:
+    return _in_memory_order(lambda x, axis: combine("bfloat16", x), x, -1)
+
+
+def _in_pairs(x: Array, axis: int) -> Array:
+    """Each element holds two in bfloat16: one from either half of the axis."""
+
+    def paired(x: Array, axis: int) -> Array:
+        return combine("pair", *x.split_with_sizes([x.shape[axis] // 2] * 2, axis))
+
+    return _in_memory_order(paired, x, axis)
+
+
 def _has_product(op: Operation) -> bool:
     return in_float32(op) or (op.outputs[0].dtype is dtypes.float64 and blas.is_available())
 
@@ -64,14 +84,20 @@ def _(tracer: Tracer, step: Step, a: Array, b: Array) -> Array:
     check(step.op.type != "BatchMatMul" or a.shape[:-2] == b.shape[:-2])
     a, b = (_flipped(x, step.op.attrs[name]) for x, name in zip((a, b), names))
     check(a.shape[-1] == b.shape[-2])
-    if a.shape[-1] == 1:
+    options = {}
+    if tracer.narrows(step.op):
+        if HAS_BFLOAT16_PRODUCTS and a.shape[-1] % 2 == 0:
+            a, b, options = _in_pairs(a, -1), _in_pairs(b, -2), {"paired": True}
+        else:
+            a, b = _narrowed(a), _narrowed(b)
+    if a.shape[-1] == 1 and not options:
         return a * b
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     if not (a.numel() and b.numel()):
         return a.full(shape, 0)
     routine = products.matmul if in_float32(step.op) else blas.matmul
     operands = [_as_operand(a).view, _as_operand(b).view]
-    return a.viewing(tracer.flow.routine(routine, operands, [(shape, a.view.dtype)])[0])
+    return a.viewing(tracer.flow.routine(routine, operands, [(shape, a.view.dtype)], **options)[0])
 
 
 class _Layout:

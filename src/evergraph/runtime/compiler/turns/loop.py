@@ -38,7 +38,7 @@ class _Watching(Linker):
 
     def __init__(self, linker: Linker) -> None:
         super().__init__(linker.context)
-        self.is_timed = linker.is_timed
+        self.is_timed, self.in_bfloat16 = linker.is_timed, linker.in_bfloat16
         self.taken: dict[Step, Counter[bool]] = defaultdict(Counter)
 
     def function(self, step: Step) -> Function:
@@ -138,7 +138,7 @@ class TurnByTurn:
 
     def _compile(self, key: Key, values: list[Any], pinned: dict[int, Any]) -> bool:
         """Whether to try again, with the inputs that it has pinned."""
-        tracer = TurnTracer(self._linker.context, self._prepared, self._watching.taken)
+        tracer = TurnTracer(self._linker, self._prepared, self._watching.taken)
         if len(self._turns) >= _MOST_KEPT:
             self._turns.pop(next(iter(self._turns)))
         self._waited.pop(key, None)

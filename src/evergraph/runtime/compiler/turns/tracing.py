@@ -7,13 +7,13 @@ from typing import Any
 import torch
 
 from evergraph.base import dtypes
-from evergraph.ops.context import Context
 from evergraph.ops.control.list_value import TensorList
 from evergraph.runtime.compiler.arrays import Array
 from evergraph.runtime.compiler.dataflow import Unsupported, reads, storage_of
 from evergraph.runtime.compiler.tracing import Tracer
 from evergraph.runtime.compiler.turns.lists import LIST_RULES, Table, TracedList
 from evergraph.runtime.compiler.turns.tables import TableList
+from evergraph.runtime.executor import Linker
 from evergraph.runtime.program import Kind, Step
 
 _SHAPE_OPERANDS = {"TensorListGetItem": 2, "TensorListReserve": 0}
@@ -21,10 +21,10 @@ _SHAPE_OPERANDS = {"TensorListGetItem": 2, "TensorListReserve": 0}
 
 class TurnTracer(Tracer):
     def __init__(
-        self, context: Context, prepared: dict[Step, Any], taken: Mapping[Step, Counter[bool]]
+        self, linker: Linker, prepared: dict[Step, Any], taken: Mapping[Step, Counter[bool]]
     ) -> None:
         """`taken` counts how each branch has gone so far."""
-        super().__init__(context, prepared)
+        super().__init__(linker, prepared)
         self._taken = taken
         self.stand_ins: list[Any] = []  # For the loop's inputs.
 
