@@ -20,6 +20,12 @@ CASES = [
     ("numpy", "r = np.eye(3)[[slice(1), slice(2)]].shape", (1, 2)),
     ("numpy", "r = (np.uint8([200]) * 256 + (np.uint8(200) << 8)).tolist()", [102400]),
     ("numpy", "r = (-1 * np.uint8([200])).tolist(), (np.int32([2]) * 999).dtype", ([-200], "i4")),
+    (
+        "numpy",
+        "a, n = np.uint8([255]), 512; r = n * a[0], a.max() + 1, a[0] + a[0]",
+        (130560, 256, 254),
+    ),
+    ("numpy", "a, r = np.uint8([200]), 100; r += a[0]", 300),
     ("numpy", "r = np.array([-1, 0], np.uint8); r[1] = -2; r = r.tolist()", [255, 254]),
     ("numpy", "r = np.ones(3) == [], np.ones(3) != [], [] == []", (False, True, True)),
     ("numpy", "r = np.expand_dims(np.ones(2), 3).shape", (2, 1)),

@@ -8,13 +8,20 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-from evergraph.legacy.dropped import calls, float_sizes, generated_protos, lookup as dropped, table
+from evergraph.legacy.dropped import (
+    calls,
+    float_sizes,
+    generated_protos,
+    lookup as dropped,
+    promotion,
+    table,
+)
 from evergraph.legacy.python2 import builtins as python2, library as python2_library, lists, strings
 
 __all__ = [
     "generated_protos",
-    "lists",
     "calls",
+    "promotion",
     "dropped",
     "float_sizes",
     "lists",
@@ -111,22 +118,6 @@ def store(value: Any, whole: Any, key: Any) -> None:
         if as_number(value) is value:
             raise
     whole[key] = as_number(value)
-
-
-def widened(value: Any, other: int) -> Any:
-    """NumPy's integers used to grow to hold the Python integer that they were combined with."""
-    numpy = sys.modules.get("numpy")
-    if not numpy or not isinstance(value, numpy.ndarray | numpy.generic):
-        return value
-    if value.dtype.kind not in "iu" or value.itemsize == 8:
-        return value
-    limits = numpy.iinfo(value.dtype)
-    if not value.ndim:
-        return value.astype(numpy.int64)
-    if limits.min <= other <= limits.max:
-        return value
-    wanted = numpy.min_scalar_type(-abs(other) - 1 if limits.min else other)
-    return value.astype(numpy.promote_types(value.dtype, wanted))
 
 
 def unlike_empty_list(value: Any) -> Any:

@@ -4,11 +4,10 @@ Only operands that are likely to be such integers are looked at, to keep other a
 """
 
 import ast
-import copy
 import sys
 from typing import Any
 
-from evergraph.legacy.rewriting import call, dotted
+from evergraph.legacy.rewriting import call
 
 _GROWING = (ast.Add, ast.Sub, ast.Mult, ast.LShift, ast.BitAnd)
 
@@ -35,12 +34,11 @@ def _guarded(operand: ast.expr, operator: ast.operator, other: ast.expr) -> ast.
         return operand
     number = _literal(other)
     is_wide = number is not None and (not 0 <= number <= 255 or isinstance(operator, ast.LShift))
-    if not is_wide and not (_is_element(operand) and (number is not None or dotted(other))):
-        return operand
-    again = copy.deepcopy(other)  # A name or a number, so reading it twice is harmless.
-    if isinstance(again, ast.Name | ast.Attribute):
-        again.ctx = ast.Load()
-    return call("promotion.widened", operand, operand, again)
+    # The other operand is read twice, which is harmless only for a number or a plain name.
+    again = ast.Name(other.id, ast.Load()) if isinstance(other, ast.Name) else number
+    if is_wide or (again is not None and _is_element(operand)):
+        return call("promotion.widened", operand, operand, again)
+    return operand
 
 
 def _literal(node: ast.expr) -> int | None:

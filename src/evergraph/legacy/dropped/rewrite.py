@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from evergraph.legacy import rewriting
-from evergraph.legacy.dropped import calls, patterns, table
+from evergraph.legacy.dropped import calls, patterns, promotion, table
 from evergraph.legacy.rewriting import assignment, call, placed
 
 _NUMBER_FORMAT = re.compile(r"%[-+ #0-9.]*[dieEfFgG]")
@@ -49,6 +49,8 @@ class DroppedNames(ast.NodeTransformer):
     def visit_Module(self, node: ast.Module) -> ast.AST:
         names = {getattr(each, "id", "") for each in ast.walk(node)}
         self._builds_slices, self._stops_iteration = "slice" in names, "StopIteration" in names
+        if self._uses_arrays:
+            promotion.Promotion().visit(node)
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -133,14 +135,6 @@ class DroppedNames(ast.NodeTransformer):
             case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str(text))):
                 if self._python2 or (self._uses_arrays and _NUMBER_FORMAT.search(text)):
                     return call("percent", node, node.left, node.right, self._python2)
-            case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.LShift() | ast.BitAnd()):
-                for side, other in (("left", node.right), ("right", node.left)):
-                    operand, number = getattr(node, side), _integer(other)
-                    may_overflow = number is not None and (
-                        not 0 <= number <= 255 or isinstance(node.op, ast.LShift)
-                    )
-                    if may_overflow and self._uses_arrays and _integer(operand) is None:
-                        setattr(node, side, call("widened", operand, operand, number))
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -181,15 +175,6 @@ class DroppedNames(ast.NodeTransformer):
             stop = ast.ExceptHandler(ast.Name("StopIteration", ast.Load()), None, [ast.Return()])
             node.body[start:] = [placed(ast.Try(node.body[start:], [stop], [], []), node)]
         return node
-
-
-def _integer(node: ast.expr) -> int | None:
-    match node:
-        case ast.Constant(value=int(number)):
-            return number
-        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
-            return -number
-    return None
 
 
 _OF_A_NUMBER = {f"math.{name}" for name in ("exp", "isinf", "isnan", "log", "sqrt")}
