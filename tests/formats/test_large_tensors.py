@@ -75,3 +75,19 @@ def test_tensors_that_share_a_read_with_strings_are_restored_too(tmp_path):
         fresh = tf.Session()
         tf.train.Saver(variables[:count]).restore(fresh, prefix)
         assert fresh.run(variables[:count]) == [1.5, True, b"word"][:count]
+
+
+@pytest.mark.parametrize("working_reads", [0, 3, 1000])
+def test_direct_reads_give_way_to_ordinary_ones(tmp_path, monkeypatch, working_reads):
+    values, session = np.arange(9001, dtype=np.int32), tf.Session()
+    variables = [tf.Variable(True, name="a"), tf.Variable(values, name="b")]
+    session.run(tf.variables_initializer(variables))
+    prefix = tf.train.Saver().save(session, str(tmp_path / "model"))
+    reads = iter([os.preadv] * working_reads)
+    monkeypatch.setattr(streaming, "_is_cached", lambda *args: False)
+    monkeypatch.setattr(
+        os, "preadv", lambda *args: next(reads, failing(errno.EINVAL))(*args), False
+    )
+    assert tf.train.load_variable(prefix, "b").tolist() == values.tolist()
+    tf.train.Saver().restore(session, prefix)
+    assert session.run(variables[1]).tolist() == values.tolist()

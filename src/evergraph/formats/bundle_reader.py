@@ -16,6 +16,7 @@ from evergraph.formats import files, limits, protos, recognise, tensors
 from evergraph.formats.checkpoint_base import CheckpointReader, Saved, decode_name, encode_name
 from evergraph.formats.coding import crc, mask, read_varints
 from evergraph.formats.slices import Slice
+from evergraph.formats.streaming import DirectReader
 from evergraph.formats.table import Table
 
 # Small enough to be still in the cache when its checksum is taken.
@@ -82,6 +83,7 @@ class BundleReader(CheckpointReader):
 
     def __init__(self, prefix: str) -> None:
         super().__init__(prefix)
+        self._direct = DirectReader()
         self._files: dict[int, BinaryIO] = {}
         index_path = f"{prefix}.index"
         # Open files outlive a later save or deletion. If a save replaced the index while they
@@ -171,11 +173,17 @@ class BundleReader(CheckpointReader):
         """Reads an entry's bytes and returns their CRC. Too small a buffer is used over again."""
         if not entry.size:
             return 0
-        file, checksum = self._file(entry.shard_id), 0
+        file, checksum, taken = self._file(entry.shard_id), 0, 0
+        is_kept = into.size >= entry.size
+        for piece in self._direct.pieces(file, entry.offset, entry.size):
+            chunk = np.frombuffer(piece, np.uint8)
+            if is_kept:
+                into[taken : taken + chunk.size] = chunk
+            checksum, taken = crc(chunk, checksum), taken + chunk.size
         with files.op_errors(self._path(entry.shard_id)):
-            file.seek(entry.offset)
-            for done in range(0, entry.size, CHUNK_BYTES):
-                start = done % into.size
+            file.seek(entry.offset + taken)
+            for done in range(taken, entry.size, CHUNK_BYTES):
+                start = done if is_kept else 0
                 chunk = into[start : start + min(CHUNK_BYTES, entry.size - done)]
                 if file.readinto(chunk) != chunk.size:  # type: ignore[attr-defined]
                     raise self._cut_short(name, entry)

@@ -1,15 +1,21 @@
-"""Writes a large file at the disk's own speed, so that its final sync has nothing to wait for."""
+"""Large files at the disk's own speed: several blocks at a time, past the page cache.
+
+A write's final sync then has nothing to wait for, and a read does not fill memory with a copy.
+"""
 
 import contextlib
 import errno
 import mmap
 import os
+import secrets
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, BinaryIO
 
 BLOCK_BYTES = 8 << 20
 _BLOCKS_IN_FLIGHT = 4
+_PAGE_BYTES = 4096
 
 
 class StreamedFile:
@@ -87,3 +93,53 @@ class StreamedFile:
                 held = self.size % BLOCK_BYTES
                 self._write_cached(memoryview(self._block)[:held], self.size - held)
             os.fsync(self._file.fileno())
+
+
+class DirectReader:
+    """Reads long runs of bytes, where the system allows and they are not in the cache already."""
+
+    def __init__(self) -> None:
+        self._blocks: list[mmap.mmap] = []
+
+    def pieces(self, file: BinaryIO, offset: int, size: int) -> Iterator[memoryview]:
+        """The bytes in order, each piece valid until the next. It may stop short, or give none."""
+        if size < 2 * BLOCK_BYTES:
+            return
+        with contextlib.suppress(AttributeError, OSError, RuntimeError):
+            # Asking about a byte brings it into the cache, so the next question is about another.
+            if not _is_cached(file, offset + secrets.randbelow(size)):
+                # By its descriptor, since a newer checkpoint may have taken the file's name.
+                direct = os.open(f"/proc/self/fd/{file.fileno()}", os.O_RDONLY | os.O_DIRECT)
+                try:
+                    yield from self._read_ahead(direct, offset, offset + size)
+                finally:
+                    os.close(direct)
+
+    def _read_ahead(self, direct: int, start: int, stop: int) -> Iterator[memoryview]:
+        self._blocks = self._blocks or [
+            mmap.mmap(-1, BLOCK_BYTES) for _ in range(_BLOCKS_IN_FLIGHT)
+        ]
+        offsets = range(start - start % _PAGE_BYTES, stop, BLOCK_BYTES)
+
+        def read(number: int) -> memoryview:
+            block, offset = self._blocks[number % _BLOCKS_IN_FLIGHT], offsets[number]
+            count = os.preadv(direct, [block], offset)
+            if count < min(BLOCK_BYTES, stop - offset):
+                raise OSError("The file ends early.")
+            return memoryview(block)[max(start - offset, 0) : stop - offset]
+
+        with ThreadPoolExecutor(_BLOCKS_IN_FLIGHT) as readers:
+            in_flight: deque[Future[memoryview]] = deque()
+            for number in range(len(offsets)):
+                if len(in_flight) == _BLOCKS_IN_FLIGHT:
+                    yield in_flight.popleft().result()
+                in_flight.append(readers.submit(read, number))
+            for each in in_flight:
+                yield each.result()
+
+
+def _is_cached(file: BinaryIO, offset: int) -> bool:
+    try:
+        return bool(os.preadv(file.fileno(), [bytearray(1)], offset, os.RWF_NOWAIT))
+    except BlockingIOError:
+        return False
