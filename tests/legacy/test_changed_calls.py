@@ -1,6 +1,7 @@
 """Old uses of libraries run in the user's modules. Those of an absent library are skipped."""
 
 import pytest
+import scipy.io.wavfile
 from projects import adapted
 
 IMPORTS = {
@@ -104,3 +105,16 @@ def test_old_use(library, program, result, tmp_path, monkeypatch):
     pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     assert adapted(f"import numpy as np\n{IMPORTS[library]}\n{program}")["r"] == result
+
+
+def test_librosa_takes_its_options_by_position(tmp_path):
+    librosa = pytest.importorskip("librosa")
+    found = adapted(f"""
+        import librosa, numpy as np
+        basis = librosa.filters.mel(8000, 64, 5, fmax=3000)
+        librosa.output.write_wav({str(tmp_path / "a.wav")!r}, np.float32([0.5, -0.25]), 8000, True)
+        decibels = librosa.logamplitude(np.array([1.0, 10.0]), ref_power=np.max)
+    """)
+    assert (found["basis"] == librosa.filters.mel(sr=8000, n_fft=64, n_mels=5, fmax=3000)).all()
+    assert scipy.io.wavfile.read(tmp_path / "a.wav")[1].tolist() == [1.0, -0.5]
+    assert found["decibels"].tolist() == [-10.0, 0.0]

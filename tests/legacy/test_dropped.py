@@ -147,6 +147,8 @@ def test_only_the_users_modules_get_them_and_one_line_says_so(project):
         ("FLAGS._parse_flags()", (1, 4)),
         ("print(FLAGS.__flags)", (1, 4)),
         ("print(FLAGS.__flags['a'].value)", None),
+        ("[flag.value for _, flag in FLAGS.__flags.items()]", None),
+        ("[summary.value for _, flag in FLAGS.__flags.items()]", (1, 4)),
     ],
 )
 def test_the_release_is_told_from_spellings(program, release):

@@ -78,14 +78,13 @@ class _Reader:
         self._stars = [n.module or "" for n in ast.walk(tree) if _is_star_import(n)]  # type: ignore[attr-defined]
         self._has_print_statement = "print_function" not in rewriting.future_features(tree)
         self._divides_truly = "division" in rewriting.future_features(tree)
-        self._reads_flag_objects = False
         pending: list[tuple[ast.AST, bool]] = [(tree, False)]
         while pending:
             node, guarded = pending.pop()
             if self._read(node, guarded):
                 guarded = guarded or _is_guard(node)
                 pending += [(child, guarded) for child in ast.iter_child_nodes(node)][::-1]
-        if self._reads_flag_objects:
+        if self.facts.reads_flags_dictionary and _reads_flag_objects(tree):
             self.facts.reads_flags_dictionary = None
 
     def _read(self, node: ast.AST, guarded: bool) -> bool:
@@ -139,7 +138,6 @@ class _Reader:
     def _read_attribute(self, node: ast.Attribute, guarded: bool) -> bool:
         path = self._aliases.path_of(node)
         chain = (rewriting.dotted(node) or node.attr).split(".")
-        self._reads_flag_objects |= node.attr in ("value", "_value", "default")
         if "__flags" in chain:
             self.facts.reads_flags_dictionary = Clue("FLAGS.__flags", node.lineno)
         if not guarded and node.attr in ("_parse_flags", "__parsed"):
@@ -192,6 +190,25 @@ class _Reader:
 
 
 _COMMON_WORDS = {"commands", "exceptions", "sets", "thread"}
+
+
+def _reads_flag_objects(tree: ast.Module) -> bool:
+    """Whether what comes out of `FLAGS.__flags` is asked for its `value`, as it is since 1.5."""
+    holders = {"__flags"}
+
+    def names(node: ast.AST) -> set[str]:
+        return {getattr(n, "id", None) or getattr(n, "attr", "") for n in ast.walk(node)} - {""}
+
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Attribute(attr="__flags")):
+                holders.add(name)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.For | ast.comprehension) and names(node.iter) & holders:
+            holders |= names(node.target)
+    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    reads = (node for node in attributes if node.attr in ("value", "_value", "default"))
+    return any(names(node.value) & {*holders, "FLAGS"} for node in reads)
 
 
 def _is_star_import(node: ast.AST) -> bool:

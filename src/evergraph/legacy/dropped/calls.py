@@ -41,6 +41,15 @@ ADAPTERS: dict[tuple[str, str], str] = {
         "classification_report compute_class_weight confusion_matrix label_binarize",
         ".learning:with_positional_options",
     ),
+    **_rows(
+        "librosa",
+        "amplitude_to_db chroma_stft db_to_amplitude delta fft_frequencies fix_length frame "
+        "frames_to_samples frames_to_time get_duration griffinlim istft load magphase mel "
+        "mel_frequencies melspectrogram mfcc normalize pad_center pitch_shift power_to_db resample "
+        "rms samples_to_frames spectral_centroid split stft time_stretch time_to_frames trim "
+        "zero_crossing_rate",
+        ".learning:with_positional_options",
+    ),
     **_rows("sklearn", "KFold StratifiedKFold", ".learning:without_idle_seed"),
     **_rows("matplotlib", "add_subplot subplot", ".plots:with_whole_numbers"),
     **_rows("matplotlib", "axis set_adjustable", ".plots:with_renamed_choices"),

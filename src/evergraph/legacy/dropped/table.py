@@ -143,6 +143,9 @@ NAMES = {
     ),
     **_each("collections", _ABSTRACT_CLASSES, "collections.abc"),
     **_each("base64", "decodestring=decodebytes encodestring=encodebytes", "base64"),
+    **_each("librosa", "core.logamplitude=logamplitude feature.rmse=rmse", ".sounds"),
+    **_each("librosa", "logamplitude output.write_wav=write_wav", ".sounds"),
+    "librosa.display.waveplot": "librosa.display:waveshow",
     "cgi.escape": ".standard:escape_html",
     "fractions.gcd": "math:gcd",
     "imp.load_source": ".standard:load_source",
@@ -178,6 +181,7 @@ CHANGED = {
 MODULES = {
     "cgi": "",
     "imp": "",
+    "librosa.output": "",
     **dict.fromkeys(
         (f"numpy.lib.{name}" for name in ("arraypad", "function_base", "shape_base", "type_check")),
         "numpy",

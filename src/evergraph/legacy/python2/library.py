@@ -91,7 +91,7 @@ def floor(number: Any) -> float:
     return float(math.floor(number)) if math.isfinite(number) else float(number)
 
 
-def _taking_text(function: Callable[..., Any]) -> Callable[..., Any]:
+def _taking_text(function: Any) -> Callable[..., Any]:
     return lambda *data: function(*map(files.as_bytes, data))
 
 

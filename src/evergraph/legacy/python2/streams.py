@@ -55,7 +55,7 @@ def _lenient(file: Any) -> Any:
     return file if file is None or hasattr(file, "encoding") else _Lines(file)
 
 
-def _opener(open_file: Callable[..., Any]) -> Callable[..., Any]:
+def _opener(open_file: Any) -> Callable[..., Any]:
     return lambda *args, **options: _lenient(open_file(*args, **options))
 
 
