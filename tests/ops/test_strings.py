@@ -27,6 +27,8 @@ GRID = [["a", "b"], ["c", "d"]]
         (lambda: tf.strings.reduce_join(GRID, separator="-"), b"a-b-c-d"),
         (lambda: tf.strings.unicode_decode("é!", "UTF-8"), [233, 33]),
         (lambda: tf.as_string([1.5, 1e-7], 2, scientific=True), [b"1.50e+00", b"1.00e-07"]),
+        (lambda: tf.strings.to_number([["-7", " 2 "]], tf.int32), [[-7, 2]]),
+        (lambda: tf.split(tf.reshape(GRID, [1, -1]), 2, 1), [[[b"a", b"b"]], [[b"c", b"d"]]]),
         (lambda: tf.encode_base64("a?>"), b"YT8-"),
         (lambda: tf.constant(GRID)[::-1, 0], [b"c", b"a"]),
         (lambda: tf.stack([tf.constant(GRID)[1, 1]]), [b"d"]),
@@ -37,6 +39,7 @@ def test_values(build, expected):
     assert plain(run(build())) == expected
 
 
-def test_a_bad_number_is_named():
-    with pytest.raises(tf.errors.InvalidArgumentError, match="0x10"):
-        run(tf.strings.to_number(["1", "0x10"], tf.int32))
+@pytest.mark.parametrize("text", ["0x10", "1_0", "2147483648", "9" * 19, "9" * 30, "1.0"])
+def test_a_bad_number_is_named(text):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=text):
+        run(tf.strings.to_number(["1", text], tf.int32))

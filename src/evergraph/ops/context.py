@@ -1,7 +1,7 @@
 """What a kernel can ask of the session or server that runs it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from evergraph.graph import Function, Operation
@@ -17,7 +17,7 @@ class Context(Protocol):
         `release()` method, that is called when its owner closes.
         """
 
-    def private(self, op: Operation, make: Callable[[], Kept]) -> Kept:
+    def private(self, op: Hashable, make: Callable[[], Kept]) -> Kept:
         """State that this op keeps from run to run in this session, such as a random stream."""
 
     def wait(self, condition: threading.Condition, ready: Callable[[], bool]) -> None:

@@ -379,6 +379,13 @@ def _(axis: int, value: Value, *, num_split: int) -> Sequence[Value]:
     return value.split_with_sizes([size] * num_split, axis)
 
 
+@SPLIT.string_kernel
+def _(axis: int, value: np.ndarray, *, num_split: int) -> Sequence[np.ndarray]:
+    axis = positive_axis(axis, value.ndim)
+    size, before = _even_part(value.shape[axis], num_split), (slice(None),) * axis
+    return [value[(*before, slice(n * size, (n + 1) * size))] for n in range(num_split)]
+
+
 @SPLIT_V.shape
 def _(value: Tensor, size_splits: Tensor, axis: Tensor, *, num_split: int) -> Any:
     along = static_int(axis)

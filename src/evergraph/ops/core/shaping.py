@@ -150,8 +150,13 @@ def _(x: Tensor, shape: Tensor) -> Any:
     return None if sizes is None else reshaped_sizes(x.shape.sizes, sizes)
 
 
+@RESHAPE.string_kernel
+def _(x: Any, shape: Any) -> Any:
+    return x.reshape(_reshaped(torch.empty(x.shape, dtype=torch.uint8), shape).shape)
+
+
 @RESHAPE.kernel
-def _(x: Value, shape: Any) -> Value:
+def _reshaped(x: Value, shape: Any) -> Value:
     try:
         return x.reshape(shape)
     except RuntimeError:

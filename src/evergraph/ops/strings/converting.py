@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import contextlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -66,6 +67,7 @@ TO_NUMBER = elementwise_op(
     "StringToNumber(string_tensor: string) -> out_type",
     out_type=attr.one_of(*NUMBER_TYPES)(dtypes.float32),
 )
+_UNPLAIN = re.compile(rb"[_+]")
 _HEXADECIMAL = re.compile(rb"\s*-?0[xX][0-9a-fA-F]+\s*")
 
 
@@ -112,7 +114,15 @@ def _(strings: np.ndarray, *, out_type: DType) -> np.ndarray:
                 f"StringToNumberOp could not correctly convert string: {shown(text)}"
             ) from None
 
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
+        # Python reads plain numbers as TensorFlow does, and much faster than through `number`.
+        texts = strings.ravel().tolist()
+        if not _UNPLAIN.search(b"".join(texts)):
+            with contextlib.suppress(ValueError, OverflowError):
+                wide = np.array(list(map(float if out_type.is_floating else int, texts)))
+                numbers = wide.astype(out_type.as_numpy_dtype)
+                if out_type.is_floating or (wide.dtype.kind == "i" and (numbers == wide).all()):
+                    return numbers.reshape(strings.shape)
         return each(number, strings, out_type.as_numpy_dtype)
 
 
