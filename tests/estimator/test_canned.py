@@ -142,3 +142,33 @@ def test_an_experiment_trains_evaluates_and_exports():
     found, _ = learn.learn_runner.run(experiment_fn, "m")
     assert found == {"error": 1, "loss": 2, "global_step": 2}
     assert glob.glob("m/export/Servo/*/saved_model.pb")
+
+
+def test_a_model_function_with_no_mode_gets_labels_to_predict():
+    def model_fn(x, y):
+        predictions, loss = learn.models.linear_regression_zero_init(x, y)
+        step = tf.train.get_global_step()
+        return predictions, loss, tf.contrib.layers.optimize_loss(loss, step, 0.3, "SGD")
+
+    model = learn.SKCompat(learn.Estimator(model_fn, "m")).fit(X, X @ [2, 1], steps=60)
+    assert model.predict(np.eye(2)) == pytest.approx([2, 1], abs=1e-3)
+
+
+def test_the_nameless_column_of_an_array():
+    columns = learn.infer_real_valued_columns_from_input(X)
+    model = learn.LinearRegressor(columns, "m").fit(X, X[:, 0], steps=1)
+    assert model.get_variable_value("linear//weight").shape == (2, 1)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_records_are_read_in_batches(shuffled):
+    with tf.python_io.TFRecordWriter("records") as writer:
+        for number in range(3):
+            example = tf.train.Example()
+            example.features.feature["n"].int64_list.value.append(number)
+            writer.write(example.SerializeToString())
+    spec = {"n": tf.FixedLenFeature([], tf.int64)}
+    batch = learn.read_batch_record_features("rec*", 2, spec, shuffled, num_epochs=1)["n"]
+    with tf.train.MonitoredSession() as session:
+        found = [*session.run(batch), *session.run(batch)]
+    assert (sorted(found) if shuffled else found) == [0, 1, 2]

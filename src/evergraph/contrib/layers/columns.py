@@ -168,7 +168,7 @@ def input_from_feature_columns(
     collections = models.model_collections(weight_collections)
     with variable_scope(scope, "input_from_feature_columns"):
         for column in sorted(models.dense_columns(feature_columns), key=_place):
-            with variable_scope(None, column._var_scope_name or "column"):
+            with variable_scope(None, column._var_scope_name):
                 value = column._get_dense_tensor(inputs, collections, trainable)
                 outputs[column] = models.as_rows(column, value)
         if cols_to_outs is not None:
@@ -185,7 +185,7 @@ def weighted_sum_from_feature_columns(
     options = models.model_collections(weight_collections), trainable
     with variable_scope(scope, "weighted_sum_from_feature_columns"):
         for column in sorted(in_name_order(feature_columns), key=_place):
-            with variable_scope(None, column._var_scope_name or "column") as own:
+            with variable_scope(None, column._var_scope_name) as own:
                 combiner = getattr(column, "combiner", None) or "sum"
                 sums.append(
                     models.weighted_sum(column, inputs, num_outputs, combiner, *options, "weight")

@@ -1,11 +1,14 @@
 """The Estimator that came before tf.estimator: `fit`, arrays for inputs, and monitors."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from evergraph import ops
+from evergraph.base import nest
 from evergraph.contrib.layers.columns import infer_real_valued_columns
 from evergraph.contrib.learn.monitors import replace_monitors_with_hooks
 from evergraph.estimator import estimator as core, inputs as feeding, run_config, signatures
@@ -177,6 +180,16 @@ def build_parsing_serving_input_fn(
     return input_fn
 
 
+@dataclasses.dataclass
+class _Like:
+    dtype: Any
+    shape: Any
+
+    def placeholder(self) -> Any:
+        shape = [None, *self.shape[1:]] if self.shape.rank else None
+        return ops.placeholder(self.dtype.base_dtype, shape)
+
+
 class Estimator:
     def __init__(
         self, model_fn: Any = None, model_dir: Any = None, config: Any = None, params: Any = None,
@@ -190,12 +203,18 @@ class Estimator:
         self._feature_engineering_fn = feature_engineering_fn
         self._metrics: dict[Any, Any] = {}
         self._output_key: Any = None
+        self._labels_like: Any = None
         self._core = core.Estimator(self._spec, model_dir, config or RunConfig())
 
     model_dir = property(lambda self: self._core.model_dir)
     config = property(lambda self: self._core.config)
 
     def _spec(self, features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
+        if labels is not None:
+            self._labels_like = nest.map_structure(lambda x: _Like(x.dtype, x.shape), labels)
+        elif mode == ModeKeys.INFER and self._labels_like is not None:
+            # A model function with no mode builds its loss even to predict.
+            labels = nest.map_structure(_Like.placeholder, self._labels_like)
         if self._feature_engineering_fn:
             features, labels = self._feature_engineering_fn(features, labels)
         offered = {"mode": mode, "params": self.params, "config": config}

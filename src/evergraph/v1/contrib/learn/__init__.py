@@ -24,4 +24,9 @@ from evergraph.contrib.learn.estimator import (
     infer_real_valued_columns_from_input_fn,
 )
 from evergraph.contrib.learn.experiment import Experiment, ExportStrategy, make_export_strategy
+from evergraph.contrib.learn.reading import (
+    read_batch_examples,
+    read_batch_features,
+    read_batch_record_features,
+)
 from evergraph.train.hooks import NanLossDuringTrainingError
