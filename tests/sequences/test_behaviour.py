@@ -126,6 +126,7 @@ def transcribe(labels, steps):
         (lambda: rnn.GLSTMCell(5, number_of_groups=2), ValueError, "divisible"),
         (lambda: seq2seq.prepare_attention(tf.ones([1, 2, 3]), "dot", 3), ValueError, "luong"),
         (lambda: transcribe([1, 0, 1], 2), tf.errors.InvalidArgumentError, "Not enough time"),
+        (lambda: transcribe([1], 4), tf.errors.InvalidArgumentError, "sequence_length"),
         (lambda: transcribe([5, 1], 3), tf.errors.InvalidArgumentError, "label"),
     ],
 )

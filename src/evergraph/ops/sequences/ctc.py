@@ -62,7 +62,11 @@ def _(x: Tensor, indices: Tensor, values: Tensor, lengths: Tensor) -> Any:
     return [rows, shape[:1].concatenate(rows).concatenate(shape[2:])]
 
 
-def check_lengths(x: np.ndarray, lengths: np.ndarray) -> None:
+def check_lengths(
+    x: np.ndarray,
+    lengths: np.ndarray,
+    too_long: type[errors.OpError] = errors.FailedPreconditionError,
+) -> None:
     if x.ndim != 3:
         raise errors.InvalidArgumentError.of("inputs is not a 3-Tensor")
     if lengths.shape != x.shape[1:2]:
@@ -71,7 +75,7 @@ def check_lengths(x: np.ndarray, lengths: np.ndarray) -> None:
             f"batch_size: {x.shape[1]}. The inputs are [time, batch, classes]."
         )
     for row in np.flatnonzero((lengths > len(x)) | (lengths < 0))[:1]:
-        raise errors.FailedPreconditionError.of(
+        raise too_long.of(
             f"sequence_length({row}) <= {len(x)} and >= 0 must hold, but it is {lengths[row]}."
         )
 
@@ -137,7 +141,7 @@ def _(
     preprocess_collapse_repeated: bool, ctc_merge_repeated: bool,
     ignore_longer_outputs_than_inputs: bool,
 ) -> Any:  # fmt: skip
-    check_lengths(x, lengths)
+    check_lengths(x, lengths, errors.InvalidArgumentError)
     if not x.size:
         raise errors.InvalidArgumentError.of(f"The inputs must not be empty, but are {x.shape}.")
     rows = _label_rows(indices, values, x.shape[1], x.shape[2] - 1, preprocess_collapse_repeated)
