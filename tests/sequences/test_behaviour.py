@@ -1,5 +1,6 @@
 """What recorded values cannot show: randomness, initial values, errors and mixed releases."""
 
+import inspect
 import itertools
 
 import numpy as np
@@ -26,6 +27,10 @@ def test_a_grus_gates_start_open():
 def test_one_cell_twice_is_two_layers_where_only_early_releases_allowed_it():
     tf.nn.dynamic_rnn(rnn.MultiRNNCell([rnn.LSTMCell(3)] * 2), tf.ones([1, 2, 4]), dtype=tf.float32)
     assert sum(name.endswith("kernel") for name in names()) == 2
+
+
+def test_a_cells_parameters_can_be_inspected():
+    assert inspect.getfullargspec(rnn.GRUCell.__init__).args[:2] == ["self", "num_units"]
 
 
 def test_buckets_share_one_set_of_variables():

@@ -65,18 +65,24 @@ class Experiment:
             raise ValueError(f"`estimator` must be an Estimator, not {type(estimator)}.")
         if eval_metrics is not None and isinstance(estimator, core.Estimator):
             raise ValueError("`eval_metrics` must be `None` with `tf.estimator.Estimator`.")
-        self.estimator, self.eval_metrics = estimator, eval_metrics
-        self.train_steps, self.eval_steps = train_steps, eval_steps
+        self._estimator, self._eval_metrics = estimator, eval_metrics
+        self._train_steps, self._eval_steps = train_steps, eval_steps
         self._train_input_fn, self._eval_input_fn = train_input_fn, eval_input_fn
         self._train_monitors, self._eval_hooks = list(train_monitors or ()), eval_hooks
         self._eval_delay_secs, self._throttle_secs = eval_delay_secs, continuous_eval_throttle_secs
         self._local_eval_frequency = local_eval_frequency
-        self._eval_frequency = 1 if min_eval_frequency is None else min_eval_frequency
+        self._min_eval_frequency = 1 if min_eval_frequency is None else min_eval_frequency
         self._delay_by_step = delay_workers_by_global_step
-        self._steps_per_iteration = train_steps_per_iteration
+        self._train_steps_per_iteration = train_steps_per_iteration
         self._exports_each_checkpoint, self._listeners = checkpoint_and_export, saving_listeners
         self._export_strategies: list[ExportStrategy] = []
         self.reset_export_strategies(export_strategies)
+
+    # Subclasses read the private attributes, so those have TensorFlow's names.
+    estimator = property(lambda self: self._estimator)
+    eval_metrics = property(lambda self: self._eval_metrics)
+    train_steps = property(lambda self: self._train_steps)
+    eval_steps = property(lambda self: self._eval_steps)
 
     def extend_train_hooks(self, additional_hooks: Any) -> None:
         self._train_monitors.extend(additional_hooks)
@@ -87,7 +93,7 @@ class Experiment:
         return old
 
     def _server(self) -> Server:
-        config = self.estimator.config
+        config = self._estimator.config
         if not config.cluster_spec:
             raise ValueError("Could not start server; be sure to set a cluster in TF_CONFIG.")
         task = config.cluster_spec, config.task_type, config.task_id
@@ -97,34 +103,34 @@ class Experiment:
         self._server().join()
 
     def _train(self, more: Any = (), listeners: Any = (), **steps: Any) -> Any:
-        hooks = replace_monitors_with_hooks([*self._train_monitors, *more], self.estimator)
-        trained: Any = getattr(self.estimator, "_core", self.estimator)
+        hooks = replace_monitors_with_hooks([*self._train_monitors, *more], self._estimator)
+        trained: Any = getattr(self._estimator, "_core", self._estimator)
         listeners = [*(self._listeners or ()), *listeners]
         trained.train(self._train_input_fn, hooks, saving_listeners=listeners, **steps)
-        return self.estimator
+        return self._estimator
 
     def _evaluate(self, input_fn: Any = None, **options: Any) -> dict[str, Any]:
-        if self.eval_metrics is not None:
-            options["metrics"] = self.eval_metrics
-        options = {"steps": self.eval_steps, "hooks": self._eval_hooks} | options
-        return self.estimator.evaluate(input_fn=input_fn or self._eval_input_fn, **options)
+        if self._eval_metrics is not None:
+            options["metrics"] = self._eval_metrics
+        options = {"steps": self._eval_steps, "hooks": self._eval_hooks} | options
+        return self._estimator.evaluate(input_fn=input_fn or self._eval_input_fn, **options)
 
-    def _export(self, result: Any, checkpoint: Any = None) -> list[Any]:
-        base = os.path.join(self.estimator.model_dir, "export")
+    def _maybe_export(self, result: Any, checkpoint: Any = None) -> list[Any]:
+        base = os.path.join(self._estimator.model_dir, "export")
         return [
-            each.export(self.estimator, os.path.join(base, each.name), checkpoint, result)
+            each.export(self._estimator, os.path.join(base, each.name), checkpoint, result)
             for each in self._export_strategies
         ]
 
     def _train_in_cluster(self, delay_secs: Any, more: Any = (), listeners: Any = ()) -> Any:
-        config = self.estimator.config
+        config = self._estimator.config
         if config.cluster_spec and config.master:
             self._own_server = self._server()
         if delay_secs is None and self._delay_by_step:
             more = [*more, GlobalStepWaiterHook(int(8000 * math.log(config.task_id + 1)))]
         else:
             time.sleep(min(60, 5 * config.task_id) if delay_secs is None else delay_secs)
-        return self._train(more, listeners, max_steps=self.train_steps)
+        return self._train(more, listeners, max_steps=self._train_steps)
 
     def train(self, delay_secs: float | None = None) -> Any:
         return self._train_in_cluster(delay_secs)
@@ -140,20 +146,20 @@ class Experiment:
             return listener.outcome
         monitor = ValidationMonitor(
             input_fn=self._eval_input_fn,
-            eval_steps=self.eval_steps,
-            every_n_steps=self._eval_frequency,
-            metrics=self.eval_metrics,
+            eval_steps=self._eval_steps,
+            every_n_steps=self._min_eval_frequency,
+            metrics=self._eval_metrics,
             hooks=self._eval_hooks,
         )
-        self._train_in_cluster(0, [monitor] if self._eval_frequency else [])
+        self._train_in_cluster(0, [monitor] if self._min_eval_frequency else [])
         return self._evaluate_and_export()
 
     def _evaluate_and_export(self, **options: Any) -> tuple[Any, list[Any]]:
         result = self._evaluate(**options)
-        return result, self._export(result, options.get("checkpoint_path"))
+        return result, self._maybe_export(result, options.get("checkpoint_path"))
 
     def local_run(self) -> tuple[Any, list[Any]]:
-        self._eval_frequency = self._local_eval_frequency or 0
+        self._min_eval_frequency = self._local_eval_frequency or 0
         return self.train_and_evaluate()
 
     def test(self) -> dict[str, Any]:
@@ -161,11 +167,11 @@ class Experiment:
         return self._evaluate_and_export(steps=1, name="one_pass")[0]
 
     def _is_finished(self, result: Any) -> bool:
-        limit = self.train_steps
+        limit = self._train_steps
         return bool(result and limit and result[GraphKeys.GLOBAL_STEP] >= limit)
 
     def continuous_train_and_eval(self, continuous_eval_predicate_fn: Any = None) -> Any:
-        steps = self._steps_per_iteration or max(1, (self.train_steps or 10000) // 10)
+        steps = self._train_steps_per_iteration or max(1, (self._train_steps or 10000) // 10)
         result, exports = None, None
         while not self._is_finished(result):
             if continuous_eval_predicate_fn and not continuous_eval_predicate_fn(result):
@@ -181,7 +187,7 @@ class Experiment:
         result = last = None
         while not self._is_finished(result) and (go_on is None or go_on(result)):
             due = time.monotonic() + (self._throttle_secs if throttle is None else throttle)
-            latest = latest_checkpoint(self.estimator.model_dir)
+            latest = latest_checkpoint(self._estimator.model_dir)
             if latest and not (once and latest == last):
                 result, last = evaluate(checkpoint_path=latest), latest
             if not self._is_finished(result):

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -88,6 +89,8 @@ def takes_input_size(position: int) -> Callable[[Any], Any]:
                     args = args[:position] + args[position + 1 :]
             constructor(self, *args, **kwargs)
 
+        # Programs check their settings against `getargspec`, which does not look through wraps.
+        vars(construct)["__signature__"] = inspect.signature(constructor)
         return construct
 
     return decorate
