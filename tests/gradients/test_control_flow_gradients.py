@@ -176,3 +176,15 @@ def test_a_custom_second_gradient_uses_its_branchs_tensors(taken):
         return tf.cond(outer, lambda: tf.cond(inner, lambda: leaky(x) * x, lambda: x), lambda: -x)
 
     check_gradients(nested, [1.0, -2.0])
+
+
+def test_a_value_of_open_shape_that_every_turn_makes_afresh():
+    def attend(memory, kernel):
+        memory = tf.placeholder_with_default(memory, [None, None, 3])
+
+        def body(turn, total):
+            return turn + 1, tf.tanh(total + tf.reduce_sum(tf.tensordot(memory, kernel, 1)))
+
+        return tf.while_loop(lambda turn, _: turn < 3, body, [0, np.float64(0)])[1]
+
+    check_gradients(attend, np.linspace(-1, 1, 12).reshape(2, 2, 3), np.eye(3, 2) / 4)

@@ -76,7 +76,9 @@ class GradientBlock(Block):
                 pending.append(missing[0])
                 continue
             name = pending.pop().name.rpartition("/")[2]
-            copy = self.graph.add_op(top.definition, top.inputs, dict(top.attrs), name)
+            # With the forward inputs, `home_for` would send a copied Shape back to their block.
+            inputs = [visible_from(self, each) for each in top.inputs]
+            copy = self.graph.add_op(top.definition, inputs, dict(top.attrs), name)
             for original, output in zip(top.outputs, copy.outputs):
                 output.set_shape(original.shape)
                 self._stand_ins[_key(original)] = output
