@@ -67,6 +67,25 @@ def test_a_dead_server_is_reported_and_then_awaited(pair, monkeypatch):
         tf.Session(target).run(counter)
 
 
+def test_a_wait_on_one_server_ends_when_another_with_the_runs_variables_dies():
+    with Cluster(ps=2, worker=1) as cluster:
+        cluster.start_all("ps")
+        with tf.device("/job:ps/task:1"):
+            counter = tf.Variable(0)
+            step = counter.assign_add(1)
+        with tf.device(PS):
+            tokens = tf.FIFOQueue(1, tf.int32)
+            with tf.control_dependencies([step]):
+                token = tokens.dequeue()
+        session = tf.Session(cluster.serve_here("worker", 0))
+        session.run(counter.initializer)
+        waiting = in_background(session.run, token)
+        wait_until(lambda: session.run(counter))
+        cluster.kill("ps", 1)
+        with pytest.raises(tf.errors.UnavailableError, match="task:1"):
+            waiting.result(60)
+
+
 def busy_then_waiting(place):
     with tf.device(PS):
         wide, queue = tf.Variable(tf.zeros([600000])), tf.FIFOQueue(1, tf.int32, shared_name="q")

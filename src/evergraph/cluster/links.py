@@ -157,6 +157,10 @@ class Link:
         weakref.finalize(piece, self._forgotten.append, piece.number).atexit = False
         return piece
 
+    def check_not_lost(self) -> None:
+        if self._anchor is not None and not self._anchor.is_open:
+            raise self.explained(Disconnected("its connection ended while the run was waiting"))
+
     def note_private_state(self) -> None:
         self._holds_private_state = True
 
@@ -238,14 +242,15 @@ class RemotePiece:
     """Sent once, and then run by number."""
 
     def __init__(self, link: Link, number: int, program: Program, assignment: Assignment) -> None:
-        self._link, self.number = link, number
+        self.link, self.number = link, number
         self._program, self._assignment = program, assignment
         self._ops = shipping.ops_of(program)
+        self.has_variables = any(step.variables for step in program.steps)
         self._loaded_in: str | None = None
         self._loading = threading.Lock()
 
     def start(self, values: Sequence[Any], timeout: float | None, trace: Any) -> Call:
-        if self._loaded_in != (presence := self._link.facts()["presence"]):
+        if self._loaded_in != (presence := self.link.facts()["presence"]):
             with self._loading:
                 if self._loaded_in != presence:
                     self._load()
@@ -253,18 +258,18 @@ class RemotePiece:
         request = {"do": "run", "piece": self.number, "timeout": timeout}
         if trace is not None:
             request["traced"] = True
-        call = self._link.request(request, values)
+        call = self.link.request(request, values)
         call.ops, call.trace = self._ops, trace
         return call
 
     def _load(self) -> None:
         description, graph_def = shipping.write_piece(self._program, self._assignment)
         request = {"do": "load", "piece": self.number, "description": description}
-        call = self._link.request(request, [np.array(graph_def, object)])
+        call = self.link.request(request, [np.array(graph_def, object)])
         call.ops = self._ops
         call.result()
         if any(map(_is_private_resource, self._ops.values())):
-            self._link.note_private_state()
+            self.link.note_private_state()
 
 
 def _is_private_resource(op: Operation) -> bool:

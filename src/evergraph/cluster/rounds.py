@@ -1,5 +1,6 @@
 """Carries out a partitioned program: each round's requests are in flight while local pieces run."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -7,7 +8,7 @@ from concurrent import futures
 from typing import Any, NamedTuple
 
 from evergraph.base import errors
-from evergraph.cluster.links import Call, RemotePiece
+from evergraph.cluster.links import Call, Link, RemotePiece
 from evergraph.cluster.threads import in_background
 from evergraph.formats import protos
 from evergraph.ops.values import from_numpy
@@ -18,6 +19,7 @@ LocalPiece = Callable[[list[Any], float | None, Any], Sequence[Any]]
 
 # A task reports a timeout itself, and names the op. This is how long it is given to do so.
 _GRACE_SECONDS = 1.0
+_WATCH_SECONDS = 1.0
 
 
 class Stage(NamedTuple):
@@ -45,6 +47,8 @@ class Rounds:
             self._rounds.append((remote, local, used - live))
             live |= used
         self._rounds.reverse()
+        pieces = (stage.piece for remote, _, _ in self._rounds for stage in remote)
+        self._holders = {piece.link for piece in pieces if piece.has_variables}
 
     def __call__(self, *inputs: Any, metadata: Any = None) -> list[Any]:
         values = self._constants | dict(zip(self._inputs, inputs))
@@ -61,7 +65,7 @@ class Rounds:
                     operands = [values[slot] for slot in stage.inputs]
                     results = stage.piece(operands, timeout, _new_trace(traces))
                     values.update(zip(stage.outputs, results))
-                for stage, results in zip(remote, _collect(remote, calls, deadline)):
+                for stage, results in zip(remote, _collect(remote, calls, deadline, self._holders)):
                     values.update(zip(stage.outputs, results))
             except BaseException:
                 for call in calls:
@@ -91,16 +95,29 @@ def _merge_traces(traces: list[Any], step_stats: Any) -> None:
         step_stats.dev_stats.add(device=device, node_stats=found)
 
 
-def _collect(stages: list[Stage], calls: list[Call], deadline: float | None) -> list[list[Any]]:
-    if deadline is None and (len(calls) < 2 or not any(stage.waits for stage in stages)):
+def _collect(
+    stages: list[Stage], calls: list[Call], deadline: float | None, holders: set[Link]
+) -> list[list[Any]]:
+    """One task's failure must not go unheard behind another's long wait.
+
+    That goes for the `holders` of the run's variables too: a worker that has given its gradients to
+    a server that dies would wait on another server for a token that never comes.
+    """
+    waits = any(stage.waits for stage in stages)
+    watched = holders.difference(stage.piece.link for stage in stages) if waits else ()
+    if deadline is None and not watched and (len(calls) < 2 or not waits):
         return [call.result() for call in calls]
-    # One task's failure must not go unheard behind another's long wait.
     pending = [in_background(call.result) for call in calls]
-    timeout = None if deadline is None else deadline - time.monotonic() + _GRACE_SECONDS
-    done, unfinished = futures.wait(pending, timeout, futures.FIRST_EXCEPTION)
-    for outcome in done:
-        outcome.result()
-    if unfinished:
-        late = (call.task for call, outcome in zip(calls, pending) if outcome in unfinished)
-        raise errors.DeadlineExceededError.of(f"Deadline Exceeded: no reply from {', '.join(late)}")
-    return [outcome.result() for outcome in pending]
+    limit = math.inf if deadline is None else deadline + _GRACE_SECONDS
+    while True:
+        timeout = min(_WATCH_SECONDS, limit - time.monotonic())
+        done, unfinished = futures.wait(pending, timeout, futures.FIRST_EXCEPTION)
+        for outcome in done:
+            outcome.result()
+        if not unfinished:
+            return [outcome.result() for outcome in pending]
+        if time.monotonic() >= limit:
+            late = ", ".join(call.task for call, each in zip(calls, pending) if each in unfinished)
+            raise errors.DeadlineExceededError.of(f"Deadline Exceeded: no reply from {late}")
+        for link in watched:
+            link.check_not_lost()
