@@ -49,11 +49,11 @@ class Chances(Distribution):
         return ops.assert_less_equal(probs, 1, message="probs has components greater than 1.")
 
 
-def _assert_whole(x: Tensor) -> Any:
+def assert_whole(x: Tensor) -> Any:
     return ops.assert_equal(x, abs(ops.round(x)), message="Values must be non-negative integers.")
 
 
-def _weighted(weights: Tensor, logs: Tensor) -> Tensor:
+def weighted(weights: Tensor, logs: Tensor) -> Tensor:
     """weights * logs, where an impossible outcome that has no weight counts for nothing."""
     return weights * ops.where_v2(ops.equal(weights, 0) & ~ops.is_finite(logs), 0, logs)
 
@@ -67,14 +67,14 @@ class Bernoulli(Chances):
 
     def _log_prob(self, x: Tensor) -> Tensor:
         x = ops.cast(x, self.logits.dtype)
-        x = self._checked(x, _assert_whole, lambda x: ops.assert_less_equal(x, 1))
-        return _weighted(x, ops.log_sigmoid(self.logits)) + _weighted(
+        x = self._checked(x, assert_whole, lambda x: ops.assert_less_equal(x, 1))
+        return weighted(x, ops.log_sigmoid(self.logits)) + weighted(
             1 - x, ops.log_sigmoid(-self.logits)
         )
 
     def _entropy(self) -> Tensor:
         p, logits = self.probs, self.logits
-        return _weighted(p, ops.softplus(-logits)) + _weighted(1 - p, ops.softplus(logits))
+        return weighted(p, ops.softplus(-logits)) + weighted(1 - p, ops.softplus(logits))
 
     def _mean(self) -> Tensor:
         return ops.identity(self.probs)
@@ -89,7 +89,7 @@ class Bernoulli(Chances):
 @RegisterKL(Bernoulli, Bernoulli)
 def _(a: Bernoulli, b: Bernoulli, name: str | None = None) -> Tensor:
     yes, no = (
-        _weighted(ops.sigmoid(x), ops.log_sigmoid(x) - ops.log_sigmoid(y))
+        weighted(ops.sigmoid(x), ops.log_sigmoid(x) - ops.log_sigmoid(y))
         for x, y in ((a.logits, b.logits), (-a.logits, -b.logits))
     )
     return yes + no
@@ -107,7 +107,7 @@ class _Classes(Chances):
     event_size = property(lambda self: ops.shape(self.logits)[-1])
 
     def _entropy(self) -> Tensor:
-        return -ops.reduce_sum(_weighted(self.probs, ops.log_softmax(self.logits)), -1)
+        return -ops.reduce_sum(weighted(self.probs, ops.log_softmax(self.logits)), -1)
 
 
 class Categorical(_Classes):
@@ -118,7 +118,7 @@ class Categorical(_Classes):
         return ops.cast(_drawn_classes(self.logits, n, seed), self.dtype)
 
     def _log_prob(self, x: Tensor) -> Tensor:
-        x = ops.to_int32(self._checked(x, _assert_whole))
+        x = ops.to_int32(self._checked(x, assert_whole))
         x += ops.zeros(self.batch_shape_tensor(), dtypes.int32)
         logits = self.logits + ops.expand_dims(ops.zeros_like(x, self.logits.dtype), -1)
         return -ops.sparse_softmax_cross_entropy_with_logits(labels=x, logits=logits)
@@ -137,8 +137,8 @@ class OneHotCategorical(_Classes):
         return ops.one_hot(_drawn_classes(self.logits, n, seed), self.event_size, dtype=self.dtype)
 
     def _log_prob(self, x: Tensor) -> Tensor:
-        x = self._checked(ops.cast(x, self.logits.dtype), _assert_whole, self._assert_total)
-        return ops.reduce_sum(_weighted(x, ops.log_softmax(self.logits)), -1)
+        x = self._checked(ops.cast(x, self.logits.dtype), assert_whole, self._assert_total)
+        return ops.reduce_sum(weighted(x, ops.log_softmax(self.logits)), -1)
 
     def _mode(self) -> Tensor:
         return ops.one_hot(ops.argmax(self.logits, -1), self.event_size, dtype=self.dtype)
@@ -157,7 +157,7 @@ class OneHotCategorical(_Classes):
 @RegisterKL(OneHotCategorical, OneHotCategorical)
 def _(a: _Classes, b: _Classes, name: str | None = None) -> Tensor:
     gaps = ops.log_softmax(a.logits) - ops.log_softmax(b.logits)
-    return ops.reduce_sum(_weighted(ops.softmax(a.logits), gaps), -1)
+    return ops.reduce_sum(weighted(ops.softmax(a.logits), gaps), -1)
 
 
 class _Counts(Distribution):
@@ -175,7 +175,7 @@ class _Counts(Distribution):
     def _log_orderings(self, counts: Tensor) -> Tensor:
         counts = self._checked(
             counts,
-            _assert_whole,
+            assert_whole,
             lambda x: ops.assert_equal(ops.reduce_sum(x, -1), self.total_count),
         )
         return ops.lgamma(self.total_count + 1) - ops.reduce_sum(ops.lgamma(counts + 1), -1)
@@ -201,14 +201,14 @@ class Multinomial(_Counts):
             chances.dtype, NOT_REPARAMETERIZED, validate_args, allow_nan_stats, name=name
         )
         self.logits, self.probs = chances.logits, chances.probs
-        self.total_count = self._checked(convert_to_tensor(total_count, self.dtype), _assert_whole)
+        self.total_count = self._checked(convert_to_tensor(total_count, self.dtype), assert_whole)
         self._shaped_by = [(self.probs, 1), (self.total_count, 0)]
 
     def _sample_n(self, n: Any, seed: int | None = None) -> Tensor:
         return self._drawn_counts(ops.broadcast_to(self.logits, self._shape_of(n, True)), seed)
 
     def _log_prob(self, x: Tensor) -> Tensor:
-        return ops.reduce_sum(_weighted(x, ops.log_softmax(self.logits)), -1) + self._log_orderings(
+        return ops.reduce_sum(weighted(x, ops.log_softmax(self.logits)), -1) + self._log_orderings(
             x
         )
 
@@ -233,7 +233,7 @@ class DirichletMultinomial(_Counts):
         count, a = same_type(total_count, concentration)
         super().__init__(a.dtype, NOT_REPARAMETERIZED, validate_args, allow_nan_stats, name=name)
         self.total_count, self.concentration = (
-            self._checked(count, _assert_whole),
+            self._checked(count, assert_whole),
             self._positive(a),
         )
         self.total_concentration = ops.reduce_sum(self.concentration, -1)
@@ -283,10 +283,10 @@ class Poisson(Distribution):
         return ops.random_poisson(self.rate, [n], self.dtype, seed)
 
     def _log_prob(self, x: Tensor) -> Tensor:
-        return self._checked(x, _assert_whole) * self.log_rate - ops.lgamma(x + 1) - self.rate
+        return self._checked(x, assert_whole) * self.log_rate - ops.lgamma(x + 1) - self.rate
 
     def _cdf(self, x: Tensor) -> Tensor:
-        return ops.igammac(self._checked(x, _assert_whole) + 1, self.rate)
+        return ops.igammac(self._checked(x, assert_whole) + 1, self.rate)
 
     def _mean(self) -> Tensor:
         return ops.identity(self.rate)

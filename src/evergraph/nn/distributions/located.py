@@ -185,6 +185,29 @@ class Logistic(_LocationScale):
         return ops.log(p) - ops.log1p(-p)
 
 
+class Cauchy(_LocationScale):
+    _standard_entropy = math.log(4 * math.pi)
+
+    def _standard_draws(self, shape: Tensor, seed: int | None) -> Tensor:
+        return self._standard_quantile(ops.random_uniform(shape, dtype=self.dtype, seed=seed))
+
+    def _standard_log_prob(self, z: Tensor) -> Tensor:
+        return -ops.log1p(ops.square(z)) - math.log(math.pi)
+
+    def _standard_cdf(self, z: Tensor) -> Tensor:
+        return ops.atan(z) / math.pi + 0.5
+
+    def _standard_quantile(self, p: Tensor) -> Tensor:
+        return ops.tan(math.pi * (p - 0.5))
+
+    def _mean(self) -> Tensor:
+        if not self.allow_nan_stats:
+            raise ValueError("A Cauchy distribution has no moments, and allow_nan_stats is False.")
+        return self._batched(self.loc * math.nan)
+
+    _stddev = _mean
+
+
 class Uniform(Distribution):
     _old_keywords = {"a": "low", "b": "high"}
 

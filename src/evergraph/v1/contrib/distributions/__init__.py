@@ -9,16 +9,32 @@ from evergraph.nn.distributions.helpers import (
     percentile,
     softplus_inverse,
 )
-from evergraph.nn.distributions.located import Logistic, NormalWithSoftplusScale
+from evergraph.nn.distributions.located import Cauchy, Logistic, NormalWithSoftplusScale
 from evergraph.nn.distributions.multivariate import (
     MultivariateNormalDiag,
     MultivariateNormalDiagWithSoftplusScale,
     MultivariateNormalFullCovariance,
     MultivariateNormalTriL,
 )
+from evergraph.nn.distributions.points import (
+    Deterministic,
+    QuantizedDistribution,
+    VectorDeterministic,
+)
 from evergraph.nn.distributions.relaxed import (
     ExpRelaxedOneHotCategorical,
     RelaxedBernoulli,
     RelaxedOneHotCategorical,
+)
+from evergraph.nn.distributions.skewed import Chi2, HalfNormal, InverseGamma, Kumaraswamy
+from evergraph.nn.distributions.trials import Binomial, Geometric, NegativeBinomial
+from evergraph.nn.distributions.unconstrained import (
+    BetaWithSoftplusConcentration,
+    Chi2WithAbsDf,
+    ExponentialWithSoftplusRate,
+    GammaWithSoftplusConcentrationRate,
+    InverseGammaWithSoftplusConcentrationRate,
+    LaplaceWithSoftplusScale,
+    StudentTWithAbsDfSoftplusScale,
 )
 from evergraph.v1.distributions import *
