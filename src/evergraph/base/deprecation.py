@@ -40,6 +40,25 @@ def deprecated_args(
         each if isinstance(each, tuple) else (each, inspect.Parameter.empty) for each in names
     )
 
+    def is_old(given: dict[str, Any]) -> bool:
+        return any(given.get(name, value) is not value for name, value in welcome.items())
+
+    return _warning_if(is_old, date, instructions, warn_once)
+
+
+def deprecated_arg_values(
+    date: Any, instructions: str, warn_once: bool = True, **deprecated_kwargs: Any
+) -> Callable[[Any], Any]:
+    def is_old(given: dict[str, Any]) -> bool:
+        pairs = ((given[key], old) for key, old in deprecated_kwargs.items() if key in given)
+        return any(type(value) is type(old) and value == old for value, old in pairs)
+
+    return _warning_if(is_old, date, instructions, warn_once)
+
+
+def _warning_if(
+    is_old: Callable[[dict[str, Any]], bool], date: Any, instructions: str, warn_once: bool
+) -> Callable[[Any], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
         signature, warning = (
             inspect.signature(function),
@@ -49,8 +68,7 @@ def deprecated_args(
         @functools.wraps(function)
         def checking_first(*args: Any, **kwargs: Any) -> Any:
             given = signature.bind(*args, **kwargs).arguments
-            is_old = any(given.get(name, value) is not value for name, value in welcome.items())
-            return (warning if is_old else function)(*args, **kwargs)
+            return (warning if is_old(given) else function)(*args, **kwargs)
 
         return checking_first
 

@@ -46,8 +46,8 @@ def get_verbosity() -> int:
     return _logger.getEffectiveLevel()
 
 
-def set_verbosity(v: int | str) -> None:
-    _logger.setLevel(v)
+def set_verbosity(v: Any = None, verbosity: Any = None) -> None:
+    _logger.setLevel(verbosity if v is None else v)
 
 
 def flush() -> None:

@@ -21,3 +21,17 @@ def name_was_at(position: int) -> Callable[[Function], Function]:
         return cast(Function, call)
 
     return decorate
+
+
+def also_called(function: Function, **parameters: str) -> Function:
+    """The function, taking each of these other keywords for the parameter that it maps to."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        for other in kwargs.keys() & parameters.keys():
+            if parameters[other] in kwargs:
+                raise TypeError(f"Cannot specify both '{other}' and '{parameters[other]}'")
+            kwargs[parameters[other]] = kwargs.pop(other)
+        return function(*args, **kwargs)
+
+    return cast(Function, call)

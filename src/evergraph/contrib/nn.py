@@ -3,6 +3,7 @@
 from typing import Any
 
 from evergraph import ops
+from evergraph.base.old_signatures import also_called
 from evergraph.graph import Tensor, convert_to_tensor, name_scope
 
 
@@ -39,3 +40,8 @@ def scaled_softplus(x: Any, alpha: Any, clip: Any = None, name: str | None = Non
     with name_scope(name, "scaled_softplus", [x, alpha]):
         y = alpha * ops.softplus(convert_to_tensor(x) / alpha)
         return y if clip is None else ops.minimum(y, clip)
+
+
+conv1d_transpose = also_called(
+    ops.conv1d_transpose, value="input", filter="filters", stride="strides"
+)

@@ -34,7 +34,7 @@ class Spec:
     def to_tensor(self, value: Any) -> Tensor:
         return value._variant_tensor
 
-    def from_tensor(self, tensor: Tensor) -> Any:
+    def to_value(self, tensor: Tensor) -> Any:
         raise NotImplementedError
 
     def with_shape(self, shape: Any) -> "Spec":
@@ -62,6 +62,14 @@ class TensorSpec(Spec):
         self.shape, self.name = TensorShape(shape), name
         self.dtype = self.flat_dtype = dtypes.as_dtype(dtype).base_dtype
 
+    @classmethod
+    def from_tensor(cls, tensor: Any, name: str | None = None) -> "TensorSpec":
+        return cls(tensor.shape, tensor.dtype, name or tensor.op.name)
+
+    @classmethod
+    def from_spec(cls, spec: "TensorSpec", name: str | None = None) -> "TensorSpec":
+        return cls(spec.shape, spec.dtype, name or spec.name)
+
     @property
     def flat_shape(self) -> TensorShape:
         return self.shape
@@ -69,7 +77,7 @@ class TensorSpec(Spec):
     def to_tensor(self, value: Any) -> Tensor:
         return value
 
-    def from_tensor(self, tensor: Tensor) -> Tensor:
+    def to_value(self, tensor: Tensor) -> Tensor:
         tensor.set_shape(self.shape)
         return tensor
 
@@ -94,7 +102,7 @@ class SparseTensorSpec(Spec):
     def to_tensor(self, value: Any) -> Tensor:
         return ops.serialize_sparse(value, out_type=dtypes.variant)
 
-    def from_tensor(self, tensor: Tensor) -> SparseTensor:
+    def to_value(self, tensor: Tensor) -> SparseTensor:
         return ops.deserialize_sparse(tensor, self.dtype, self.shape.rank)
 
     def with_shape(self, shape: Any) -> "SparseTensorSpec":
@@ -120,7 +128,7 @@ class HolderSpec(Spec):
 
     dtype = property(lambda self: self)
 
-    def from_tensor(self, tensor: Tensor) -> Any:
+    def to_value(self, tensor: Tensor) -> Any:
         return self.value_type(tensor, self.element_spec)
 
     def _traits(self) -> tuple[Any, ...]:
@@ -169,7 +177,7 @@ def to_tensors(element: Any) -> tuple[Any, list[Tensor]]:
 
 
 def from_tensors(specs: Any, tensors: Sequence[Tensor]) -> Any:
-    parts = [spec.from_tensor(tensor) for spec, tensor in zip(nest.flatten(specs), tensors)]
+    parts = [spec.to_value(tensor) for spec, tensor in zip(nest.flatten(specs), tensors)]
     return nest.pack_sequence_as(specs, parts)
 
 

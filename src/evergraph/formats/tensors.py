@@ -149,13 +149,13 @@ def typed_values(proto: Any, dtype: DType) -> np.ndarray:
     return values.astype(dtype.as_numpy_dtype, copy=False)
 
 
-def from_proto(proto: Any) -> np.ndarray:
+def from_proto(tensor: Any) -> np.ndarray:
     """A TensorProto's value, as a new array. Where typed values are too few, the last repeats."""
-    dtype = dtypes.as_dtype(proto.dtype).base_dtype
+    dtype = dtypes.as_dtype(tensor.dtype).base_dtype
     _field(dtype)
-    shape = checked_shape(proto.tensor_shape, dtype)
+    shape = checked_shape(tensor.tensor_shape, dtype)
     count = math.prod(shape)
-    if content := proto.tensor_content:
+    if content := tensor.tensor_content:
         if dtype is dtypes.string:
             return _packed_strings(content, count).reshape(shape)
         if len(content) != count * dtype.size:
@@ -163,7 +163,7 @@ def from_proto(proto: Any) -> np.ndarray:
                 f"a {dtype.name} tensor of shape {list(shape)} has {len(content)} bytes of content"
             )
         return from_stored(np.frombuffer(content, stored_type(dtype)).copy(), dtype).reshape(shape)
-    values = typed_values(proto, dtype)
+    values = typed_values(tensor, dtype)
     if values.size >= count:
         return values[:count].reshape(shape)
     if count * values.itemsize > limits.REPEATED_CONSTANT_BYTES:

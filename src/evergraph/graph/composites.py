@@ -36,10 +36,16 @@ class IndexedSlicesValue(NamedTuple):
 
 
 class _Composite:
+    indices: Any
     values: Tensor
+    dense_shape: Any
     dtype = property(lambda self: self.values.dtype)
     op = property(lambda self: self.values.op)
     graph = property(lambda self: self.values.graph)
+
+    def consumers(self) -> list[Any]:
+        parts = (x for x in (self.indices, self.values, self.dense_shape) if x is not None)
+        return list(dict.fromkeys(op for part in parts for op in part.consumers()))
 
 
 class IndexedSlices(_Composite):
@@ -86,10 +92,6 @@ class SparseTensor(_Composite):
         if not isinstance(value, SparseTensor | SparseTensorValue):
             raise TypeError(f"Neither a SparseTensor nor SparseTensorValue: {value}.")
         return cls(value.indices, value.values, value.dense_shape)
-
-    def consumers(self) -> list[Any]:
-        parts = self.indices, self.values, self.dense_shape
-        return list(dict.fromkeys(op for part in parts for op in part.consumers()))
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> SparseTensorValue:
         return session_for(self.values, session).run(self, feed_dict)

@@ -140,6 +140,9 @@ class Graph(Collections):
         input_types: Any = None,
         name: str | None = None,
         attrs: dict[str, Any] | None = None,
+        op_def: Any = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
     ) -> Operation:
         """Adds an op by its type's name, with attributes given as AttrValue protos."""
         if op_type not in OP_DEFS:
@@ -148,7 +151,7 @@ class Graph(Collections):
         values = {
             key: definition.attrs[key].from_proto(each) for key, each in (attrs or {}).items()
         }
-        with self.as_default():
+        with self.as_default(), contextlib.nullcontext() if compute_device else self.device(None):
             grouped = definition.group_inputs(values, inputs)
             return definition.build(*grouped, name=name, **values)
 

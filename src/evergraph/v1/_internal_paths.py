@@ -127,7 +127,7 @@ TABLE: dict[str, Sources] = {
         "evergraph.graph:convert_n_to_tensor,get_gradient_function,get_name_scope,uid",
         "evergraph.graph:_get_graph_from_inputs=graph_of",
         "evergraph.graph:_TensorLike=Tensor,is_dense_tensor_like",
-        "evergraph.variables.slices:strip_name_scope=without_scope,prepend_name_scope=with_scope",
+        "evergraph.variables.slices:strip_name_scope,prepend_name_scope",
         "evergraph.train.meta_graph:register_proto_function",
     ),
     "python.framework.device": (":DeviceSpec", "evergraph.graph:canonical_name,merge_device"),
@@ -200,7 +200,7 @@ TABLE: dict[str, Sources] = {
     **_rows("python.lib.io", "python_io tf_record", "python_io"),
     **_rows(
         "python.ops",
-        """check_ops clip_ops data_flow_ops functional_ops gen_array_ops
+        """check_ops clip_ops functional_ops gen_array_ops
         gen_data_flow_ops gen_state_ops gradients gradients_impl histogram_ops logging_ops
         numerics parsing_ops partitioned_variables random_ops script_ops sparse_ops standard_ops
         state_ops string_ops template tensor_array_ops confusion_matrix custom_gradient
@@ -320,6 +320,7 @@ TABLE: dict[str, Sources] = {
     "python.tools.optimize_for_inference_lib": (f"{_FREEZING}:optimize_for_inference",),
     "python.tools.strip_unused_lib": (f"{_FREEZING}:strip_unused",),
     **_rows("python.profiler", "model_analyzer option_builder", "profiler"),
+    "python.ops.data_flow_ops": ("", "contrib.framework:RecordInput"),
     "python.ops.nccl_ops": ("contrib.nccl",),
     "python.training.checkpoint_state_pb2": (_PROTOS,),
     "python.training.moving_averages": (
@@ -342,6 +343,8 @@ TABLE: dict[str, Sources] = {
     "python.util.deprecation": ("evergraph.base.deprecation",),
     "python.util.nest": ("evergraph.base.nest", "nest"),
     **_contrib("crf", "ops.crf"),
+    **_contrib("copy_graph", "util.copy_elements"),
+    **_contrib("integrate", "ops.odes"),
     **_contrib("data", " ".join(f"ops.{each}" for each in _DATA_EXTRAS.split())),
     **_contrib("data", "ops.dataset_ops ops.sliding"),
     "contrib.lookup.lookup_ops": ("contrib.lookup",),

@@ -144,11 +144,19 @@ def fans(shape: Any) -> tuple[int, int]:
 
 
 class UniformUnitScaling(Initializer):
-    def __init__(self, factor: Any = 1.0, seed: Any = None, dtype: Any = dtypes.float32) -> None:
+    def __init__(
+        self,
+        factor: Any = 1.0,
+        seed: Any = None,
+        dtype: Any = dtypes.float32,
+        full_shape: Any = None,
+    ) -> None:
         self.factor, self.seed, self.dtype = factor, seed, _floating(dtype)
+        self._full_shape = full_shape
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
-        inputs = max(math.prod(_whole_sizes(shape, partition_info)[:-1]), 1)
+        whole = shape if self._full_shape is None else self._full_shape
+        inputs = max(math.prod(_whole_sizes(whole, partition_info)[:-1]), 1)
         limit = math.sqrt(3 / inputs) * self.factor
         return ops.random_uniform(shape, -limit, limit, dtype or self.dtype, self.seed)
 

@@ -7,17 +7,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from evergraph.base import callsite, dtypes, releases
+from evergraph.base.old_signatures import also_called
 from evergraph.graph import GraphKeys, get_collection, get_default_graph, graph_of, name_scope
 from evergraph.variables.options import AUTO_REUSE
 from evergraph.variables.state import variable_store
 
 
-def _setting(name: str) -> tuple[property, Callable[[Any, Any], None]]:
+def _setting(name: str) -> tuple[property, Callable[..., None]]:
     """A read-only property and its `set_` method."""
     field = f"_{name}"
     return (
         property(lambda self: getattr(self, field)),
-        lambda self, value: setattr(self, field, value),
+        also_called(lambda self, value: setattr(self, field, value), **{name: "value"}),
     )
 
 

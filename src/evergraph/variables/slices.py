@@ -13,6 +13,22 @@ def without_scope(name: str, scope: str | None) -> str:
     return name.removeprefix(scope.rstrip("/") + "/") if scope else name
 
 
+def _marked(name: str) -> tuple[str, str]:
+    """The mark of a control input or a colocation, if there is one, and the name after it."""
+    mark = next(each for each in ("^", "loc:@", "") if name.startswith(each))
+    return mark, name.removeprefix(mark)
+
+
+def prepend_name_scope(name: str, import_scope: str | None) -> str:
+    mark, bare = _marked(name)
+    return mark + with_scope(bare, import_scope and import_scope.rstrip("/"))
+
+
+def strip_name_scope(name: str, export_scope: str | None) -> str:
+    mark, bare = _marked(name)
+    return mark + without_scope(bare, export_scope)
+
+
 class SaveSliceInfo:
     def __init__(
         self,

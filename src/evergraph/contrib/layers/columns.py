@@ -176,6 +176,30 @@ def input_from_feature_columns(
         return ops.concat(list(outputs.values()), 1)
 
 
+def sequence_input_from_feature_columns(
+    columns_to_tensors: Any, feature_columns: Any, weight_collections: Any = None,
+    trainable: bool = True, scope: Any = None,
+) -> Tensor:  # fmt: skip
+    """As `input_from_feature_columns`, for features whose first axes are batch and time."""
+    inputs, outputs = Inputs(columns_to_tensors), []
+    collections = models.model_collections(weight_collections)
+    with variable_scope(scope, "sequence_input_from_feature_columns"):
+        for column in sorted(models.dense_columns(feature_columns), key=_place):
+            if isinstance(column, dense.BucketizedColumn):
+                raise ValueError(f"A bucketized column cannot be a sequence: {column.name}")
+            with variable_scope(None, column._var_scope_name or "column"):
+                value = ops.to_float(column._get_dense_tensor(inputs, collections, trainable))
+                width = [column.variable_shape.num_elements()]
+                steps = ops.reshape(value, ops.concat([ops.shape(value)[:2], width], 0))
+                steps.set_shape(value.shape[:2].concatenate(width))
+                outputs.append(steps)
+        return ops.concat(outputs, 2)
+
+
+def bucketize(input_tensor: Any, boundaries: Any, name: str | None = None) -> Tensor:
+    return ops.bucketize(input_tensor, boundaries, name)
+
+
 def weighted_sum_from_feature_columns(
     columns_to_tensors: Any, feature_columns: Any, num_outputs: int,
     weight_collections: Any = None, trainable: bool = True, scope: Any = None,

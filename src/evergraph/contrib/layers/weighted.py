@@ -35,16 +35,18 @@ _SHARED: dict[str, Any] = {
 Body = Callable[[Tensor, SimpleNamespace, VariableScope], Tensor]
 
 
-def _layer(name: str, default_scope: str, body: Body, **own: Any) -> Callable[..., Any]:
-    """A layer function whose parameters are `own` and then the shared ones."""
-    signature = signature_of({"inputs": REQUIRED} | own | _SHARED)
+def _layer(
+    name: str, default_scope: str, body: Body, last: Any = None, **own: Any
+) -> Callable[..., Any]:
+    """A layer function whose parameters are `own`, the shared ones, and then `last`."""
+    signature = signature_of({"inputs": REQUIRED} | own | _SHARED | (last or {}))
 
     def layer(*args: Any, **kwargs: Any) -> Tensor:
         given = SimpleNamespace(**bound(signature, name, args, kwargs))
         with model_scope(given.scope, default_scope, given.inputs, given.reuse) as scope:
             y = body(convert_to_tensor(given.inputs), given, scope)
-            last = given.activation_fn, given.normalizer_fn, given.normalizer_params
-            return finish(y, scope, given.outputs_collections, *last)
+            ending = given.activation_fn, given.normalizer_fn, given.normalizer_params
+            return finish(y, scope, given.outputs_collections, *ending)
 
     layer.__name__ = layer.__qualname__ = name
     layer.__signature__ = signature  # type: ignore[attr-defined]
@@ -90,6 +92,7 @@ def _window(given: SimpleNamespace) -> dict[str, Any]:
 
 
 def _convolve(rank: int | None, x: Tensor, given: SimpleNamespace, scope: VariableScope) -> Tensor:
+    rank = rank or given.conv_dims
     if rank is not None and x.shape.rank != rank + 2:
         raise ValueError(f"Convolution expects input with rank {rank + 2}, got {x.shape.rank}")
     if x.shape.rank not in (3, 4, 5):
@@ -152,7 +155,8 @@ fully_connected = _layer("fully_connected", "fully_connected", _dense, num_outpu
 convolution, convolution1d, convolution2d, convolution3d = (
     _layer(
         f"convolution{rank}d" if rank else "convolution", "Conv",
-        functools.partial(_convolve, rank), **_WINDOW, data_format=None, rate=1,
+        functools.partial(_convolve, rank), None if rank else {"conv_dims": None},
+        **_WINDOW, data_format=None, rate=1,
     )
     for rank in (None, 1, 2, 3)
 )  # fmt: skip

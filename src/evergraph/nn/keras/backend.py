@@ -8,6 +8,7 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import nest
+from evergraph.base.old_signatures import also_called
 from evergraph.gradients import gradients as _gradients
 from evergraph.graph import SparseTensor, Tensor, convert_to_tensor
 from evergraph.nn.keras import state
@@ -47,7 +48,8 @@ def _filled(builder: str) -> Callable[..., Any]:
     return make
 
 
-zeros, ones, eye = map(_filled, ("zeros", "ones", "eye"))
+zeros, ones = map(_filled, ("zeros", "ones"))
+eye = also_called(_filled("eye"), size="shape")
 
 
 def cast_to_floatx(x: Any) -> Any:

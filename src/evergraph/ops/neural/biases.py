@@ -16,7 +16,7 @@ from evergraph.graph import (
 from evergraph.ops.neural.geometry import channels, channels_first
 from evergraph.ops.values import Value
 
-__all__ = ["bias_add", "bias_add_grad", "relu_layer", "xw_plus_b"]
+__all__ = ["bias_add", "bias_add_grad", "bias_add_v1", "relu_layer", "xw_plus_b", "xw_plus_b_v1"]
 
 _FORMAT = attr.one_of("NHWC", "NCHW")("NHWC")
 BIAS_ADD = OpDef("BiasAdd(value: T, bias: T) -> T", T=attr.NUMERIC, data_format=_FORMAT)
@@ -34,6 +34,10 @@ def bias_add(
         bias = convert_to_tensor(bias, value.dtype, name="bias")
         data_format = "NCHW" if channels_first(data_format) else "NHWC"
         return BIAS_ADD(value, bias, data_format=data_format, name=scope)
+
+
+def bias_add_v1(value: Any, bias: Any, name: str | None = None) -> Tensor:
+    return BIAS_ADD_V1(value, bias, name=name)
 
 
 def bias_add_grad(out_backprop: Any, data_format: str = "NHWC", name: str | None = None) -> Tensor:
@@ -93,6 +97,11 @@ def _(op: Operation, grad: Tensor) -> Tensor:
 def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "xw_plus_b", [x, weights, biases]) as scope:
         return bias_add(ops.matmul(x, weights), biases, name=scope)
+
+
+def xw_plus_b_v1(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
+    with name_scope(name, "xw_plus_b_v1", [x, weights, biases]) as scope:
+        return bias_add_v1(ops.matmul(x, weights), biases, name=scope)
 
 
 def relu_layer(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:

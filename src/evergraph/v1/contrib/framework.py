@@ -1,6 +1,6 @@
 """tf.contrib.framework."""
 
-from evergraph.base.deprecation import deprecated, deprecated_args
+from evergraph.base.deprecation import deprecated, deprecated_arg_values, deprecated_args
 from evergraph.contrib.framework.arg_scopes import (
     add_arg_scope,
     arg_scope,
@@ -14,6 +14,14 @@ from evergraph.contrib.framework.checkpoints import (
     load_checkpoint,
     load_variable,
 )
+from evergraph.contrib.framework.initializers import (
+    ConvolutionDeltaOrthogonal as convolutional_delta_orthogonal,
+    ConvolutionOrthogonal1D as convolutional_orthogonal_1d,
+    ConvolutionOrthogonal2D as convolutional_orthogonal_2d,
+    ConvolutionOrthogonal3D as convolutional_orthogonal_3d,
+    zero_initializer,
+)
+from evergraph.contrib.framework.records import RecordInput
 from evergraph.contrib.framework.tensors import (
     assert_scalar_int,
     get_graph_from_inputs,
@@ -46,6 +54,7 @@ from evergraph.contrib.framework.variables import (
     model_variable,
     variable,
 )
+from evergraph.data.specs import TensorSpec
 from evergraph.graph import convert_to_tensor_or_sparse_tensor, get_name_scope, is_tensor
 from evergraph.ops import (
     argsort,
@@ -58,12 +67,13 @@ from evergraph.ops import (
 )
 from evergraph.train.global_step import (
     assert_global_step,
+    assert_or_get_global_step,
     create_global_step,
     get_global_step,
     get_or_create_global_step,
 )
 from evergraph.v1 import nest
 from evergraph.variables.slices import (
-    with_scope as prepend_name_scope,
-    without_scope as strip_name_scope,
+    prepend_name_scope,
+    strip_name_scope,
 )

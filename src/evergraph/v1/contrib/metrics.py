@@ -1,5 +1,11 @@
 """tf.contrib.metrics."""
 
+from evergraph.contrib.curve_metrics import (
+    cohen_kappa,
+    precision_at_recall,
+    recall_at_precision,
+    streaming_curve_points,
+)
 from evergraph.contrib.metrics import (
     accuracy,
     aggregate_metric_map,

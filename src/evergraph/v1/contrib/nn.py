@@ -1,6 +1,7 @@
 """tf.contrib.nn."""
 
 from evergraph.contrib.nn import (
+    conv1d_transpose,
     deprecated_flipped_sigmoid_cross_entropy_with_logits,
     deprecated_flipped_softmax_cross_entropy_with_logits,
     deprecated_flipped_sparse_softmax_cross_entropy_with_logits,
@@ -8,4 +9,4 @@ from evergraph.contrib.nn import (
     scaled_softplus,
 )
 from evergraph.nn.layers.core import alpha_dropout
-from evergraph.ops import conv1d_transpose, nth_element
+from evergraph.ops import nth_element

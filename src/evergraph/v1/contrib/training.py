@@ -2,6 +2,12 @@
 
 from evergraph.contrib.training.bucketing import bucket, bucket_by_sequence_length
 from evergraph.contrib.training.hparams import HParams, parse_values
+from evergraph.contrib.training.sampling import (
+    rejection_sample,
+    resample_at_rate,
+    stratified_sample,
+    weighted_resample,
+)
 from evergraph.contrib.training.steps import (
     add_gradients_summaries,
     clip_gradient_norms,

@@ -14,6 +14,8 @@ from evergraph.ops import (
     batch_norm_with_global_normalization,
     batch_normalization,
     bias_add,
+    bias_add_grad,
+    bias_add_v1,
     collapse_repeated,
     compute_accidental_hits,
     conv1d,
@@ -98,5 +100,6 @@ from evergraph.ops import (
     weighted_moments,
     with_space_to_batch,
     xw_plus_b,
+    xw_plus_b_v1,
     zero_fraction,
 )

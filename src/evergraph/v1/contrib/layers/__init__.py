@@ -2,6 +2,7 @@
 
 from evergraph.contrib.layers.columns import (
     SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY,
+    bucketize,
     bucketized_column,
     check_feature_columns,
     crossed_column,
@@ -11,6 +12,7 @@ from evergraph.contrib.layers.columns import (
     one_hot_column,
     parse_feature_columns_from_examples,
     real_valued_column,
+    sequence_input_from_feature_columns,
     shared_embedding_columns,
     sparse_column_with_hash_bucket,
     sparse_column_with_integerized_feature,

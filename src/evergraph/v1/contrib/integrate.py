@@ -1,0 +1,3 @@
+"""tf.contrib.integrate."""
+
+from evergraph.contrib.integrate import odeint, odeint_fixed

@@ -1,0 +1,3 @@
+"""tf.contrib.sparsemax."""
+
+from evergraph.contrib.sparsemax import sparsemax, sparsemax_loss
