@@ -22,6 +22,7 @@ from evergraph.contrib.learn.estimator import (
     build_parsing_serving_input_fn,
     infer_real_valued_columns_from_input,
     infer_real_valued_columns_from_input_fn,
+    pandas_input_fn,
 )
 from evergraph.contrib.learn.experiment import Experiment, ExportStrategy, make_export_strategy
 from evergraph.contrib.learn.reading import (
@@ -29,4 +30,5 @@ from evergraph.contrib.learn.reading import (
     read_batch_features,
     read_batch_record_features,
 )
+from evergraph.contrib.learn.running import infer, run_feeds, run_n
 from evergraph.train.hooks import NanLossDuringTrainingError
