@@ -122,3 +122,16 @@ def test_an_id_out_of_range_names_its_column():
 def test_mistakes_are_named(columns, phrase):
     with pytest.raises(ValueError, match=phrase):
         fc.input_layer(features(), columns)
+
+
+@pytest.mark.parametrize(
+    ("combiner", "default_id", "expected"),
+    [("sum", None, [1, 0, 7]), ("mean", None, [2, 0, 2]), ("sqrtn", 2, [2, 3, 7 / 9.25**0.5])],
+)
+def test_negative_ids_and_weights_are_dropped(combiner, default_id, expected):
+    places = [[0, 0], [0, 1], [1, 0], [2, 0], [2, 1]]
+    ids = tf.SparseTensor(places, np.int64([1, 2, -1, 1, 1]), [3, 2])
+    weights = tf.SparseTensor(places, [2.0, -1, 1, 0.5, 3], [3, 2])
+    table = tf.constant([[1.0], [2], [3]])
+    found = tf.nn.safe_embedding_lookup_sparse(table, ids, weights, combiner, default_id)
+    assert value_of(found)[:, 0] == pytest.approx(expected)

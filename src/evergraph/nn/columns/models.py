@@ -116,7 +116,8 @@ def weighted_sum(
         return ops.matmul(as_rows(column, value), weights, name="weighted_sum")
     weights = zero_weights("weights", [column.num_buckets, units], collections, trainable)
     ids, amounts = column._get_sparse_tensors(inputs)
-    ids = ops.sparse_reshape(ids, [ids.dense_shape[0], ops.reduce_prod(ids.dense_shape[1:])])
+    if ids.get_shape().rank != 2:
+        ids = ops.sparse_reshape(ids, [ids.dense_shape[0], ops.reduce_prod(ids.dense_shape[1:])])
     return ops.safe_embedding_lookup_sparse(weights, ids, amounts, combiner, name="weighted_sum")
 
 
