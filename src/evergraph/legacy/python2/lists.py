@@ -11,7 +11,7 @@ from evergraph.legacy import rewriting
 
 _BUILTINS = {"filter", "map", "range", "zip"}
 _VIEWS = {"items", "keys", "values"}
-_LAZY: tuple[type, ...] = (filter, map, range, zip, *(type(getattr({}, v)()) for v in _VIEWS))
+_LAZY: Any = (filter, map, range, zip, *(type(getattr({}, v)()) for v in _VIEWS))
 _CHANGING_METHODS = {"append", "extend", "insert", "pop", "remove", "reverse", "sort"}
 _READING_METHODS = {"count", "index"}
 _READING_FUNCTIONS = {"argmax", "argsort", "array", "asarray", "choice", "mean", "reversed", "std"}
