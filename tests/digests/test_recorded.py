@@ -6,7 +6,7 @@ import json
 import pytest
 
 import evergraph.v1 as tf
-from vision.digests import digest, expressions, families, recorded_path
+from digests.recording import digest, expressions, families, recorded_path
 
 
 @functools.cache

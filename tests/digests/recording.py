@@ -1,7 +1,7 @@
 """What an expression builds and computes, as data that can be recorded and compared.
 
 The same code runs on Evergraph and on TensorFlow, so it keeps to Python 3.7. To record again, run
-`python -m vision.digests [FAMILY ...]` from tests/ with TensorFlow 1.15, or 1.8 for `gan`.
+`python -m digests.recording [FAMILY ...]` from tests/ with TensorFlow 1.15, or 1.8 for `gan`.
 """
 
 import json
