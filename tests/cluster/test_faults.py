@@ -86,6 +86,24 @@ def test_a_wait_on_one_server_ends_when_another_with_the_runs_variables_dies():
             waiting.result(60)
 
 
+def test_a_wait_ends_when_the_server_of_its_accumulator_dies():
+    with Cluster(ps=2, worker=1) as cluster:
+        cluster.start_all("ps")
+        with tf.device("/job:ps/task:1"):
+            gradients = tf.ConditionalAccumulator(tf.float32, [], shared_name="gradients")
+            offered, count = gradients.apply_grad(1.0), gradients.num_accumulated()
+        with tf.device(PS):
+            tokens = tf.FIFOQueue(1, tf.int32)
+            with tf.control_dependencies([offered]):
+                token = tokens.dequeue()
+        session = tf.Session(cluster.serve_here("worker", 0))
+        waiting = in_background(session.run, token)
+        wait_until(lambda: session.run(count))
+        cluster.kill("ps", 1)
+        with pytest.raises(tf.errors.UnavailableError, match="task:1"):
+            waiting.result(60)
+
+
 def busy_then_waiting(place):
     with tf.device(PS):
         wide, queue = tf.Variable(tf.zeros([600000])), tf.FIFOQueue(1, tf.int32, shared_name="q")

@@ -245,7 +245,10 @@ class RemotePiece:
         self.link, self.number = link, number
         self._program, self._assignment = program, assignment
         self._ops = shipping.ops_of(program)
-        self.has_variables = any(step.variables for step in program.steps)
+        self.has_state = any(
+            step.variables or any(tensor.dtype is dtypes.resource for tensor in step.op.inputs)
+            for step in program.steps
+        )
         self._loaded_in: str | None = None
         self._loading = threading.Lock()
 

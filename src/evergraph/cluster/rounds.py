@@ -48,7 +48,7 @@ class Rounds:
             live |= used
         self._rounds.reverse()
         pieces = (stage.piece for remote, _, _ in self._rounds for stage in remote)
-        self._holders = {piece.link for piece in pieces if piece.has_variables}
+        self._holders = {piece.link for piece in pieces if piece.has_state}
 
     def __call__(self, *inputs: Any, metadata: Any = None) -> list[Any]:
         values = self._constants | dict(zip(self._inputs, inputs))
@@ -100,8 +100,8 @@ def _collect(
 ) -> list[list[Any]]:
     """One task's failure must not go unheard behind another's long wait.
 
-    That goes for the `holders` of the run's variables too: a worker that has given its gradients to
-    a server that dies would wait on another server for a token that never comes.
+    That goes for the `holders` of the run's variables and accumulators too: a worker that has given
+    its gradients to a server that dies would wait on another for a token that never comes.
     """
     waits = any(stage.waits for stage in stages)
     watched = holders.difference(stage.piece.link for stage in stages) if waits else ()
