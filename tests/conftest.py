@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 
 from evergraph.base import releases
 from evergraph.graph import Graph
+
+# A shell's background job ignores Ctrl-C, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
