@@ -1,7 +1,7 @@
 """Dataflow: a region's work for one set of shapes, as maps, reductions and library routines."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,21 @@ class Routine(Task):
 
 def reads(task: Task) -> list[View]:
     return task.reads() if isinstance(task, Routine) else task.inputs
+
+
+def deciding_inputs(view: View, inputs: Mapping[Any, int]) -> set[int]:
+    """The numbers of the `inputs`' buffers that settle a view; none if anything else has a say."""
+    found, seen, pending = set(), set(), [storage_of(view)]
+    while pending:
+        storage = pending.pop()
+        if storage in inputs:
+            found.add(inputs[storage])
+        elif storage.external:
+            return set()
+        elif storage not in seen:
+            seen.add(storage)
+            pending += [storage_of(each) for task in storage.writers for each in reads(task)]
+    return found
 
 
 def sole_writer(view: View) -> Task | None:

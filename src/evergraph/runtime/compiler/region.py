@@ -12,7 +12,7 @@ from evergraph.ops.control.list_value import TensorList
 from evergraph.runtime import heap
 from evergraph.runtime.compiler import policy
 from evergraph.runtime.compiler.arrays import Array
-from evergraph.runtime.compiler.dataflow import reads, storage_of
+from evergraph.runtime.compiler.dataflow import deciding_inputs
 from evergraph.runtime.compiler.eligibility import Restrictions, is_small_integer
 from evergraph.runtime.compiler.specialization import Specialization
 from evergraph.runtime.compiler.tracing import NeedsValue, StepFailed, Tracer
@@ -132,7 +132,7 @@ class Region:
             return
         pins, excluded = set(), {step}
         if isinstance(cause, NeedsValue):
-            pins = _deciding_inputs(failure, cause.array) - old.pinned
+            pins = _slots_behind(failure, cause.array) - old.pinned
         elif step.kind is Kind.KERNEL:
             excluded |= {other for other in self._program.steps if _same_kind(other, step)}
         if step.programs and pins and all(is_small_integer(self._program.tensors[s]) for s in pins):
@@ -146,24 +146,14 @@ def _same_kind(first: Step, second: Step) -> bool:
     return kinds[0] == kinds[1]
 
 
-def _deciding_inputs(failure: StepFailed, needed: Array) -> set[int]:
+def _slots_behind(failure: StepFailed, needed: Array) -> set[int]:
     """The failed step's input slots that settle the value; none if something else has a say."""
     slots = {
         v.view.buffer: slot
         for slot, v in zip(failure.step.inputs, failure.inputs)
         if isinstance(v, Array)
     }
-    found, seen, pending = set(), set(), [storage_of(needed.view)]
-    while pending:
-        storage = pending.pop()
-        if storage in slots:
-            found.add(slots[storage])
-        elif storage.external:
-            return set()
-        elif storage not in seen:
-            seen.add(storage)
-            pending += [storage_of(view) for task in storage.writers for view in reads(task)]
-    return found
+    return deciding_inputs(needed.view, slots)
 
 
 def _is_bookkeeping(item: Any) -> bool:

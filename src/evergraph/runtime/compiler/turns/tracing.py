@@ -9,7 +9,7 @@ import torch
 from evergraph.base import dtypes
 from evergraph.ops.control.list_value import TensorList
 from evergraph.runtime.compiler.arrays import Array
-from evergraph.runtime.compiler.dataflow import Unsupported, reads, storage_of
+from evergraph.runtime.compiler.dataflow import Unsupported, deciding_inputs
 from evergraph.runtime.compiler.tracing import Tracer
 from evergraph.runtime.compiler.turns.lists import LIST_RULES, Table, TracedList
 from evergraph.runtime.compiler.turns.tables import TableList
@@ -96,17 +96,7 @@ class TurnTracer(Tracer):
                 places[each.view.buffer] = place
             elif isinstance(each, TracedList) and each.table is not None:
                 places.update(dict.fromkeys(each.table.read_into, place))
-        found, seen, pending = set(), set(), [storage_of(needed.view)]
-        while pending:
-            storage = pending.pop()
-            if storage in places:
-                found.add(places[storage])
-            elif storage.external:
-                return set()
-            elif storage not in seen:
-                seen.add(storage)
-                pending += [storage_of(view) for task in storage.writers for view in reads(task)]
-        return found
+        return deciding_inputs(needed.view, places)
 
 
 def _has_unknown_place(step: Step, values: list[Any]) -> bool:
