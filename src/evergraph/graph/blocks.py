@@ -52,12 +52,6 @@ def encloses(outer: Block | None, inner: Block | None) -> bool:
     return inner is outer
 
 
-def in_loop(block: Block | None) -> bool:
-    while block is not None and not block.is_loop:
-        block = block.parent
-    return block is not None
-
-
 def visible_from(block: Block | None, tensor: "Tensor") -> "Tensor":
     """`tensor`, or what stands for it, as an input to an op of `block`."""
     if encloses(tensor.op.block, block):
