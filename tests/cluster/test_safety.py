@@ -50,6 +50,16 @@ def test_every_port_is_on_the_own_address_and_outlives_junk(cluster):
         echo(cluster.workers[0], 600000, runs=10)
 
 
+@pytest.mark.parametrize("name, closing, opening", [("ONLY_GRPC", "1", "0"), ("GLOO", "0", "1")])
+def test_either_setting_keeps_traffic_on_grpc(monkeypatch, name, closing, opening):
+    for text in (closing, opening):
+        monkeypatch.setenv(f"EVERGRAPH_CLUSTER_{name}", text)
+        assert Settings.from_environment().only_grpc == (text == closing)
+    monkeypatch.setenv(f"EVERGRAPH_CLUSTER_{name}", "no")
+    with pytest.raises(ValueError, match=f"{name} must be 0 or 1"):
+        Settings.from_environment()
+
+
 def frame(text, size=None):
     return struct.pack("<4sQQ", b"EVG1", len(text), size or 20 + len(text)) + text
 

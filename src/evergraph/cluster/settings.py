@@ -28,8 +28,7 @@ class Settings:
     @classmethod
     def from_environment(cls) -> "Settings":
         tls = _certificates()
-        if (only_grpc := _text("ONLY_GRPC")) not in ("", "0", "1"):
-            raise ValueError(f"{PREFIX}ONLY_GRPC must be 0 or 1, not {only_grpc!r}.")
+        only_grpc, gloo = _switch("ONLY_GRPC"), _switch("GLOO")
         folders = filter(None, _text("FOLDERS").split(os.pathsep))
         return cls(
             token=os.fsencode(_text("TOKEN")),
@@ -38,12 +37,18 @@ class Settings:
             most_bytes=int(_number("MAX_MESSAGE_MB", 4096, "megabytes") * 2**20),
             folders=tuple(os.path.realpath(os.path.expanduser(each)) for each in folders),
             listen=_text("LISTEN"),
-            only_grpc=tls is not None or only_grpc == "1",
+            only_grpc=tls is not None or only_grpc == "1" or gloo == "0",
         )
 
 
 def _text(name: str) -> str:
     return os.environ.get(PREFIX + name, "")
+
+
+def _switch(name: str) -> str:
+    if (text := _text(name)) not in ("", "0", "1"):
+        raise ValueError(f"{PREFIX}{name} must be 0 or 1, not {text!r}.")
+    return text
 
 
 def _number(name: str, default: float, unit: str) -> float:
