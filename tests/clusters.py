@@ -6,7 +6,6 @@ Each is forked from one process that has done the imports, so it starts in milli
 import importlib.util
 import multiprocessing
 import os
-import socket
 import sys
 import tempfile
 import threading
@@ -19,20 +18,13 @@ from typing import NamedTuple
 import pytest
 
 import evergraph.v1 as tf
+from evergraph.cli.launch import on_free_ports
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     ["pytest", "evergraph.v1", "evergraph.cluster.client", "evergraph.cluster.service"]
 )
 _PATIENCE_SECONDS = 120
-
-
-def free_addresses(count):
-    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    addresses = [f"127.0.0.1:{probe.getsockname()[1]}" for probe in probes]
-    for probe in probes:
-        probe.close()
-    return addresses
 
 
 def wait_until(condition):
@@ -134,8 +126,7 @@ def together(processes):
 
 class Cluster:
     def __init__(self, **sizes):
-        addresses = iter(free_addresses(sum(sizes.values())))
-        self.jobs = {job: [next(addresses) for _ in range(size)] for job, size in sizes.items()}
+        self.jobs = on_free_ports(**sizes)
         self.processes = {}
 
     def start(self, job, index, program=None, *arguments, serves=True, **settings):

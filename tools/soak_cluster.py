@@ -17,7 +17,6 @@ import multiprocessing
 import os
 import random
 import signal
-import socket
 import sys
 import time
 from pathlib import Path
@@ -26,6 +25,7 @@ import namespaces
 import numpy as np
 
 import evergraph.v1 as tf
+from evergraph.cli.launch import on_free_ports
 
 SERVERS, WORKERS = 2, 4
 STEPS_A_WORKER = 250_000
@@ -64,11 +64,11 @@ class Soak:
     def __init__(self, loopback):
         self.tasks = [("ps", i) for i in range(SERVERS)] + [("worker", i) for i in range(WORKERS)]
         if loopback:
-            self.hosts, addresses = {}, free_addresses(len(self.tasks))
+            self.hosts, self.jobs = {}, on_free_ports(ps=SERVERS, worker=WORKERS)
         else:
             self.hosts = {task: namespaces.Host(n) for n, task in enumerate(self.tasks, 1)}
             addresses = [f"{host.address}:2222" for host in self.hosts.values()]
-        self.jobs = {"ps": addresses[:SERVERS], "worker": addresses[SERVERS:]}
+            self.jobs = {"ps": addresses[:SERVERS], "worker": addresses[SERVERS:]}
         self.outcomes = shared_array("b", WORKERS * STEPS_A_WORKER).reshape(WORKERS, -1)
         self.begun = shared_array("q", WORKERS)
         self.initialized, self.ending, self.idle = (shared_array("b", n) for n in (1, 1, WORKERS))
@@ -198,12 +198,6 @@ class Soak:
 
 def shared_array(code, size):
     return np.ctypeslib.as_array(FORKS.RawArray(code, size))
-
-
-def free_addresses(count):
-    with contextlib.ExitStack() as held:
-        probes = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"127.0.0.1:{probe.getsockname()[1]}" for probe in probes]
 
 
 def main():

@@ -5,16 +5,15 @@
 It reports CPU time, which other work on the machine changes less than it does the clock's.
 """
 
-import contextlib
 import math
 import multiprocessing
 import os
-import socket
 import time
 
 import numpy as np
 
 import evergraph.v1 as tf
+from evergraph.cli.launch import on_free_ports
 
 FORKS = multiprocessing.get_context("fork")  # This process never starts gRPC, so that is safe.
 WARM_STEPS = 40
@@ -72,10 +71,7 @@ def serve(jobs):
 
 def cost(build, steps):
     """The bytes, and the worker's and the server's CPU seconds, of one step."""
-    with contextlib.ExitStack() as held:
-        probes = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
-        addresses = [[f"127.0.0.1:{probe.getsockname()[1]}"] for probe in probes]
-    jobs = dict(zip(("ps", "worker"), addresses))
+    jobs = on_free_ports(ps=1, worker=1)
     (server := FORKS.Process(target=serve, args=[jobs])).start()
     try:
         with tf.device(tf.train.replica_device_setter(cluster=jobs)):

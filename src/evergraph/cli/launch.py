@@ -68,13 +68,13 @@ def main(arguments: list[str]) -> int:
     start = _EVERGRAPH.format(os.path.dirname(os.path.dirname(os.path.dirname(run.__file__))))
     command = [sys.executable, "-c", start, "run", *run_options, *program]
 
-    cluster = _cluster({"chief": int(options.chief), "ps": options.ps, "worker": options.workers})
+    cluster = on_free_ports(chief=int(options.chief), ps=options.ps, worker=options.workers)
     places = [(job, index) for job, hosts in cluster.items() for index in range(len(hosts))]
     places += [("evaluator", 0)] * options.evaluator
     return supervise([_task(command, options, cluster, job, index) for job, index in places])
 
 
-def _cluster(sizes: dict[str, int]) -> dict[str, list[str]]:
+def on_free_ports(**sizes: int) -> dict[str, list[str]]:
     with contextlib.ExitStack() as held:  # All at once, so that no port is given twice.
 
         def address() -> str:
