@@ -197,7 +197,7 @@ def _reads_flag_objects(tree: ast.Module) -> bool:
     holders = {"__flags"}
 
     def names(node: ast.AST) -> set[str]:
-        return {getattr(n, "id", None) or getattr(n, "attr", "") for n in ast.walk(node)} - {""}
+        return set(map(rewriting.last_name, ast.walk(node))) - {""}
 
     for node in ast.walk(tree):
         match node:

@@ -76,6 +76,11 @@ def dotted(node: ast.AST) -> str | None:
     return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
 
 
+def last_name(node: ast.AST) -> str:
+    """The name that a variable or an attribute ends in. Empty for any other node."""
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
 class Aliases:
     """What a module's names stand for: `np` for numpy, `slim` for tensorflow.contrib.slim."""
 

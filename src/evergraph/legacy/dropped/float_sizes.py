@@ -22,26 +22,22 @@ _TAKE_SIZES = _TAKE_ONLY_SIZES | {
 }
 
 
-def _last_name(node: ast.AST) -> str:
-    return getattr(node, "id", None) or getattr(node, "attr", "")
-
-
 class FloatSizes(ast.NodeTransformer):
     def __init__(self, tree: ast.Module) -> None:
         self._floats: set[str] = set()
         assignments = [node for node in ast.walk(tree) if isinstance(node, ast.Assign)]
         for node in sorted(assignments, key=lambda each: each.lineno):
             if self._may_be_float(node.value):
-                self._floats.update(filter(None, map(_last_name, node.targets)))
+                self._floats.update(filter(None, map(rewriting.last_name, node.targets)))
 
     def _may_be_float(self, node: ast.AST | None) -> bool:
         match node:
             case ast.BinOp(op=ast.Div()):
                 return True
             case ast.Call():
-                return _last_name(node.func) in _ROUNDING
+                return rewriting.last_name(node.func) in _ROUNDING
             case ast.Name() | ast.Attribute():
-                return _last_name(node) in self._floats
+                return rewriting.last_name(node) in self._floats
             case ast.BinOp() | ast.UnaryOp() | ast.Slice() | ast.Tuple() | ast.List():
                 return any(map(self._may_be_float, ast.iter_child_nodes(node)))
         return False
@@ -54,7 +50,7 @@ class FloatSizes(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        name, spelling = _last_name(node.func), rewriting.dotted(node.func) or ""
+        name, spelling = rewriting.last_name(node.func), rewriting.dotted(node.func) or ""
         is_numpys = name == "reshape" or spelling.startswith(("np.", "numpy."))
         sizes = [*node.args, *(each.value for each in node.keywords)]
         is_candidate = name in _TAKE_SIZES and is_numpys and not spelling.startswith("tf.")

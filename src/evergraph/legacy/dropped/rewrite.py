@@ -168,7 +168,7 @@ class DroppedNames(ast.NodeTransformer):
         """Until Python 3.7, a StopIteration inside a generator just ended it."""
         nodes = list(rewriting.within_scope(node))
         is_generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
-        names = {getattr(each, "id", None) or getattr(each, "attr", None) for each in nodes}
+        names = set(map(rewriting.last_name, nodes))
         self.generic_visit(node)
         if is_generator and (self._stops_iteration or names & {"next", "__next__"}):
             start = ast.get_docstring(node) is not None

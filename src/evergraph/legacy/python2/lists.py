@@ -33,11 +33,11 @@ def _needs(node: ast.AST) -> Iterator[tuple[ast.expr, int]]:
             if isinstance(node, ast.BinOp):
                 yield right, _CHANGE
         case ast.Call(function, arguments):
-            name = getattr(function, "id", None) or getattr(function, "attr", None)
+            name = rewriting.last_name(function)
             if isinstance(function, ast.Attribute) and name in _CHANGING_METHODS | _READING_METHODS:
                 yield function.value, _CHANGE if name in _CHANGING_METHODS else _ORDER
             elif arguments and name in _READING_FUNCTIONS | {"len", "shuffle"}:
-                yield arguments[0], {"len": _SIZE, "shuffle": _CHANGE}.get(str(name), _ORDER)
+                yield arguments[0], {"len": _SIZE, "shuffle": _CHANGE}.get(name, _ORDER)
 
 
 def _least_unmet_need(node: ast.AST, rebound: set[str | None]) -> int | None:
