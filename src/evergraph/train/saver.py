@@ -15,9 +15,9 @@ from evergraph.formats.checkpoint_base import CheckpointReader
 from evergraph.graph import Graph, GraphKeys, get_collection, get_default_graph
 from evergraph.runtime import Session
 from evergraph.train import restore_checks, saveables
+from evergraph.train.object_checkpoints import GRAPH_KEY
 from evergraph.train.saver_builder import BaseSaverBuilder
 
-_OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _LIKELY_CAUSE = {
     errors.NotFoundError: "a Variable name or other graph key that is missing from the checkpoint",
     errors.InvalidArgumentError: "a mismatch between the current graph and the graph from the "
@@ -281,9 +281,9 @@ class Saver:
 
     def _saver_for(self, reader: CheckpointReader, graph: Graph) -> "Saver":
         """This Saver, or for an object-based checkpoint one that uses that checkpoint's keys."""
-        if not reader.has_tensor(_OBJECT_GRAPH_KEY) or self._var_list is None:
+        if not reader.has_tensor(GRAPH_KEY) or self._var_list is None:
             return self
-        objects = protos.TrackableObjectGraph.FromString(reader.get_tensor(_OBJECT_GRAPH_KEY))
+        objects = protos.TrackableObjectGraph.FromString(reader.get_tensor(GRAPH_KEY))
         keys = {a.full_name: a.checkpoint_key for node in objects.nodes for a in node.attributes}
         named = self._var_list
         named = named if isinstance(named, dict) else saveables.op_list_to_dict(named)
