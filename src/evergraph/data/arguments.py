@@ -6,10 +6,8 @@ from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.data import specs
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, is_tensor
-from evergraph.ops.random.streams import get_seed
+from evergraph.ops.random.streams import LARGEST_SEED, get_seed
 from evergraph.ops.static import static_shape, static_value
-
-_LARGEST_SEED = 2**31 - 1
 
 
 def count(value: Any, name: str, default: int | None = None) -> Tensor:
@@ -34,7 +32,7 @@ def seeds(seed: Any) -> tuple[Tensor, Tensor]:
         return count(first, "seed", 0), count(second, "seed2", 0)
     first, second = get_seed(1)[0], count(seed, "seed2")
     if first == 0:
-        largest = count(_LARGEST_SEED, "largest")
+        largest = count(LARGEST_SEED, "largest")
         second = ops.where(ops.equal(second, 0), largest, second)
     return count(first, "seed"), second
 

@@ -4,6 +4,7 @@ Numbers are torch tensors, which no kernel may change in place. Strings are NumP
 bytes. A resource or variant is any Python object.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,11 @@ _TORCH_TYPES: dict[DType, torch.dtype] = {
 
 def torch_dtype(dtype: DType) -> torch.dtype:
     return _TORCH_TYPES[dtype.base_dtype]
+
+
+def type_name(dtype: DType) -> str:
+    """As the errors of a run spell it."""
+    return {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
 
 
 def from_numpy(array: Any, dtype: DType) -> Any:
@@ -54,3 +60,9 @@ def to_numpy(value: Any) -> Any:
         return value.numpy()
     except (TypeError, RuntimeError):
         return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
+
+
+def split_rows(value: Any) -> Sequence[Any]:
+    if isinstance(value, torch.Tensor):
+        return value.unbind()
+    return [value[row, ...] for row in range(len(value))]

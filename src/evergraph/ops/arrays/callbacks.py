@@ -13,7 +13,7 @@ from evergraph.base.dtypes import DType
 from evergraph.graph import Effect, Graph, OpDef, Operation, Tensor, attr, convert_to_tensor
 from evergraph.graph.literals import string_array
 from evergraph.ops import kernels
-from evergraph.ops.values import to_numpy
+from evergraph.ops.values import to_numpy, type_name
 
 __all__ = ["numpy_function", "py_func", "py_function"]
 
@@ -99,10 +99,6 @@ def _called(function: Callable[..., Any], inputs: Sequence[Any], count: int) -> 
     return list(results)
 
 
-def _type_name(dtype: DType) -> str:
-    return {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
-
-
 def _result(value: Any, dtype: DType, place: int) -> np.ndarray:
     array = np.array(value)
     if array.dtype.kind in "SUO":
@@ -114,8 +110,8 @@ def _result(value: Any, dtype: DType, place: int) -> np.ndarray:
     found = dtypes.string if array.dtype == object else dtypes.as_dtype(array.dtype)
     if found is not dtype:
         raise errors.InvalidArgumentError.of(
-            f"{place}-th value returned by the Python function is {_type_name(found)}, but expects "
-            f"{_type_name(dtype)}. Convert it before returning it, or change Tout."
+            f"{place}-th value returned by the Python function is {type_name(found)}, but expects "
+            f"{type_name(dtype)}. Convert it before returning it, or change Tout."
         )
     return array
 

@@ -16,7 +16,7 @@ from evergraph.base.dtypes import DType
 from evergraph.graph import OpDef, Operation, Tensor, TensorShape, attr, convert_to_tensor
 from evergraph.ops.control.list_value import TensorList
 from evergraph.ops.static import static_shape
-from evergraph.ops.values import torch_dtype
+from evergraph.ops.values import split_rows, torch_dtype
 
 _ANY_SHAPE = -1
 _invalid = errors.InvalidArgumentError.of
@@ -82,9 +82,7 @@ def _check_write(items: TensorList, index: int, op: Operation) -> None:
 def rows_of(value: Any) -> Sequence[Any]:
     if not value.shape:
         raise _invalid("Input value for unpack must be at least a vector but received a scalar")
-    if isinstance(value, np.ndarray):
-        return [value[index, ...] for index in range(len(value))]
-    return value.unbind()
+    return split_rows(value)
 
 
 def stacked(items: TensorList, indices: Sequence[int], sizes: Any, dtype: DType) -> Any:

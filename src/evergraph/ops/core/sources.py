@@ -17,7 +17,7 @@ from evergraph.graph import (
     register_tensor_conversion_function,
 )
 from evergraph.graph.literals import fill_shape, make_array
-from evergraph.ops.values import from_numpy
+from evergraph.ops.values import from_numpy, type_name
 
 __all__ = ["constant", "placeholder", "placeholder_with_default"]
 
@@ -100,11 +100,10 @@ def _(*, shape: TensorShape) -> TensorShape:
 
 @PLACEHOLDER.kernel
 def _(*, op: Operation, dtype: DType, shape: TensorShape) -> None:
-    name = {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
     wanted = f" and shape {shape.bracketed()}" if shape.sizes else ""
     raise errors.InvalidArgumentError.of(
-        f"You must feed a value for placeholder tensor '{op.name}' with dtype {name}{wanted}. "
-        "What this run fetches depends on it: add it to feed_dict."
+        f"You must feed a value for placeholder tensor '{op.name}' with dtype "
+        f"{type_name(dtype)}{wanted}. What this run fetches depends on it: add it to feed_dict."
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.graph import Operation, attr
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.datasets.background import Ahead
 from evergraph.ops.datasets.interleaving import Flattening
 from evergraph.ops.datasets.source import (
@@ -22,16 +23,14 @@ from evergraph.ops.datasets.source import (
     Source,
     Stage,
     dataset_op,
-    invalid,
     located,
     of_elements,
     require,
-    rows_of,
     scalars,
     stacked,
 )
 from evergraph.ops.sparse.converting import boxed
-from evergraph.ops.values import from_numpy, to_numpy
+from evergraph.ops.values import from_numpy, split_rows, to_numpy
 
 _SIZED = "input_dataset: variant, #batch_size: int64"
 _PADDED = f"{_SIZED}, #padded_shapes: N*int64, padding_values: *Toutput_types"
@@ -179,7 +178,7 @@ def _(source: Source, *, op: Operation) -> Source:
                 "Input element must have the same batch size in each component, not "
                 f"{[len(value) for value in batch]}."
             )
-        return zip(*map(rows_of, batch))
+        return zip(*map(split_rows, batch))
 
     return source.then(lambda run, batches: Flattening(run, map(_blaming(op, split), batches)))
 

@@ -15,6 +15,7 @@ from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.formats import records
 from evergraph.graph import Effect, OpDef, Operation
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
 from evergraph.ops.datasets.interleaving import Flattening
 from evergraph.ops.datasets.iterators import whole_pass
@@ -25,7 +26,6 @@ from evergraph.ops.datasets.source import (
     Rows,
     Source,
     dataset_op,
-    invalid,
     located,
     require,
     string_value,

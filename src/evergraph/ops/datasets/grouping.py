@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from evergraph.graph import OpDef, Operation, attr
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
 from evergraph.ops.datasets.interleaving import Flattening
 from evergraph.ops.datasets.source import (
@@ -16,7 +17,6 @@ from evergraph.ops.datasets.source import (
     Source,
     Stage,
     dataset_op,
-    invalid,
     located,
     of_elements,
 )

@@ -13,6 +13,7 @@ import numpy as np
 
 from evergraph.base import errors
 from evergraph.graph import Effect, Function, OpDef, Operation, TensorShape, attr
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
 from evergraph.ops.datasets.source import (
     STRUCTURE,
@@ -21,7 +22,6 @@ from evergraph.ops.datasets.source import (
     Element,
     Pass,
     Source,
-    invalid,
     require,
     string_value,
 )

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from evergraph.graph import Function, Operation, attr
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
 from evergraph.ops.datasets.background import CORES, in_parallel
 from evergraph.ops.datasets.batching import batched
@@ -18,7 +19,6 @@ from evergraph.ops.datasets.source import (
     Source,
     Stage,
     dataset_op,
-    invalid,
     located,
     require,
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 from evergraph.base import errors
 from evergraph.graph import attr
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.datasets.background import Ahead
 from evergraph.ops.datasets.interleaving import Flattening
 from evergraph.ops.datasets.source import (
@@ -19,7 +20,6 @@ from evergraph.ops.datasets.source import (
     Source,
     Stage,
     dataset_op,
-    invalid,
     require,
     scalars,
 )

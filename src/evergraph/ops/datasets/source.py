@@ -16,6 +16,7 @@ import torch
 
 from evergraph.base import errors
 from evergraph.graph import Effect, Function, OpDef, Operation, attr
+from evergraph.ops.arrays.common import bracketed, invalid
 from evergraph.ops.context import Context
 from evergraph.ops.random.streams import stream_of
 
@@ -83,7 +84,7 @@ def stacked(elements: Sequence[Element]) -> Element:
             odd = next((i for i, x in enumerate(column) if x.shape != column[0].shape), None)
             if odd is None:
                 raise
-            first, other = (str(list(column[i].shape)).replace(" ", "") for i in (0, odd))
+            first, other = (bracketed(column[i].shape) for i in (0, odd))
             raise BadElement(
                 f"Cannot batch tensors with different shapes in component {place}. First element "
                 f"had shape {first} and element {odd} had shape {other}. Use padded_batch, or "
@@ -164,10 +165,6 @@ def located(error: errors.OpError, op: Operation) -> errors.OpError:
     return type(error).of(f"{error.message}\n\t The {op.type} was built at:\n{op.call_site}")
 
 
-def invalid(message: str) -> errors.OpError:
-    return errors.InvalidArgumentError.of(message)
-
-
 def require(holds: Any, message: str) -> None:
     if not holds:
         raise invalid(message)
@@ -211,12 +208,6 @@ class Call:
         for op in all_ops(self.function):
             if op.attrs.get("seed") or op.attrs.get("seed2"):
                 stream_of(op, context).rewind()
-
-
-def rows_of(value: Any) -> Sequence[Any]:
-    if isinstance(value, torch.Tensor):
-        return value.unbind()
-    return [value[row, ...] for row in range(len(value))]
 
 
 def string_value(text: bytes) -> np.ndarray:

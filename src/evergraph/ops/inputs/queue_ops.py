@@ -12,7 +12,7 @@ from evergraph.graph import Effect, GraphKeys, OpDef, Operation, TensorShape, at
 from evergraph.ops.context import Context
 from evergraph.ops.inputs.channel import AtRandom, ByPriority, Channel, Element, InOrder
 from evergraph.ops.random.streams import SEED_ATTRS, Stream
-from evergraph.ops.values import from_numpy
+from evergraph.ops.values import from_numpy, split_rows
 
 SHARING: dict[str, Any] = {"container": attr.STRING(""), "shared_name": attr.STRING("")}
 _LAYOUT: dict[str, Any] = {
@@ -154,12 +154,6 @@ def _padded(column: Sequence[Any]) -> Any:
     return batch
 
 
-def _rows(value: Any) -> Sequence[Any]:
-    if isinstance(value, torch.Tensor):
-        return value.unbind()
-    return [value[row, ...] for row in range(len(value))]
-
-
 def _open(*, op: Operation, context: Context) -> Queue:
     queue = context.resource(op, lambda: Queue(op))
     if queue.op is not op:
@@ -190,7 +184,7 @@ def _(queue: Queue, values: list, *, context: Context, Tcomponents: list, timeou
             f"{[list(value.shape) for value in values]}"
         )
     queue.check_shapes([value.shape[1:] for value in values])
-    queue.put(context, list(zip(*map(_rows, values))))
+    queue.put(context, list(zip(*map(split_rows, values))))
     return ()
 
 

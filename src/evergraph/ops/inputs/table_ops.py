@@ -14,10 +14,10 @@ from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorShape, attr
 from evergraph.ops.context import Context
 from evergraph.ops.inputs.queue_ops import SHARING
 from evergraph.ops.inputs.record_sources import text_lines
-from evergraph.ops.parsing.records import type_name
 from evergraph.ops.strings.common import host_op, shown
 from evergraph.ops.strings.converting import number_reader
 from evergraph.ops.strings.hashing import murmur
+from evergraph.ops.values import type_name
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
 

@@ -11,8 +11,8 @@ from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.formats import protos
 from evergraph.graph import Operation, Tensor, TensorShape, attr
-from evergraph.ops.parsing.records import type_name
 from evergraph.ops.strings.common import host_op, shown, sparse_rows
+from evergraph.ops.values import type_name
 
 KINDS = {dtypes.int64: "int64_list", dtypes.float32: "float_list", dtypes.string: "bytes_list"}
 _MANY_FLOATS = 32

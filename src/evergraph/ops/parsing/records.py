@@ -15,6 +15,7 @@ from evergraph.formats import protos, tensors
 from evergraph.graph import Tensor, attr
 from evergraph.ops.strings.common import each, elementwise_op, host_op, shown
 from evergraph.ops.strings.converting import NUMBER_TYPES, number_reader
+from evergraph.ops.values import type_name
 
 __all__ = ["decode_csv", "decode_json_example", "parse_tensor", "serialize_tensor"]
 
@@ -26,10 +27,6 @@ DECODE_CSV = host_op(
     select_cols=attr.INTS([]),
 )
 _QUOTED = re.compile(rb'"((?:[^"]|"")*)"')
-
-
-def type_name(dtype: DType) -> str:
-    return {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
 
 
 @name_was_at(3)

@@ -17,13 +17,13 @@ from evergraph.ops.context import Context
 __all__ = ["get_seed", "set_random_seed"]
 
 SEED_ATTRS: dict[str, Any] = {"seed": attr.INT(0), "seed2": attr.INT(0)}
+LARGEST_SEED = 2**31 - 1
 # A run moves the counter on by this much for each number that it gives, whatever it reads.
 BLOCKS_PER_NUMBER = 256
 MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 
 _WORD = 2**32 - 1
-_LARGEST_SEED = 2**31 - 1
 _DEFAULT_GRAPH_SEED = 87654321
 _STATELESS_KEY = 0x02461E29_3EC8F720
 _FEW_BLOCKS = 8
@@ -38,10 +38,10 @@ def get_seed(op_seed: int | None) -> tuple[Any, Any]:
     graph = get_default_graph()
     if graph.seed is None and op_seed is None:
         return None, None
-    first = _DEFAULT_GRAPH_SEED if graph.seed is None else int(graph.seed) % _LARGEST_SEED
-    second = int(graph.version if op_seed is None else op_seed) % _LARGEST_SEED
+    first = _DEFAULT_GRAPH_SEED if graph.seed is None else int(graph.seed) % LARGEST_SEED
+    second = int(graph.version if op_seed is None else op_seed) % LARGEST_SEED
     # In an op's attributes two zeros mean that it has no seed.
-    return (first, second) if first or second else (0, _LARGEST_SEED)
+    return (first, second) if first or second else (0, LARGEST_SEED)
 
 
 def seed_attrs(op_seed: int | None) -> dict[str, Any]:

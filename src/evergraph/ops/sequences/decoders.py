@@ -7,6 +7,7 @@ import numpy as np
 from evergraph.base import dtypes, errors
 from evergraph.graph import OpDef, SparseTensor, Tensor, attr
 from evergraph.ops.sequences.ctc import check_lengths
+from evergraph.ops.strings.common import sparse_rows
 
 __all__ = [
     "ctc_beam_search_decoder", "ctc_beam_search_decoder_v2", "ctc_greedy_decoder", "gather_tree",
@@ -46,10 +47,9 @@ def _merged(labels: np.ndarray) -> np.ndarray:
     return labels[np.diff(labels, prepend=-1) != 0]
 
 
-def _sparse(rows: list[np.ndarray]) -> tuple[np.ndarray, ...]:
-    counts = np.array([len(each) for each in rows], np.int64)
-    present = np.arange(counts.max(initial=0)) < counts[:, None]
-    return np.argwhere(present), np.concatenate([counts[:0], *rows]), np.array(present.shape)
+def _sparse(rows: list[np.ndarray]) -> tuple[Any, ...]:
+    indices, shape = sparse_rows([len(each) for each in rows])
+    return indices, np.concatenate([np.empty(0, np.int64), *rows]), shape
 
 
 def ctc_greedy_decoder(

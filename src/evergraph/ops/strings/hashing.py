@@ -13,6 +13,7 @@ from farmhash import fingerprint64
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import SparseTensor, Tensor, attr, convert_to_tensor
+from evergraph.ops.sparse.common import part_shapes
 from evergraph.ops.strings.common import each, elementwise_op, host_op, sparse_rows
 
 __all__ = [
@@ -97,7 +98,7 @@ CROSS = host_op(
     hash_key=attr.INT,
     internal_type=attr.TYPE,
 )
-CROSS.shape(lambda *inputs: [[None, 2], [None], [2]])
+CROSS.shape(lambda *inputs: part_shapes(2))
 
 
 def sparse_cross(inputs: Any, name: str | None = None) -> SparseTensor:

@@ -8,6 +8,8 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import dtypes, errors
 from evergraph.graph import SparseTensor, Tensor, TensorShape, attr, convert_to_tensor, name_scope
+from evergraph.ops.arrays.common import renamed
+from evergraph.ops.sparse.common import part_shapes
 from evergraph.ops.static import static_int, static_value
 from evergraph.ops.strings.common import host_op, sparse_rows
 
@@ -57,10 +59,8 @@ def reduce_join(
     reduction_indices: Any = None,
     keepdims: bool | None = None,
 ) -> Tensor:
-    if axis is not None and reduction_indices is not None:
-        raise ValueError("Cannot specify both 'reduction_indices' and 'axis'")
+    axis = renamed("axis", axis, "reduction_indices", reduction_indices)
     inputs = convert_to_tensor(inputs, dtypes.string)
-    axis = reduction_indices if axis is None else axis
     if axis is None:
         rank = inputs.shape.ndims
         axis = ops.range(ops.rank(inputs) - 1, -1, -1) if rank is None else list(range(rank))[::-1]
@@ -182,7 +182,7 @@ def string_split_v2(
 def _(source: Tensor, separator: Tensor) -> Any:
     source.shape.with_rank(1)
     separator.shape.with_rank(0)
-    return [[None, 2], [None], [2]]
+    return part_shapes(2)
 
 
 def _lines(source: np.ndarray) -> list[bytes]:
