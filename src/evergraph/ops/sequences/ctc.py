@@ -81,6 +81,9 @@ def check_lengths(
 
 
 def _label_rows(indices: Any, values: Any, rows: int, blank: int, collapse: bool) -> list[Any]:
+    def where(row: int, labels: np.ndarray) -> str:
+        return f"batch: {row} num_classes: {blank + 1} labels: {labels}"
+
     owners = indices[:, 0]
     if len(owners) and not 0 <= owners.min() <= owners.max() < rows:
         raise errors.InvalidArgumentError.of(
@@ -92,15 +95,16 @@ def _label_rows(indices: Any, values: Any, rows: int, blank: int, collapse: bool
     for row, labels in enumerate(np.split(values, np.searchsorted(owners, np.arange(1, rows)))):
         if collapse:
             labels = labels[np.diff(labels, prepend=labels[:1] - 1) != 0]
-        is_label, where = labels < blank, f"batch: {row} num_classes: {blank + 1} labels: {labels}"
+        is_label = labels < blank
         if (labels < 0).any():
             raise errors.InvalidArgumentError.of(
-                f"All labels must be nonnegative integers, {where}"
+                f"All labels must be nonnegative integers, {where(row, labels)}"
             )
         if is_label[is_label.sum() :].any():
             raise errors.InvalidArgumentError.of(
-                f"Saw a non-null label (index >= num_classes - 1) following a null label, {where}. "
-                "The last class is the blank, so the inputs need one class more than the labels."
+                "Saw a non-null label (index >= num_classes - 1) following a null label, "
+                f"{where(row, labels)}. The last class is the blank, so the inputs need one class "
+                "more than the labels."
             )
         labelled.append(labels[is_label])
     return labelled
