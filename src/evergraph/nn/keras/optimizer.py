@@ -23,12 +23,6 @@ from evergraph.train.optimizer import sum_repeated_rows
 from evergraph.variables import Variable
 
 
-def _mapped(function: Any, grad: Any) -> Any:
-    if isinstance(grad, IndexedSlices):
-        return IndexedSlices(function(grad.values), grad.indices, grad.dense_shape)
-    return None if grad is None else function(grad)
-
-
 class Optimizer:
     """Settings given to `_set_hyper` become variables, which read and write as attributes."""
 
@@ -184,9 +178,9 @@ class Optimizer:
 
     def _clipped(self, grads: list[Any]) -> list[Any]:
         if (norm := vars(self).get("clipnorm")) is not None:
-            grads = [_mapped(lambda x: ops.clip_by_norm(x, norm), each) for each in grads]
+            grads = [None if x is None else ops.clip_by_norm(x, norm) for x in grads]
         if (bound := vars(self).get("clipvalue")) is not None:
-            grads = [_mapped(lambda x: ops.clip_by_value(x, -bound, bound), each) for each in grads]
+            grads = [None if x is None else ops.clip_by_value(x, -bound, bound) for x in grads]
         return grads
 
     def get_updates(self, loss: Any, params: Any) -> list[Any]:
