@@ -234,6 +234,9 @@ class EmbeddingColumn(_OfIds):
     def _transform_feature(self, inputs: Inputs) -> IdWeightPair:
         return self.categorical_column._get_sparse_tensors(inputs)
 
+    def _table_initializer(self) -> Any:
+        return self.initializer or truncated_normal_initializer(stddev=self.dimension**-0.5)
+
     def table(self, collections: Any, trainable: Any) -> Any:
         shape = [self.categorical_column.num_buckets, int(self.dimension)]
         shared = self.shared_embedding_collection_name
@@ -245,7 +248,7 @@ class EmbeddingColumn(_OfIds):
             self.variable_name,
             shape,
             dtypes.float32,
-            self.initializer or truncated_normal_initializer(stddev=self.dimension**-0.5),
+            self._table_initializer(),
             trainable=bool(self.trainable) and trainable is not False,
             collections=collections and [*{*collections, GraphKeys.GLOBAL_VARIABLES}],
         )

@@ -10,13 +10,7 @@ from evergraph.graph import GraphKeys, Tensor, get_collection, name_scope
 from evergraph.nn.columns.base import CategoricalColumn, DenseColumn, Inputs, in_name_order
 from evergraph.nn.columns.dense import EmbeddingColumn
 from evergraph.nn.layers.keras_layer import KerasLayer
-from evergraph.variables import (
-    PartitionedVariable,
-    get_variable,
-    truncated_normal_initializer,
-    variable_scope,
-    zeros_initializer,
-)
+from evergraph.variables import PartitionedVariable, get_variable, variable_scope, zeros_initializer
 
 
 def model_collections(given: Any) -> list[str]:
@@ -166,8 +160,7 @@ class DenseFeatures(KerasLayer):
                 self._tables[column.name] = self.add_weight(
                     column.variable_name,
                     [column.categorical_column.num_buckets, column.dimension],
-                    initializer=column.initializer
-                    or truncated_normal_initializer(stddev=column.dimension**-0.5),
+                    initializer=column._table_initializer(),
                     trainable=column.trainable,
                 )
 

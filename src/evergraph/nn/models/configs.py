@@ -16,7 +16,7 @@ from evergraph.nn.keras import lookup
 from evergraph.nn.layers.calls import Call, map_leaves
 from evergraph.nn.layers.keras_layer import KerasLayer, parameters_of
 from evergraph.nn.layers.settings import layer_from
-from evergraph.nn.models.topology import InputLayer, call_of, unwrapped
+from evergraph.nn.models.topology import InputLayer, call_of, place_of, unwrapped
 
 VERSIONS = {"keras_version": "2.2.4-tf", "backend": "tensorflow"}
 _PYTHON = sys.implementation.cache_tag
@@ -40,12 +40,8 @@ def describe_network(model: Any) -> dict[str, Any]:
     def reference(tensor: Any) -> Any:
         if not (call := call_of(tensor)):
             return tensor
-        place = list(map(id, nest.flatten(call.outputs))).index(id(tensor))
-        return [
-            call.layer.name,
-            _first_call_index(call.layer) + calls[call.layer].index(call),
-            place,
-        ]
+        node = _first_call_index(call.layer) + calls[call.layer].index(call)
+        return [call.layer.name, node, place_of(tensor)]
 
     def inbound(call: Call) -> list[Any]:
         options = dict(zip(parameters_of(call.layer.call)[1:], call.args)) | call.kwargs

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evergraph.base import nest
 from evergraph.nn.layers.calls import Call
 from evergraph.nn.models import topology
 
@@ -21,8 +20,7 @@ def _output_shape(layer: Any) -> Any:
 
 def _origin(tensor: Any) -> str:
     call = topology.call_of(tensor)
-    place = list(map(id, nest.flatten(call.outputs))).index(id(tensor))
-    return f"{call.layer.name}[{call.layer._calls.index(call)}][{place}]"
+    return f"{call.layer.name}[{call.layer._calls.index(call)}][{topology.place_of(tensor)}]"
 
 
 def _is_chain(calls: list[Call]) -> bool:

@@ -146,10 +146,20 @@ def is_keras_tensor(x: Any) -> bool:
     return call_of(x) is not None
 
 
+def place_of(tensor: Any) -> int:
+    """Which of its call's outputs a tensor is."""
+    return list(map(id, nest.flatten(call_of(tensor).outputs))).index(id(tensor))
+
+
+def _given_to(call: Call) -> list[Any]:
+    if isinstance(call.layer, InputLayer):
+        return []
+    return tensors_in([call.inputs, list(call.args), call.kwargs])
+
+
 def sources_of(call: Call) -> list[Any]:
     """The outputs of other layers that a call was given."""
-    given = tensors_in([call.inputs, list(call.args), call.kwargs])
-    return [] if isinstance(call.layer, InputLayer) else list(filter(call_of, given))
+    return list(filter(call_of, _given_to(call)))
 
 
 def adopt_bare_ops(outputs: Sequence[Any]) -> None:
@@ -157,8 +167,7 @@ def adopt_bare_ops(outputs: Sequence[Any]) -> None:
 
     def needs(tensor: Any) -> list[Any]:
         if call := call_of(tensor):
-            given = tensors_in([call.inputs, list(call.args), call.kwargs])
-            return [] if isinstance(call.layer, InputLayer) else given
+            return _given_to(call)
         return list(tensor.op.inputs) if isinstance(tensor, Tensor) else []
 
     for tensor in inputs_first(outputs, needs):
