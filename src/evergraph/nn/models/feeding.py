@@ -1,10 +1,10 @@
 """Checks the arrays given to a model, and pairs them with the tensors that they feed."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from evergraph.graph import SparseTensor, SparseTensorValue
 from evergraph.nn.keras import losses
@@ -14,7 +14,8 @@ Feed = dict[Any, Any]
 
 
 def as_array(value: Any) -> Any:
-    return value.tocsr() if scipy.sparse.issparse(value) else np.asarray(value)
+    sparse = sys.modules.get("scipy.sparse")  # Whoever has a sparse matrix has imported it.
+    return value.tocsr() if sparse and sparse.issparse(value) else np.asarray(value)
 
 
 def _listed(data: Any, names: list[str], kind: str) -> list[Any]:
@@ -138,6 +139,8 @@ def sample_count(feed: Feed) -> int:
 def for_session(feed: Feed) -> Feed:
     def value(tensor: Any, array: Any) -> Any:
         if isinstance(tensor, SparseTensor):
+            import scipy.sparse  # Slow to import, and few models have sparse inputs.
+
             sparse = scipy.sparse.coo_matrix(array)
             return SparseTensorValue(
                 np.stack([sparse.row, sparse.col], 1), sparse.data, sparse.shape
