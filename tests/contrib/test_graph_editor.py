@@ -1,14 +1,9 @@
 import pytest
+from checks import run
 
 import evergraph.v1 as tf
 
 ge = tf.contrib.graph_editor
-
-
-def value_of(fetches):
-    with tf.Session() as session:
-        session.run(tf.global_variables_initializer())
-        return session.run(fetches)
 
 
 def test_a_replacement_is_differentiated_through():
@@ -16,9 +11,9 @@ def test_a_replacement_is_differentiated_through():
     w, x = tf.Variable(3.0), tf.constant(2.0)
     loss = tf.square(w * x)
     ahead = ge.graph_replace(loss, {w.value(): w - 0.125 * tf.gradients(loss, w)[0]})
-    assert value_of([loss, ahead]) == [36, 0]
+    assert run([loss, ahead]) == [36, 0]
     doubled = ge.graph_replace({"loss": loss}, {x: 2 * x})["loss"]
-    assert value_of(tf.gradients(doubled, x)) == [144]
+    assert run(tf.gradients(doubled, x)) == [144]
     with pytest.raises(ValueError, match="not connected"):
         ge.graph_replace(x, {loss: x})
 

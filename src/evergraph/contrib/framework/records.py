@@ -4,6 +4,7 @@ from typing import Any
 
 from evergraph.data.dataset import Dataset
 from evergraph.data.readers import TFRecordDataset
+from evergraph.formats.records import TFRecordOptions
 from evergraph.graph import name_scope
 
 
@@ -18,7 +19,8 @@ class RecordInput:
         self._file_pattern, self._batch_size, self._batches = file_pattern, batch_size, batches
         self._buffer_size, self._parallelism = buffer_size, parallelism
         self._seed, self._name = seed or None, name
-        self._compression = {1: "ZLIB", 2: "GZIP"}.get(compression_type, compression_type or "")
+        names = TFRecordOptions.compression_type_map
+        self._compression = names.get(compression_type, compression_type or "")
 
     def get_yield_op(self) -> Any:
         """A batch of serialized records, or a list of `batches` of them."""

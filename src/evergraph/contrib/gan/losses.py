@@ -13,6 +13,7 @@ from evergraph.base import dtypes
 from evergraph.gradients import gradients
 from evergraph.graph import GraphKeys, Tensor, convert_to_tensor, get_collection, name_scope
 from evergraph.nn import losses
+from evergraph.nn.layers.settings import signature_of
 from evergraph.train import summary
 from evergraph.variables import AUTO_REUSE, variable_scope
 
@@ -27,8 +28,7 @@ _SHARED = {
 
 
 def _summed(terms_of: Callable[..., Terms]) -> Callable[..., Tensor]:
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    shared = [inspect.Parameter(name, kind, default=value) for name, value in _SHARED.items()]
+    shared = signature_of(_SHARED).parameters.values()
     signature = inspect.Signature([*inspect.signature(terms_of).parameters.values(), *shared])
 
     @functools.wraps(terms_of)
