@@ -36,26 +36,29 @@ def image_reshaper(images: Any, num_cols: int | None = None) -> Tensor:
     return image_grid(filled, (rows, columns), (height, width), channels)
 
 
-def _for_each_direction(add: Callable[..., None], model: Any, *args: Any) -> bool:
-    for name, part in zip(("x2y", "y2x"), model) if isinstance(model, CycleGANModel) else ():
+def _for_each_direction(add: Callable[[Any], None], model: CycleGANModel) -> None:
+    for name, part in zip(("x2y", "y2x"), model):
         with name_scope(f"cyclegan_{name}"):
-            add(part, *args)
-    return isinstance(model, CycleGANModel)
+            add(part)
 
 
 def add_gan_model_summaries(gan_model: Any) -> None:
-    if not _for_each_direction(add_gan_model_summaries, gan_model):
-        for role in ("generator_variables", "discriminator_variables"):
-            with name_scope(role):
-                for variable in getattr(gan_model, role):
-                    summary.histogram(variable.op.name, variable)
+    if isinstance(gan_model, CycleGANModel):
+        _for_each_direction(add_gan_model_summaries, gan_model)
+        return
+    for role in ("generator_variables", "discriminator_variables"):
+        with name_scope(role):
+            for variable in getattr(gan_model, role):
+                summary.histogram(variable.op.name, variable)
 
 
 def add_regularization_loss_summaries(gan_model: Any) -> None:
-    if not _for_each_direction(add_regularization_loss_summaries, gan_model):
-        for role in ("generator", "discriminator"):
-            total = get_regularization_loss(getattr(gan_model, f"{role}_scope").name)
-            summary.scalar(f"{role}_regularization_loss", total)
+    if isinstance(gan_model, CycleGANModel):
+        _for_each_direction(add_regularization_loss_summaries, gan_model)
+        return
+    for role in ("generator", "discriminator"):
+        total = get_regularization_loss(getattr(gan_model, f"{role}_scope").name)
+        summary.scalar(f"{role}_regularization_loss", total)
 
 
 def add_gan_model_image_summaries(

@@ -214,7 +214,7 @@ def weighted_sum_from_feature_columns(
                 sums.append(
                     models.weighted_sum(column, inputs, num_outputs, combiner, *options, "weight")
                 )
-            made[column] = [x for x in own.global_variables() if x.name[len(own.name)] == "/"]
+            made[column] = own.global_variables()
         bias = models.zero_weights("bias_weight", [num_outputs], *options)
         total = ops.bias_add(ops.add_n(sums), bias)
     return total, made, list(bias) if isinstance(bias, PartitionedVariable) else bias
