@@ -63,6 +63,6 @@ def to_numpy(value: Any) -> Any:
 
 
 def split_rows(value: Any) -> Sequence[Any]:
-    if isinstance(value, torch.Tensor):
-        return value.unbind()
-    return [value[row, ...] for row in range(len(value))]
+    if isinstance(value, np.ndarray):
+        return [value[row, ...] for row in range(len(value))]
+    return value.unbind()  # A tensor, or the compiler's stand-in for one.
