@@ -19,10 +19,11 @@ from evergraph.train import replicas
 from evergraph.train.hooks import SessionRunHook
 from evergraph.train.optimizer import Optimizer
 from evergraph.train.queue_runner import QueueRunner
+from evergraph.train.wrapping import WrappingOptimizer
 from evergraph.variables import Variable, global_variables, report_uninitialized_variables
 
 
-class SyncReplicasOptimizerV2(Optimizer):
+class SyncReplicasOptimizerV2(WrappingOptimizer):
     def __init__(
         self,
         opt: Optimizer,
@@ -33,10 +34,9 @@ class SyncReplicasOptimizerV2(Optimizer):
         use_locking: bool = False,
         name: str = "sync_replicas",
     ) -> None:
-        super().__init__(use_locking, name)
+        super().__init__(opt, use_locking, name)
         if replicas_to_aggregate < 1:
             raise ValueError(f"replicas_to_aggregate must be 1 or more: {replicas_to_aggregate}")
-        self._opt = opt
         self._replicas_to_aggregate = replicas_to_aggregate
         self._total_num_replicas = total_num_replicas or replicas_to_aggregate
         self._tokens_per_step = max(self._total_num_replicas, replicas_to_aggregate)
@@ -44,18 +44,6 @@ class SyncReplicasOptimizerV2(Optimizer):
         self._variables_to_average = variables_to_average
         self._gradients_applied = False
         self._accumulator_list: list[tuple[Any, str]] = []
-
-    def compute_gradients(self, *args: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
-        return self._opt.compute_gradients(*args, **kwargs)
-
-    def get_slot(self, var: Any, name: str) -> Any:
-        return self._opt.get_slot(var, name)
-
-    def get_slot_names(self) -> list[str]:
-        return self._opt.get_slot_names()
-
-    def variables(self) -> list[Variable]:
-        return self._opt.variables()
 
     def apply_gradients(
         self, grads_and_vars: Any, global_step: Any = None, name: str | None = None

@@ -10,7 +10,7 @@ from evergraph.contrib.opt.local_copies import (
     ModelAverageCustomGetter,
     new_variables_local,
 )
-from evergraph.contrib.opt.wrappers import MovingAverageOptimizer, WrappingOptimizer
+from evergraph.contrib.opt.wrappers import MovingAverageOptimizer
 from evergraph.graph import (
     IndexedSlices,
     Operation,
@@ -25,6 +25,7 @@ from evergraph.train.hooks import SessionRunHook
 from evergraph.train.optimizer import Optimizer
 from evergraph.train.saveables import op_list_to_dict
 from evergraph.train.saver import Saver
+from evergraph.train.wrapping import WrappingOptimizer
 from evergraph.variables import Variable
 
 _NEVER_STALE = 2**62  # A worker that rejoins counts its steps from zero.

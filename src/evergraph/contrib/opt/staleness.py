@@ -4,11 +4,11 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.contrib.opt.wrappers import WrappingOptimizer
 from evergraph.graph import Tensor, colocate_with, control_dependencies
 from evergraph.train import summary
 from evergraph.train.global_step import get_global_step
 from evergraph.train.optimizer import Optimizer
+from evergraph.train.wrapping import WrappingOptimizer
 from evergraph.variables import get_variable
 
 

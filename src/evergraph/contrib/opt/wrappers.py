@@ -15,27 +15,8 @@ from evergraph.graph import (
 from evergraph.train.moving_averages import ExponentialMovingAverage
 from evergraph.train.optimizer import Optimizer
 from evergraph.train.saver import Saver
+from evergraph.train.wrapping import WrappingOptimizer
 from evergraph.variables import PartitionedVariable, Variable, global_variables
-
-
-class WrappingOptimizer(Optimizer):
-    """Takes its gradients and slots from the optimizer that it wraps."""
-
-    def __init__(self, opt: Optimizer, use_locking: bool, name: str) -> None:
-        super().__init__(use_locking, name)
-        self._opt = opt
-
-    def compute_gradients(self, *args: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
-        return self._opt.compute_gradients(*args, **kwargs)
-
-    def get_slot(self, var: Any, name: str) -> Any:
-        return self._opt.get_slot(var, name)
-
-    def get_slot_names(self) -> list[str]:
-        return self._opt.get_slot_names()
-
-    def variables(self) -> list[Variable]:
-        return self._opt.variables()
 
 
 class MovingAverageOptimizer(WrappingOptimizer):
