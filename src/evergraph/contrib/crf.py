@@ -7,16 +7,17 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import Tensor, convert_to_tensor
-from evergraph.nn.rnn.base import RNNCell, depth_of, size_of
+from evergraph.nn.rnn.base import RNNCell, depth_of
 from evergraph.nn.rnn.dynamic import dynamic_rnn
 from evergraph.nn.rnn.stepping import as_lengths
+from evergraph.ops.arrays.common import size_along
 from evergraph.variables import get_variable
 
 
 class _ForwardCell(RNNCell):
     def __init__(self, transition_params: Any) -> None:
         self._transition_params = ops.expand_dims(transition_params, 0)
-        self.state_size = self.output_size = size_of(self._transition_params, 1)
+        self.state_size = self.output_size = size_along(self._transition_params, 1)
 
     def _paths(self, state: Tensor) -> Tensor:
         """The score of each step from one tag (axis 1) to another (axis 2)."""
@@ -46,7 +47,9 @@ class CrfDecodeBackwardRnnCell(RNNCell):
 
 
 def _masked_sum(scores: Tensor, lengths: Tensor) -> Tensor:
-    return ops.reduce_sum(scores * ops.sequence_mask(lengths, size_of(scores, 1), scores.dtype), 1)
+    return ops.reduce_sum(
+        scores * ops.sequence_mask(lengths, size_along(scores, 1), scores.dtype), 1
+    )
 
 
 def _after_first(inputs: Tensor, sequence_lengths: Any) -> tuple[Tensor, Tensor]:
@@ -57,14 +60,14 @@ def _after_first(inputs: Tensor, sequence_lengths: Any) -> tuple[Tensor, Tensor]
 
 def crf_unary_score(tag_indices: Any, sequence_lengths: Any, inputs: Any) -> Tensor:
     inputs, tags = convert_to_tensor(inputs), ops.cast(tag_indices, dtypes.int32)
-    rows, steps, count = (size_of(inputs, axis) for axis in range(3))
+    rows, steps, count = (size_along(inputs, axis) for axis in range(3))
     places = ops.reshape(ops.range(rows * steps) * count, [rows, steps]) + tags
     return _masked_sum(ops.gather(ops.reshape(inputs, [-1]), places), as_lengths(sequence_lengths))
 
 
 def crf_binary_score(tag_indices: Any, sequence_lengths: Any, transition_params: Any) -> Tensor:
     transitions, tags = convert_to_tensor(transition_params), ops.cast(tag_indices, dtypes.int32)
-    places = tags[:, :-1] * size_of(transitions, 0) + tags[:, 1:]
+    places = tags[:, :-1] * size_along(transitions, 0) + tags[:, 1:]
     scores = ops.gather(ops.reshape(transitions, [-1]), places)
     return _masked_sum(scores, as_lengths(sequence_lengths) - 1)
 

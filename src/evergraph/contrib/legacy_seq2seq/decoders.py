@@ -6,8 +6,8 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import nest
 from evergraph.graph import Tensor, convert_to_tensor
-from evergraph.nn.rnn.base import size_of
 from evergraph.nn.rnn.linear import linear
+from evergraph.ops.arrays.common import size_along
 from evergraph.variables import get_variable, get_variable_scope, variable_scope
 
 
@@ -109,7 +109,7 @@ def attention_decoder(
         if initial_state_attention:
             contexts = [read(state) for read in heads]
         else:
-            rows = size_of(convert_to_tensor(decoder_inputs[0]), 0)
+            rows = size_along(convert_to_tensor(decoder_inputs[0]), 0)
             contexts = [ops.zeros([rows, depth], memory.dtype)] * num_heads
         for given in decoder_inputs:
             x = convert_to_tensor(_step_input(given, outputs, loop_function))

@@ -12,7 +12,8 @@ from evergraph.graph import Tensor, convert_to_tensor, name_scope
 from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.layers.keras_layer import KerasLayer
 from evergraph.nn.layers.scoped import Dense
-from evergraph.nn.rnn.base import depth_of, size_of, zero_state_tensors
+from evergraph.nn.rnn.base import depth_of, zero_state_tensors
+from evergraph.ops.arrays.common import size_along
 from evergraph.variables import (
     constant_initializer,
     get_variable,
@@ -39,7 +40,7 @@ def _prepare_memory(
             )
         if memory_sequence_length is None:
             return x
-        mask = ops.sequence_mask(memory_sequence_length, size_of(x, 1), x.dtype.base_dtype)
+        mask = ops.sequence_mask(memory_sequence_length, size_along(x, 1), x.dtype.base_dtype)
         for _ in range((x.shape.rank or 3) - 2):
             mask = ops.expand_dims(mask, -1)
         masked = x * mask
@@ -52,7 +53,7 @@ def _prepare_memory(
 def _maybe_mask_score(score: Tensor, memory_sequence_length: Any, score_mask_value: Any) -> Tensor:
     if memory_sequence_length is None:
         return score
-    mask = ops.sequence_mask(memory_sequence_length, size_of(score, 1))
+    mask = ops.sequence_mask(memory_sequence_length, size_along(score, 1))
     return ops.where(mask, score, score_mask_value * ops.ones_like(score))
 
 
@@ -79,7 +80,7 @@ class _BaseAttentionMechanism(AttentionMechanism):
             self._keys = memory_layer(self._values) if memory_layer else self._values
             if custom_key_value_fn is not None:
                 self._keys, self._values = custom_key_value_fn(self._keys, self._values)
-            self._batch_size, self._alignments_size = (size_of(self._keys, n) for n in (0, 1))
+            self._batch_size, self._alignments_size = (size_along(self._keys, n) for n in (0, 1))
         self.dtype = self._keys.dtype
         masked = -math.inf if score_mask_value is None else score_mask_value
         self._probability_fn = lambda score, previous: probability_fn(
@@ -176,7 +177,7 @@ class BahdanauAttention(_BaseAttentionMechanism):
 def hardmax(logits: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "Hardmax", [logits]):
         logits = convert_to_tensor(logits, name="logits")
-        return ops.one_hot(ops.argmax(logits, -1), size_of(logits, -1), dtype=logits.dtype)
+        return ops.one_hot(ops.argmax(logits, -1), size_along(logits, -1), dtype=logits.dtype)
 
 
 def safe_cumprod(x: Any, *args: Any, **kwargs: Any) -> Tensor:

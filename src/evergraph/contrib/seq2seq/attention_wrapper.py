@@ -9,7 +9,8 @@ from evergraph.graph import Tensor, TensorShape, control_dependencies, convert_t
 from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.layers.scoped import Dense
 from evergraph.nn.rnn import stepping
-from evergraph.nn.rnn.base import Assignable, RNNCell, assert_like_rnncell, depth_of, size_of
+from evergraph.nn.rnn.base import Assignable, RNNCell, assert_like_rnncell, depth_of
+from evergraph.ops.arrays.common import size_along
 
 
 class AttentionWrapperState(NamedTuple):
@@ -149,7 +150,7 @@ class AttentionWrapper(RNNCell):
             )
         x = self._cell_input_fn(inputs, state.attention)
         output, cell_state = stepping.step(self._cell, x, state.cell_state)
-        rows = size_of(output, 0)
+        rows = size_along(output, 0)
         if isinstance(rows, int):  # Sizes that are not yet known were checked by zero_state.
             self._batch_size_checks(rows)
         previous, histories = state.attention_state, state.alignment_history

@@ -11,7 +11,7 @@ from evergraph.contrib.seq2seq.helpers import embedder, start_and_end
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
 from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.rnn import stepping
-from evergraph.nn.rnn.base import size_of
+from evergraph.ops.arrays.common import size_along
 
 BeamSearchDecoderState = namedtuple(
     "BeamSearchDecoderState",
@@ -25,7 +25,7 @@ FinalBeamSearchDecoderOutput = namedtuple(
 
 
 def _sizes(x: Tensor, first: int) -> list[Any]:
-    return [size_of(x, axis) for axis in range(first, x.shape.rank or 0)]
+    return [size_along(x, axis) for axis in range(first, x.shape.rank or 0)]
 
 
 def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
@@ -36,7 +36,7 @@ def tile_batch(t: Any, multiplier: Any, name: str | None = None) -> Any:
         if not x.shape.rank:
             raise ValueError("t must have statically known rank")
         copies = ops.tile(ops.expand_dims(x, 1), [1, multiplier] + [1] * (x.shape.rank - 1))
-        return ops.reshape(copies, [size_of(x, 0) * multiplier, *_sizes(x, 1)])
+        return ops.reshape(copies, [size_along(x, 0) * multiplier, *_sizes(x, 1)])
 
     with name_scope(name, "tile_batch", nest.flatten(t)):
         return map_leaves(tiled, t)
@@ -73,7 +73,7 @@ class BeamSearchDecoder(Decoder):
         self._cell, self._output_layer, self._beam_width = cell, output_layer, beam_width
         self._embedding_fn = embedder(embedding)
         start, self._end_token = start_and_end(start_tokens, end_token)
-        self._rows = size_of(start, 0)
+        self._rows = size_along(start, 0)
         self._batch_size = convert_to_tensor(self._rows)
         self._length_penalty_weight = length_penalty_weight
         self._coverage_penalty_weight = coverage_penalty_weight
@@ -142,7 +142,7 @@ class BeamSearchDecoder(Decoder):
 
     def _extended(self, logits: Tensor, state: Any) -> tuple[Any, Any]:
         """The best beams one word on. A finished beam can only repeat the end token, at no cost."""
-        words, dtype = size_of(logits, 2), logits.dtype
+        words, dtype = size_along(logits, 2), logits.dtype
         is_word = 1 - ops.one_hot(self._end_token, words, dtype=dtype)
         ended = ops.cast(ops.expand_dims(state.finished, 2), dtype)
         costs = ops.where(

@@ -11,10 +11,10 @@ from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.contrib.layers.weighted import fully_connected
 from evergraph.graph import Tensor, convert_to_tensor, name_scope
-from evergraph.nn.rnn.base import size_of
 from evergraph.nn.rnn.cells import LSTMStateTuple
 from evergraph.nn.rnn.dynamic import raw_rnn
 from evergraph.nn.rnn.stepping import transpose_batch_time
+from evergraph.ops.arrays.common import size_along
 from evergraph.variables import get_variable, variable_scope
 
 DecoderFunction = Callable[..., tuple[Any, Any, Any, Any, Any]]
@@ -33,7 +33,7 @@ def dynamic_rnn_decoder(
                 raise ValueError("Inputs must have at least two dimensions")
             # The step after the last is read too, though nothing is made of it.
             padded = ops.concat([inputs, ops.zeros_like(inputs[:1])], 0)
-            steps = ops.TensorArray(inputs.dtype, size_of(padded, 0)).unstack(padded)
+            steps = ops.TensorArray(inputs.dtype, size_along(padded, 0)).unstack(padded)
 
         def loop(time: Tensor, output: Any, state: Any, context: Any) -> Any:
             x = None if steps is None else steps.read(time)
@@ -64,7 +64,7 @@ def simple_decoder_fn_inference(
         if x is not None:
             raise ValueError(f"Expected cell_input to be None, but saw: {x}")
         if output is None:
-            rows = size_of(convert_to_tensor(nest.flatten(encoder_state)[0]), 0)
+            rows = size_along(convert_to_tensor(nest.flatten(encoder_state)[0]), 0)
             ids = ops.fill([rows], ops.cast(start_of_sequence_id, dtype))
             done, state = ops.zeros([rows], dtypes.bool), encoder_state
             output = ops.zeros([num_decoder_symbols], dtypes.float32)

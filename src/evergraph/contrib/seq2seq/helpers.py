@@ -7,8 +7,8 @@ from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
 from evergraph.nn.layers.calls import map_leaves
-from evergraph.nn.rnn.base import size_of
 from evergraph.nn.rnn.stepping import as_tensors, transpose_batch_time
+from evergraph.ops.arrays.common import size_along
 
 
 def embedder(embedding: Any) -> Callable[[Tensor], Any]:
@@ -230,7 +230,7 @@ class InferenceHelper(Helper):
         self._sample_fn, self._end_fn, self._next_inputs_fn = sample_fn, end_fn, next_inputs_fn
         self._sample_ids_shape, self._sample_ids_dtype = TensorShape(sample_shape), sample_dtype
         self._start_inputs = convert_to_tensor(start_inputs, name="start_inputs")
-        self._batch_size = convert_to_tensor(size_of(self._start_inputs, 0))
+        self._batch_size = convert_to_tensor(size_along(self._start_inputs, 0))
 
     def initialize(self, name: str | None = None) -> Any:
         return ops.fill([self._batch_size], False), self._start_inputs

@@ -20,6 +20,7 @@ from evergraph.graph import (
 from evergraph.nn.layers.base import Layer
 from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.rnn.naming import named
+from evergraph.ops.arrays.common import size_along
 from evergraph.variables import (
     AUTO_REUSE,
     PartitionedVariable,
@@ -28,12 +29,6 @@ from evergraph.variables import (
     get_variable_scope,
     variable_scope,
 )
-
-
-def size_of(x: Tensor, axis: int) -> Any:
-    """The size of an axis: an int if it is known, else a tensor."""
-    known = x.shape[axis].value
-    return ops.shape(x)[axis] if known is None else known
 
 
 def depth_of(shape: Any) -> int:
@@ -138,7 +133,7 @@ class RNNCell(Layer):
     ) -> Any:
         if inputs is not None:
             inputs = convert_to_tensor(nest.flatten(inputs)[0], name="inputs")
-            batch_size, dtype = size_of(inputs, 0), dtype or inputs.dtype
+            batch_size, dtype = size_along(inputs, 0), dtype or inputs.dtype
         if batch_size is None or dtype is None:
             raise ValueError(
                 "batch_size and dtype cannot be None while constructing initial state: "

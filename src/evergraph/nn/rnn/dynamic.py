@@ -7,8 +7,9 @@ from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
 from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.rnn import stepping
-from evergraph.nn.rnn.base import assert_like_rnncell, size_of
+from evergraph.nn.rnn.base import assert_like_rnncell
 from evergraph.nn.rnn.naming import named
+from evergraph.ops.arrays.common import size_along
 from evergraph.variables import variable_scope
 
 
@@ -52,7 +53,7 @@ def dynamic_rnn(
         sequences = [oriented(x) for x in nest.flatten(inputs)]
         leading = _leading_shape(sequences)
         batch_size = stepping.best_effort_input_batch_size(sequences)
-        steps = bound = size_of(sequences[0], 0)
+        steps = bound = size_along(sequences[0], 0)
         lengths = None
         if sequence_length is not None:
             lengths = _checked_lengths(sequence_length, batch_size)

@@ -7,8 +7,9 @@ from evergraph.base import nest
 from evergraph.graph import control_dependencies
 from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.rnn import stepping
-from evergraph.nn.rnn.base import assert_like_rnncell, size_of
+from evergraph.nn.rnn.base import assert_like_rnncell
 from evergraph.nn.rnn.naming import named
+from evergraph.ops.arrays.common import size_along
 from evergraph.variables import variable_scope
 
 
@@ -32,7 +33,7 @@ def static_rnn(
         inputs = stepping.as_tensors(list(inputs))
         first = nest.flatten(inputs)[0]
         first.shape.with_rank_at_least(1)
-        state = stepping.first_state(cell, initial_state, size_of(first, 0), dtype)
+        state = stepping.first_state(cell, initial_state, size_along(first, 0), dtype)
         lengths = None if sequence_length is None else stepping.as_lengths(sequence_length)
         outputs = []
         for time, x in enumerate(inputs):

@@ -7,7 +7,8 @@ from evergraph.base import dtypes, nest
 from evergraph.graph import Tensor, convert_to_tensor
 from evergraph.nn.layers.calls import map_leaves
 from evergraph.nn.layers.keras_layer import KerasLayer
-from evergraph.nn.rnn.base import RNNCell, size_of
+from evergraph.nn.rnn.base import RNNCell
+from evergraph.ops.arrays.common import size_along
 
 
 def as_tensors(structure: Any) -> Any:
@@ -27,7 +28,7 @@ def transpose_batch_time(x: Any) -> Tensor:
 def best_effort_input_batch_size(flat_input: list[Tensor]) -> Any:
     """The batch size of time-major tensors."""
     known = (x.shape[1].value for x in flat_input)
-    return next((size for size in known if size is not None), None) or size_of(flat_input[0], 1)
+    return next((size for size in known if size is not None), None) or size_along(flat_input[0], 1)
 
 
 def first_state(cell: Any, initial_state: Any, batch_size: Any, dtype: Any) -> Any:
