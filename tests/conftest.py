@@ -4,6 +4,7 @@ import pytest
 
 from evergraph.base import releases
 from evergraph.graph import Graph
+from evergraph.runtime import Session
 
 # A shell's background job ignores Ctrl-C, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,3 +17,9 @@ def graph():
         yield fresh
     releases.pin(None)
     releases.infer(None)
+
+
+@pytest.fixture
+def session():
+    with Session() as opened:
+        yield opened

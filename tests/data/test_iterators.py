@@ -10,12 +10,6 @@ import evergraph.v1 as tf
 Dataset, numbers, more = tf.data.Dataset, tf.data.Dataset.range, tf.data.experimental
 
 
-@pytest.fixture
-def session():
-    with tf.Session() as opened:
-        yield opened
-
-
 def pipeline_threads():
     return [each for each in threading.enumerate() if each.name == "tf.data"]
 

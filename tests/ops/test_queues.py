@@ -6,12 +6,6 @@ import pytest
 import evergraph.v1 as tf
 
 
-@pytest.fixture
-def session():
-    with tf.Session() as made:
-        yield made
-
-
 def test_a_closed_queue_gives_what_it_holds_and_then_ends(session):
     queue = tf.FIFOQueue(10, tf.int32, shapes=[()])
     session.run(queue.enqueue_many([[1, 2, 3, 4, 5]]))

@@ -11,12 +11,6 @@ import evergraph.v1 as tf
 Pair = collections.namedtuple("Pair", "left right")
 
 
-@pytest.fixture
-def session():
-    with tf.Session() as opened:
-        yield opened
-
-
 def initialized(session, value):
     variable = tf.Variable(value)
     session.run(variable.initializer)
