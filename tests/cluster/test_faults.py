@@ -40,6 +40,7 @@ def test_a_silent_server_is_reported_and_can_go_on(pair, monkeypatch, steps):
     for _ in range(steps):
         session.run(step)
     os.kill(server.pid, signal.SIGSTOP)
+    os.waitpid(server.pid, os.WUNTRACED)  # Until the signal lands, the server can still answer.
     with pytest.raises(tf.errors.UnavailableError, match=PS):
         session.run(counts)
     os.kill(server.pid, signal.SIGCONT)
