@@ -42,3 +42,15 @@ def test_a_copy_is_rerouted_after_a_run():
         assert session.run(copied := info.transformed(b)) == -1
         assert ge.reroute_ts([other], [a], can_modify=view.ops) == 1
         assert (copied.name, session.run([b, copied])) == ("again/b:0", [-1, -5])
+
+
+def test_a_cycle_is_refused(session):
+    start = tf.constant(1.0)
+    second = tf.exp(tf.negative(start, "first"), "second")
+    ge.reroute_ts(second, start)
+    with pytest.raises(ValueError, match="cycle.*first -> second"):
+        ge.copy(tf.get_default_graph())
+    with pytest.raises(ValueError, match="cycle.*first -> second"):
+        tf.contrib.copy_graph.copy_op_to_graph(second, tf.Graph(), [])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cycle"):
+        session.run(second)

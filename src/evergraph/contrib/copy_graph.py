@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
+from evergraph.contrib.graph_editor import get_backward_walk_ops, in_order
 from evergraph.graph import Graph, GraphKeys, Operation, Tensor
 from evergraph.runtime.session import Session
 from evergraph.variables import Variable
@@ -47,17 +48,12 @@ def copy_op_to_graph(
     def copy_of(op: Operation) -> Any:
         return copies.get(with_scope(op.name, scope))
 
-    waiting = [org_instance.op if isinstance(org_instance, Tensor) else org_instance]
-    while waiting:
-        op = waiting.pop()
-        if copy_of(op) is not None:
-            continue
+    needed = get_backward_walk_ops(
+        org_instance, within_ops_fn=lambda op: copy_of(op) is None, control_inputs=True
+    )
+    for op in in_order(needed) if copy_of(needed[0]) is None else ():
         if op.blocks or op.block:
             raise NotImplementedError(f"{op.name} is control flow: use tf.import_graph_def.")
-        needed = [*(x.op for x in op.inputs), *op.control_inputs]
-        if missing := [each for each in needed if copy_of(each) is None]:
-            waiting += [op, *missing]
-            continue
         inputs = [copy_of(x.op).outputs[x.value_index] for x in op.inputs]
         attrs = {key: copy.copy(x) for key, x in op.attrs.items() if key != "_class"}
         name, types = with_scope(op.name, scope), [each.dtype for each in op.outputs]

@@ -1,6 +1,7 @@
 """Walking a built graph, copying parts of it, and moving its edges."""
 
 import copy as copying
+import graphlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -208,17 +209,18 @@ class TransformerInfo:
         )
 
 
-def _in_order(ops: Ops) -> Iterator[Operation]:
+def in_order(ops: Ops) -> Ops:
     """Each after its inputs, which moved edges may have put out of the order of building."""
-    left, pending = set(ops), sorted(ops, key=lambda op: -op._id)
-    while pending:
-        op = pending[-1]
-        sources = (*(each.op for each in op.inputs), *op.control_inputs)
-        if op in left and (unmet := [each for each in sources if each in left]):
-            pending += unmet
-        elif pending.pop() in left:
-            left.remove(op)
-            yield op
+    chosen = set(ops)
+    sources = {
+        op: [x for x in (*(each.op for each in op.inputs), *op.control_inputs) if x in chosen]
+        for op in sorted(chosen, key=lambda op: op._id)
+    }
+    try:
+        return list(graphlib.TopologicalSorter(sources).static_order())
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(op.name for op in error.args[1])
+        raise ValueError(f"These ops form a cycle, so they cannot be copied: {cycle}") from None
 
 
 def copy_with_input_replacements(
@@ -232,7 +234,7 @@ def copy_with_input_replacements(
     if dst_scope and not reuse_dst_scope:
         dst_scope = graph.unique_name(dst_scope.rstrip("/"))
     old_prefix, prefix = (each and f"{each.rstrip('/')}/" for each in (src_scope, dst_scope))
-    for op in _in_order(view.ops):
+    for op in in_order(view.ops):
         if op.blocks or op.block:
             raise NotImplementedError(f"Evergraph cannot copy {op.name}: it is control flow.")
         inputs = [

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from evergraph.base import errors
 from evergraph.graph import Block, Effect, Function, Operation, Tensor
 from evergraph.graph.blocks import encloses
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
@@ -157,20 +158,26 @@ class _BlockPlanner:
             local = self._here(other)
             if local is None:
                 self.outer_ops[other] = None
-            elif local is not op:
+            elif local is not op or not op.blocks:
                 yield local
 
     def _inputs_first(self) -> Iterator[Operation]:
         """The block's ops in the order that they were built, unless rewiring has upset that."""
         ops = sorted(self.demand.ops[self.block], key=lambda op: op._id)
-        unvisited = set(ops)
+        unfinished = set(ops)
+        entered: set[Operation] = set()
         stack: list[tuple[Operation | None, Iterator[Operation]]] = [(None, iter(ops))]
         while stack:
-            following = next((each for each in stack[-1][1] if each in unvisited), None)
+            following = next((each for each in stack[-1][1] if each in unfinished), None)
+            if following is not None and following in entered:
+                path = [op.name for op, _ in stack if op is not None] + [following.name]
+                names = " needs ".join(path[path.index(following.name) :])
+                raise errors.InvalidArgumentError.of(f"Moved edges have made a cycle: {names}.")
             if following is not None:
-                unvisited.remove(following)
+                entered.add(following)
                 stack.append((following, self._dependencies(following)))
             elif (op := stack.pop()[0]) is not None:
+                unfinished.remove(op)
                 yield op
 
     def _add(self, op: Operation) -> None:
