@@ -112,3 +112,16 @@ def test_a_vectorized_map_gives_one_gradient_an_example():
     w = tf.constant(3.0)
     found = tf.vectorized_map(lambda x: (tf.gradients(w * w * x, w)[0], x > 1), tf.range(1.0, 3.0))
     assert [each.tolist() for each in run(found)] == [[6, 12], [False, True]]
+
+
+def test_a_tapes_jacobians_stop_where_its_record_does():
+    x, unwatched = tf.constant([[1.0, 2.0]]), tf.constant([[1.0, 1.0]])
+    earlier = x * x
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        y = earlier * x * unwatched
+    assert_close(run(tape.jacobian(y, x)), [[[[1, 0]], [[0, 4]]]])
+    assert_close(run(tape.batch_jacobian(y, x)), [[[1, 0], [0, 4]]])
+    assert tape.jacobian(y, unwatched) is None
+    assert_close(run(tape.jacobian(y, unwatched, "zero")), np.zeros([1, 2, 1, 2]))
+    assert_close(run(tape.batch_jacobian(y, unwatched)), np.zeros([1, 2, 2]))

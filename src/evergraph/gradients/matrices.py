@@ -9,12 +9,14 @@ from evergraph.gradients.backprop import gradients
 from evergraph.graph import Tensor, convert_to_tensor, name_scope
 
 
-def _stacked_rows(count: Tensor, row: Callable[[Tensor], list[Any]], xs: list[Any]) -> list[Any]:
-    """For each of `xs`, its gradients from `row(0)` to `row(count - 1)`; None if unconnected."""
+def _stacked_rows(
+    count: Tensor, row: Callable[[Tensor], Tensor], xs: list[Any], stops: Any
+) -> list[Any]:
+    """For each of `xs`, the gradients of `row(0)` to `row(count - 1)`; None if unconnected."""
     connected: list[bool] = []
 
     def body(index: Tensor, arrays: list[Any]) -> Any:
-        grads = row(index)
+        grads = gradients(row(index), xs, stop_gradients=stops)
         connected.extend(grad is not None for grad in grads)
         pairs = zip(arrays, grads)
         return index + 1, [a if grad is None else a.write(index, grad) for a, grad in pairs]
@@ -25,14 +27,15 @@ def _stacked_rows(count: Tensor, row: Callable[[Tensor], list[Any]], xs: list[An
 
 
 def jacobian(
-    output: Any, inputs: Any, use_pfor: bool = True, parallel_iterations: Any = None
-) -> Any:
+    output: Any, inputs: Any, use_pfor: bool = True, parallel_iterations: Any = None,
+    *, stop_gradients: Any = None,
+) -> Any:  # fmt: skip
     """For each input, the derivatives of shape `output.shape + input.shape`."""
     xs = nest.flatten(inputs)
     with name_scope("jacobian", values=[output, *xs]):
         output = convert_to_tensor(output)
         flat = ops.reshape(output, [-1])
-        results = _stacked_rows(ops.size(flat), lambda i: gradients(ops.gather(flat, i), xs), xs)
+        results = _stacked_rows(ops.size(flat), lambda i: ops.gather(flat, i), xs, stop_gradients)
         for index, (rows, x) in enumerate(zip(results, xs)):
             if rows is not None:
                 results[index] = ops.reshape(rows, ops.concat([ops.shape(output), ops.shape(x)], 0))
@@ -41,8 +44,9 @@ def jacobian(
 
 
 def batch_jacobian(
-    output: Tensor, inp: Tensor, use_pfor: bool = True, parallel_iterations: Any = None
-) -> Tensor:
+    output: Tensor, inp: Tensor, use_pfor: bool = True, parallel_iterations: Any = None,
+    *, stop_gradients: Any = None,
+) -> Tensor:  # fmt: skip
     """The jacobian of each example, which must not depend on the others."""
     if not output.shape[0].is_compatible_with(inp.shape[0]):
         raise ValueError(
@@ -52,7 +56,7 @@ def batch_jacobian(
     with name_scope("batch_jacobian", values=[output, inp]):
         flat = ops.reshape(output, [ops.shape(output)[0], -1])
         count = ops.shape(flat)[1]
-        (rows,) = _stacked_rows(count, lambda i: gradients(ops.gather(flat, i, axis=1), inp), [inp])
+        (rows,) = _stacked_rows(count, lambda i: ops.gather(flat, i, axis=1), [inp], stop_gradients)
         shape = ops.concat([ops.shape(output), ops.shape(inp)[1:]], 0)
         if rows is None:
             return ops.zeros(shape, output.dtype)

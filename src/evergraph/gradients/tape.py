@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from evergraph import ops
 from evergraph.base import nest
 from evergraph.gradients.backprop import UnconnectedGradients, gradients
 from evergraph.gradients.matrices import batch_jacobian, jacobian
@@ -54,6 +55,15 @@ class GradientTape:
             )
         self._is_spent = not self._persistent
 
+    def _extent(self, targets: list[Any], sources: list[Any]) -> tuple[list[Tensor], list[bool]]:
+        """The tensors that enter the record, and whether the tape follows each source."""
+        self._spend()
+        recorded, watched = self._ops(), {*self._watched, *self.watched_variables()}
+        used = [*targets, *(tensor for op in recorded for tensor in op.inputs)]
+        # A variable's `read` was built with the variable, and leads straight to it.
+        edge = [t for t in used if t.op not in recorded and not t.op.attrs.get("_alias")]
+        return edge, [source in watched or source.op in recorded for source in sources]
+
     def gradient(
         self,
         target: Any,
@@ -61,30 +71,46 @@ class GradientTape:
         output_gradients: Any = None,
         unconnected_gradients: Any = UnconnectedGradients.NONE,
     ) -> Any:
-        self._spend()
-        recorded, watched = self._ops(), {*self._watched, *self.watched_variables()}
         targets, flat = nest.flatten(target), nest.flatten(sources)
-        used = [*targets, *(tensor for op in recorded for tensor in op.inputs)]
-        # A variable's `read` was built with the variable, and leads straight to it.
-        edge = [t for t in used if t.op not in recorded and not t.op.attrs.get("_alias")]
+        edge, followed = self._extent(targets, flat)
         found = gradients(
             targets,
             flat,
             None if output_gradients is None else nest.flatten(output_gradients),
             stop_gradients=edge,
         )
-        reached = [
-            grad if source in watched or source.op in recorded else None
-            for source, grad in zip(flat, found, strict=True)
-        ]
         missing = gradients([], flat, unconnected_gradients=unconnected_gradients)
-        filled = [other if grad is None else grad for grad, other in zip(reached, missing)]
-        return nest.pack_sequence_as(sources, filled)
+        return nest.pack_sequence_as(sources, list(map(_chosen, followed, found, missing)))
 
-    def jacobian(self, target: Tensor, sources: Any) -> Any:
-        self._spend()
-        return nest.map_structure(lambda source: jacobian(target, source), sources)
+    def jacobian(
+        self,
+        target: Tensor,
+        sources: Any,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: Any = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        flat = nest.flatten(sources)
+        edge, followed = self._extent([target], flat)
+        found = jacobian(target, flat, stop_gradients=edge)
+        missing = [
+            None if zero is None else ops.tensordot(ops.zeros_like(target), zero, 0)
+            for zero in gradients([], flat, unconnected_gradients=unconnected_gradients)
+        ]
+        return nest.pack_sequence_as(sources, list(map(_chosen, followed, found, missing)))
 
-    def batch_jacobian(self, target: Tensor, source: Tensor) -> Tensor:
-        self._spend()
-        return batch_jacobian(target, source)
+    def batch_jacobian(
+        self,
+        target: Tensor,
+        source: Tensor,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: Any = None,
+        experimental_use_pfor: bool = True,
+    ) -> Tensor:
+        """Zeros for an unconnected source, in either mode, as in TensorFlow."""
+        edge, (is_followed,) = self._extent([target], [source])
+        return batch_jacobian(target, source, stop_gradients=edge if is_followed else [target])
+
+
+def _chosen(is_followed: bool, found: Any, missing: Any) -> Any:
+    return found if is_followed and found is not None else missing
