@@ -39,3 +39,14 @@ def test_an_operator_acts_as_its_matrix(make, dense):
     ]
     for found, (_, expected) in zip(run([tensor for tensor, _ in pairs]), pairs):
         assert_close(found, expected)
+
+
+def test_hints_that_follow_from_the_kind():
+    def hints(operator):
+        return operator.is_non_singular, operator.is_self_adjoint, operator.is_positive_definite
+
+    identity = linalg.LinearOperatorIdentity(2)
+    assert hints(identity) == (True, True, True)
+    assert hints(linalg.LinearOperatorDiag([1.0, 2])) == (None, True, None)
+    assert hints(linalg.LinearOperatorDiag([1j, 2])) == (None, None, None)
+    assert hints(linalg.LinearOperatorComposition([identity] * 2)) == (True, None, None)

@@ -110,6 +110,8 @@ class LinearOperatorDiag(LinearOperator):
     def __init__(self, diag: Any, *args: Any, **kwargs: Any) -> None:
         self.diag = convert_to_tensor(diag, name="diag")
         super().__init__(ops.matrix_diag(self.diag), *args, **kwargs)
+        if self.is_self_adjoint is None and not self.dtype.is_complex:
+            self.is_self_adjoint = True
 
 
 class LinearOperatorScaledIdentity(LinearOperatorDiag):
@@ -128,6 +130,7 @@ class LinearOperatorIdentity(LinearOperatorScaledIdentity):
     ) -> None:
         ones = ops.ones([] if batch_shape is None else batch_shape, dtype or dtypes.float32)
         super().__init__(num_rows, ones, *args, **kwargs)
+        self.is_non_singular = self.is_self_adjoint = self.is_positive_definite = True
 
 
 class LinearOperatorComposition(LinearOperator):
@@ -137,3 +140,5 @@ class LinearOperatorComposition(LinearOperator):
             raise ValueError(f"Expected a non-empty list of operators. Found: {operators}")
         matrices = [each.to_dense() for each in self.operators]
         super().__init__(functools.reduce(ops.matmul, matrices), *args, **kwargs)
+        if all(each.is_non_singular for each in self.operators):
+            self.is_non_singular = True
