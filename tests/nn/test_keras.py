@@ -178,3 +178,42 @@ def test_fit_reads_tensors_that_the_model_is_built_on():
 
 def test_a_sequential_takes_its_input_in_a_list():
     assert keras.Sequential([layers.Flatten()])([tf.constant(X)]).shape == (2, 12)
+
+
+STEPS = np.arange(1, 7, dtype=np.float32).reshape(2, 3, 1)
+
+
+def test_a_model_hands_a_mask_to_its_layers():
+    mask, mean = tf.constant([[True, True, False], [True, False, False]]), [[1.5], [4]]
+    pool, inputs = layers.GlobalAveragePooling1D(), [layers.Input((3, 1)) for _ in "ab"]
+    joined = tf.keras.Model(inputs, [pool(each) for each in inputs])
+    assert_close(run(joined([STEPS, STEPS], mask=[None, mask])), [[[2], [5]], mean])
+    stack = tf.keras.Sequential([layers.Activation("linear", input_shape=(3, 1)), pool])
+    assert_close(run(stack(STEPS, mask=mask)), mean)
+
+
+def test_a_lambdas_mask_is_saved():
+    masking = layers.Lambda(lambda x: x, mask=lambda x, _: x[..., 0] < 4.5, input_shape=(3, 1))
+    model = tf.keras.Sequential([masking, layers.GlobalAveragePooling1D()])
+    assert_close(tf.keras.models.model_from_json(model.to_json()).predict(STEPS), [[2], [4]])
+
+
+def test_rnn_gives_zeros_past_its_input_length():
+    last, outputs, (state,) = tf.keras.backend.rnn(
+        lambda x, sums: (x + sums[0], [x + sums[0]]), STEPS, [tf.zeros([2, 1])], input_length=2
+    )
+    assert_close(run(outputs[..., 0]), [[1, 3, 0], [4, 9, 0]])
+    assert_close(run([last, state]), [[[0], [0]], [[3], [9]]])
+
+
+def test_clipping_that_is_set_later_is_saved():
+    optimizer = tf.keras.optimizers.SGD(clipvalue=2.0)
+    optimizer.clipnorm, optimizer.clipvalue = 1.0, 3.0
+    assert optimizer.get_config().items() >= {"clipnorm": 1, "clipvalue": 3}.items()
+
+
+def test_two_shapes_and_a_threshold_below_zero_are_refused():
+    with pytest.raises(ValueError, match="not both"):
+        layers.Input((3,), batch_shape=(2, 4))
+    with pytest.raises(ValueError, match="must be in"):
+        tf.keras.metrics.Precision(-5e-8)

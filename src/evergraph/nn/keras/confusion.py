@@ -30,8 +30,9 @@ class _Counts(Metric):
 
     def __init__(self, thresholds: Any = None, name: Any = None, dtype: Any = None) -> None:
         super().__init__(name, dtype)
+        ends = -_EPSILON, 1 + _EPSILON  # AUC's outermost thresholds.
         if thresholds is not None and not all(
-            -_EPSILON <= x <= 1 + _EPSILON for x in np.ravel(thresholds)
+            0 <= x <= 1 or x in ends for x in np.ravel(thresholds)
         ):
             raise ValueError(f"Threshold values must be in [0, 1]. Invalid values: {thresholds}")
         self._config = {"thresholds": thresholds}

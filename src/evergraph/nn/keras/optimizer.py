@@ -23,6 +23,10 @@ from evergraph.train.optimizer import sum_repeated_rows
 from evergraph.variables import Variable
 
 
+def _clipping_in(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: settings[key] for key in ("clipnorm", "clipvalue") if key in settings}
+
+
 class Optimizer:
     """Settings given to `_set_hyper` become variables, which read and write as attributes."""
 
@@ -38,10 +42,7 @@ class Optimizer:
         self._weights: list[Variable] = []
         self._iterations: Any = None
         self._initial_decay = kwargs.get("decay", 0.0)
-        self._clipping: dict[str, Any] = {
-            key: kwargs[key] for key in ("clipnorm", "clipvalue") if key in kwargs
-        }
-        vars(self).update(self._clipping)
+        vars(self).update(_clipping_in(kwargs))
 
     def __getattr__(self, name: str) -> Any:
         if (key := self._hyper_key(name)) is None:
@@ -255,7 +256,7 @@ class Optimizer:
         )
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self._name} | self._clipping
+        return {"name": self._name} | _clipping_in(vars(self))
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:

@@ -25,7 +25,8 @@ def rnn(
         sequences.append(mask[..., 0] if mask.shape.rank == 3 else mask)
     sequences = sequences if time_major else list(map(_swap_time, sequences))
     sequences = [each[::-1] for each in sequences] if go_backwards else sequences
-    if input_length is not None and not unroll:
+    is_cut, whole = input_length is not None and not unroll, sequences[0]
+    if is_cut:
         sequences = [each[:input_length] for each in sequences]
 
     def advance(x: Tensor, states: list[Tensor]) -> list[Tensor]:
@@ -53,6 +54,11 @@ def rnn(
     else:
         history = ops.scan(step, sequences, carried)
         outputs, carried = history[0], [each[-1] for each in history]
+    if is_cut:  # The steps that were not run give zeros, the last one too.
+        skipped, shape = ops.shape(whole)[0] - ops.shape(outputs)[0], outputs.shape
+        outputs = ops.pad(outputs, [[0, skipped]] + [[0, 0]] * (len(shape) - 1))
+        outputs.set_shape(whole.shape[:1] + shape[1:])
+        carried[0] = outputs[-1]
     final = nest.pack_sequence_as(initial_states, carried[1:])
     return carried[0], outputs if time_major else _swap_time(outputs), final
 

@@ -55,6 +55,12 @@ def masks_of(structure: Any) -> Any:
     return map_leaves(lambda x: getattr(x, "_keras_mask", None), structure)
 
 
+def give_masks(structure: Any, masks: Any) -> None:
+    for x, mask in zip(nest.flatten(structure), nest.flatten(masks)):
+        if mask is not None and isinstance(x, Tensor):
+            vars(x)["_keras_mask"] = mask
+
+
 def downstream(tensors: Any) -> set[Operation]:
     """The ops that make these tensors or depend on them."""
     pending = [each.op for each in nest.flatten(tensors) if isinstance(each, Tensor)]

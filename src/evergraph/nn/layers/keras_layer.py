@@ -23,7 +23,15 @@ from evergraph.graph import (
     name_scope,
 )
 from evergraph.nn.keras import constraints, initializers, regularizers, state
-from evergraph.nn.layers.calls import Call, Called, map_leaves, masks_of, reached_from, shapes_of
+from evergraph.nn.layers.calls import (
+    Call,
+    Called,
+    give_masks,
+    map_leaves,
+    masks_of,
+    reached_from,
+    shapes_of,
+)
 from evergraph.nn.layers.input_spec import check_inputs
 from evergraph.train.object_checkpoints import is_tracked
 from evergraph.variables import PartitionedVariable, Variable, VariableSynchronization
@@ -194,9 +202,7 @@ class KerasLayer(Called):
                 "A layer's `call` method should return a Tensor or a list of Tensors, not None "
                 f"(layer: {self.name})."
             )
-        for y, each in zip(nest.flatten(outputs), nest.flatten(self.compute_mask(inputs, mask))):
-            if each is not None and isinstance(y, Tensor):
-                vars(y)["_keras_mask"] = each
+        give_masks(outputs, self.compute_mask(inputs, mask))
         return outputs
 
     def _record(self, call: Call) -> Any:

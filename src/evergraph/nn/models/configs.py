@@ -146,10 +146,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         if value.get("class_name") == "Lambda":
             config = value["config"]
-            value = {
-                **value,
-                "config": config | {"function": _packed(config["function"]), "output_shape": None},
-            }
+            packed = {key: _packed(config.get(key)) for key in ("function", "mask")}
+            value = {**value, "config": config | packed | {"output_shape": None}}
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | TensorShape):
         return [_plain(each) for each in value]
@@ -177,6 +175,8 @@ def from_json(text: str | bytes) -> Any:
                 for key in config.keys()
                 & {"name", "trainable", "dtype", "batch_input_shape", "arguments"}
             }
+            if config.get("mask") is not None:
+                kept["mask"] = _unpacked(config["mask"], f"{config['name']}/mask")
             value["config"] = kept | {"function": _unpacked(config["function"], config["name"])}
         return value
 

@@ -8,7 +8,7 @@ from evergraph.base import nest
 from evergraph.base.messages import did_you_mean
 from evergraph.graph import TensorShape
 from evergraph.nn.keras import state
-from evergraph.nn.layers.calls import Call, map_leaves, shapes_of
+from evergraph.nn.layers.calls import Call, give_masks, map_leaves, shapes_of
 from evergraph.nn.layers.keras_layer import KerasLayer, held_in
 from evergraph.nn.models import configs, summaries, topology
 from evergraph.nn.models.topology import InputLayer, call_of, tensors_in, unwrapped
@@ -119,9 +119,11 @@ class Network(KerasLayer):
             )
         if isinstance(inputs, dict) and not isinstance(self.input, dict):
             inputs = [inputs[name] for name in self.input_names]
+            mask = list(map(mask.get, self.input_names)) if isinstance(mask, dict) else mask
         given = nest.flatten(inputs)
         if len(given) != len(self.inputs):
             raise ValueError(f"{self.name} expects {len(self.inputs)} inputs, not {len(given)}.")
+        give_masks(given, mask)
         values = {id(old): new for old, new in zip(self.inputs, given)}
 
         def current(structure: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from evergraph.base import nest
 from evergraph.graph import Tensor
 from evergraph.nn.keras import lookup
-from evergraph.nn.layers.calls import Call
+from evergraph.nn.layers.calls import Call, give_masks
 from evergraph.nn.layers.keras_layer import KerasLayer
 from evergraph.nn.layers.settings import layer_from
 from evergraph.nn.models import configs
@@ -81,6 +81,7 @@ class Sequential(Model):
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
         inputs = unwrapped(inputs)
+        give_masks(inputs, mask)
         if self._steps is None and isinstance(inputs, Tensor):
             self._build_input_shape = inputs.shape.sizes
         for layer in self.layers:

@@ -28,7 +28,9 @@ class InputLayer(KerasLayer):
             raise ValueError(
                 "Evergraph has no ragged tensors: pad the input, and mask the padding."
             )
-        if batch_input_shape is None and input_shape is not None:
+        if input_shape is not None:
+            if batch_input_shape is not None:
+                raise ValueError("Give an input its shape with or without the batch, not both.")
             batch_input_shape = (batch_size, *TensorShape(input_shape).as_list())
         dtype = dtype or (state.floatx() if input_tensor is None else input_tensor.dtype)
         name = name or f"input_{state.get_uid('input')}"
