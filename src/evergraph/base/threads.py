@@ -5,12 +5,15 @@ process. So at exit each of these is told to stop, and is waited for.
 """
 
 import atexit
+import os
 import threading
 import time
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+# Those that this process may use, which in a container or under `taskset` are not all.
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _EXIT_SECONDS = 10.0
 _made: "weakref.WeakSet[BackgroundThread]" = weakref.WeakSet()
 exiting = threading.Event()

@@ -1,7 +1,6 @@
 """Threads that keep queues full."""
 
 import contextlib
-import os
 import threading
 import weakref
 from collections.abc import Sequence
@@ -41,8 +40,7 @@ def _turns(enqueue_op: Any) -> Any:
     """
     if _calls_python(enqueue_op):
         return contextlib.nullcontext()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return threading.Semaphore(min(max((cores or 1) // 2, 1), 4))
+    return threading.Semaphore(min(max(threads.CORES // 2, 1), 4))
 
 
 def _has_ended(session: Any) -> bool:

@@ -1,17 +1,15 @@
 """Cursors that work ahead of their reader, on other threads."""
 
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from evergraph.base.threads import BackgroundThread
+from evergraph.base.threads import CORES, BackgroundThread
 from evergraph.graph import Effect
 from evergraph.ops.datasets.source import AUTOTUNE, Call, Cursor, Element, Pass, Stage, all_ops
 
-CORES = os.cpu_count() or 1
 # A thread that has had no room for this long ends, so an abandoned pipeline leaves none behind.
 _IDLE_SECONDS = 1.0
 # A call shorter than this is mostly Python, and threads would only fight over the GIL for it.

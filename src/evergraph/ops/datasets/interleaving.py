@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from evergraph.base.threads import CORES
 from evergraph.graph import Operation, attr
 from evergraph.ops.context import Context
-from evergraph.ops.datasets.background import CORES, Ahead
+from evergraph.ops.datasets.background import Ahead
 from evergraph.ops.datasets.source import (
     AUTOTUNE,
     Call,

@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 
+from evergraph.base.threads import CORES
 from evergraph.graph import Function, Operation, attr
 from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
-from evergraph.ops.datasets.background import CORES, in_parallel
+from evergraph.ops.datasets.background import in_parallel
 from evergraph.ops.datasets.batching import batched
 from evergraph.ops.datasets.source import (
     AUTOTUNE,
