@@ -29,6 +29,7 @@ CASES = [
     ("numpy", "a, r = np.uint8([200]), 100; r += a[0]", 300),
     ("numpy", "r = np.array([-1, 0], np.uint8); r[1] = -2; r = r.tolist()", [255, 254]),
     ("numpy", "r = np.ones(3) == [], np.ones(3) != [], [] == []", (False, True, True)),
+    ("numpy", "r = np.reshape([1, 2], newshape=(2, 1)).shape", (2, 1)),
     ("numpy", "r = np.expand_dims(np.ones(2), 3).shape", (2, 1)),
     ("numpy", "r = np.histogram([0, 2], 1, normed=True)[0].tolist()", [0.5]),
     ("numpy", "r = np.percentile([1, 2], 50, interpolation='lower')", 1),
@@ -55,6 +56,12 @@ CASES = [
         ((1, 1, 6, 6), True),
     ),
     ("matplotlib", "r = plt.figure().add_subplot(2.0, 1, 1).hist([0, 2], 1, normed=1)[0][0]", 0.5),
+    (
+        "matplotlib",
+        "a = plt.figure().gca(); a.loglog([1, 2], basex=2)\n"
+        "r = a.xaxis.get_transform().base, a.yaxis.get_transform().base",
+        (2, 10),
+    ),
     ("matplotlib", "r = plt.figure().gca(projection='3d').name", "3d"),
     (
         "matplotlib",

@@ -178,6 +178,12 @@ def with_ragged_input(function: Any, *args: Any, **options: Any) -> Any:
     return function(_ragged(args[0]), *args[1:], **options)
 
 
+def with_newshape(reshape: Any, *args: Any, **options: Any) -> Any:
+    """By position, which is the one way that every NumPy takes it."""
+    by_name = [options.pop(key) for key in ("a", "newshape", "shape") if key in options]
+    return with_ragged_input(reshape, *args, *by_name, **options)
+
+
 def with_whole_indices(function: Any, arr: Any, obj: Any, *args: Any, **options: Any) -> Any:
     if not isinstance(obj, slice) and np.asarray(obj).dtype.kind == "f":
         obj = np.asarray(obj).astype(int)

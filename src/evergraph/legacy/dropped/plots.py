@@ -63,6 +63,19 @@ def with_frame_option(savefig: Any, *args: Any, **options: Any) -> Any:
     return savefig(*args, **options)
 
 
+def with_a_base_for_each_axis(loglog: Any, *args: Any, **options: Any) -> Any:
+    scales = {
+        axis: {key: options.pop(key + axis) for key in ("base", "subs") if key + axis in options}
+        for axis in "xy"
+    }
+    lines = loglog(*args, **options)
+    axes = getattr(loglog, "__self__", None) or _pyplot().gca()
+    for axis, scale in scales.items():
+        if scale:
+            getattr(axes, f"set_{axis}scale")("log", **scale)
+    return lines
+
+
 def with_whole_numbers(subplot: Any, *args: Any, **options: Any) -> Any:
     whole = (int(each) if isinstance(each, float | str) else each for each in args)
     return subplot(*whole, **options)
