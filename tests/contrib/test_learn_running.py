@@ -15,3 +15,10 @@ def test_infer_restores_a_checkpoint(tmp_path):
         path = tf.train.Saver().save(session, str(tmp_path / "model"))
     assert learn.infer(path, {"y": v * x}, {x: 2}) == {"y": 14}
     assert learn.run_feeds({"y": v * x}, [{x: 2}, {x: 3}]) == [{"y": 2}, {"y": 3}]
+
+
+def test_an_export_strategy_hands_on_its_stripping():
+    def export(estimator, path, strip_default_attrs=None):
+        return strip_default_attrs
+
+    assert tf.contrib.learn.ExportStrategy("a", export, True).export(None, "path") is True

@@ -121,3 +121,10 @@ def test_a_full_pool_gives_older_values():
     x = tf.placeholder(tf.int32, ())
     pooled = tf.contrib.gan.features.tensor_pool(x, 1, 1.0)
     assert [run(pooled, {x: value}) for value in (1, 2, 3)] == [1, 1, 2]
+
+
+def test_a_cached_session_keeps_its_config():
+    case = tf.test.TestCase()
+    with case.cached_session(), pytest.raises(ValueError, match="another config"):
+        case.cached_session(config=tf.ConfigProto(device_count={"CPU": 2}))
+    case.doCleanups()

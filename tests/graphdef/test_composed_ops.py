@@ -167,3 +167,8 @@ def test_dilations_that_tensorflow_lacks_are_written_as_spread_filters(graph):
     for node in marked:
         del node.attr["_dilations"]
     assert_all_close(tf.import_graph_def(graph_def, None, names), results)
+
+
+def test_only_scaled_quantizing_rounds_to_even():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="needs the mode SCALED"):
+        run(tf.quantize([0.5], 0.0, 255.0, tf.quint8, round_mode="HALF_TO_EVEN").output)

@@ -43,3 +43,17 @@ def test_values(build, expected):
 def test_a_bad_number_is_named(text):
     with pytest.raises(tf.errors.InvalidArgumentError, match=text):
         run(tf.strings.to_number(["1", text], tf.int32))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: tf.reduce_join(["a"], 0, keep_dims=False, keepdims=True),
+        lambda: tf.string_split(["a b"], " ", delimiter=","),
+        lambda: tf.string_to_number("1", input="2"),
+        lambda: tf.string_to_hash_bucket("1", 5, input="2"),
+    ],
+)
+def test_an_argument_is_refused_under_both_of_its_names(build):
+    with pytest.raises(ValueError, match="Cannot specify both"):
+        build()

@@ -25,6 +25,7 @@ class ExportStrategy(
         self, estimator: Any, export_path: Any, checkpoint_path: Any = None, eval_result: Any = None
     ) -> Any:
         offered = {"checkpoint_path": checkpoint_path, "eval_result": eval_result}
+        offered["strip_default_attrs"] = self.strip_default_attrs
         wanted = {key: offered[key] for key in parameters_of(self.export_fn) if key in offered}
         return self.export_fn(estimator, export_path, **wanted)
 
@@ -34,13 +35,18 @@ def make_export_strategy(
     as_text: bool = False, exports_to_keep: int | None = 5, strip_default_attrs: Any = None,
 ) -> ExportStrategy:  # fmt: skip
     options = {"assets_extra": assets_extra, "as_text": as_text}
-    options["strip_default_attrs"] = bool(strip_default_attrs)
     if default_output_alternative_key is not None:
         options["default_output_alternative_key"] = default_output_alternative_key
 
-    def export_fn(estimator: Any, folder: Any, checkpoint_path: Any = None) -> bytes:
+    def export_fn(
+        estimator: Any, folder: Any, checkpoint_path: Any = None, strip_default_attrs: Any = None
+    ) -> bytes:
         written = estimator.export_savedmodel(
-            folder, serving_input_fn, checkpoint_path=checkpoint_path, **options
+            folder,
+            serving_input_fn,
+            checkpoint_path=checkpoint_path,
+            strip_default_attrs=bool(strip_default_attrs),
+            **options,
         )
         exporting.keep_newest(folder, exports_to_keep)
         return written
@@ -159,8 +165,11 @@ class Experiment:
         return result, self._maybe_export(result, options.get("checkpoint_path"))
 
     def local_run(self) -> tuple[Any, list[Any]]:
-        self._min_eval_frequency = self._local_eval_frequency or 0
-        return self.train_and_evaluate()
+        usual, self._min_eval_frequency = self._min_eval_frequency, self._local_eval_frequency or 0
+        try:
+            return self.train_and_evaluate()
+        finally:
+            self._min_eval_frequency = usual
 
     def test(self) -> dict[str, Any]:
         self._train(steps=1)

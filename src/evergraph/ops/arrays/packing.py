@@ -72,6 +72,8 @@ def _scaled_step(low: float, high: float, dtype: DType) -> float:
 def _(x: np.ndarray, least: Any, most: Any, *, T: DType, mode: str, round_mode: str) -> Any:
     if most < least:
         raise errors.InvalidArgumentError.of("input_max_range must be larger than input_min_range.")
+    if round_mode == "HALF_TO_EVEN" and mode != "SCALED":
+        raise errors.InvalidArgumentError.of(f"{round_mode} needs the mode SCALED, not {mode}.")
     first, last = _codes(T)
     # The range always holds zero, and is never narrower than a hundredth of its ends.
     low = min(0.0, least.item())

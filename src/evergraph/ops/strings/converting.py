@@ -12,6 +12,7 @@ import numpy as np
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.graph import Tensor, attr
+from evergraph.ops.arrays.common import renamed
 from evergraph.ops.strings.common import each, elementwise_op, shown
 
 __all__ = ["as_string", "decode_base64", "encode_base64", "string_to_number"]
@@ -77,7 +78,8 @@ def string_to_number(
     name: str | None = None,
     input: Any = None,
 ) -> Tensor:
-    return TO_NUMBER(string_tensor if input is None else input, out_type=out_type, name=name)
+    strings = renamed("input", input, "string_tensor", string_tensor)
+    return TO_NUMBER(strings, out_type=out_type, name=name)
 
 
 def number_reader(dtype: DType) -> Callable[[bytes], Any]:

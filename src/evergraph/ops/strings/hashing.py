@@ -13,6 +13,7 @@ from farmhash import fingerprint64
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import SparseTensor, Tensor, attr, convert_to_tensor
+from evergraph.ops.arrays.common import renamed
 from evergraph.ops.sparse.common import part_shapes
 from evergraph.ops.strings.common import each, elementwise_op, host_op, sparse_rows
 
@@ -44,7 +45,7 @@ def _positive(num_buckets: Any) -> int:
 def string_to_hash_bucket(
     string_tensor: Any = None, num_buckets: Any = None, name: str | None = None, input: Any = None
 ) -> Tensor:
-    strings = string_tensor if input is None else input
+    strings = renamed("input", input, "string_tensor", string_tensor)
     return BUCKET(strings, num_buckets=_positive(num_buckets), name=name)
 
 

@@ -64,7 +64,7 @@ def reduce_join(
     if axis is None:
         rank = inputs.shape.ndims
         axis = ops.range(ops.rank(inputs) - 1, -1, -1) if rank is None else list(range(rank))[::-1]
-    keep = bool(keep_dims or keepdims)
+    keep = bool(renamed("keepdims", keepdims, "keep_dims", keep_dims))
     return REDUCE_JOIN(inputs, axis, keep_dims=keep, separator=separator, name=name)
 
 
@@ -158,7 +158,7 @@ def string_split(
     name: str | None = None,
 ) -> SparseTensor:
     _check_result_type(result_type)
-    sep = delimiter if sep is None else sep
+    sep = renamed("sep", sep, "delimiter", delimiter)
     with name_scope(name, "StringSplit", [source]):
         return SparseTensor(*SPLIT(source, " " if sep is None else sep, skip_empty=skip_empty))
 

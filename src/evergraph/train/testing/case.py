@@ -88,9 +88,12 @@ class TestCase(absltest.TestCase):
         """The same session each time within one test."""
         if self._cached_session is None:
             self._cached_session = self._new_session(graph, config, force_gpu)
+            self._cached_config = config
             self.addCleanup(self._cached_session.close)
         elif graph not in (None, self._cached_session.graph):
             raise ValueError("The cached session has another graph. Use self.session(graph).")
+        elif config not in (None, self._cached_config):
+            raise ValueError("The cached session has another config. Use self.session(config=...).")
         return self._using(self._cached_session, use_gpu, force_gpu)
 
     def test_session(
