@@ -3,6 +3,7 @@ import signal
 import threading
 import time
 
+import psutil
 import pytest
 from clusters import Cluster, wait_until
 
@@ -40,7 +41,8 @@ def test_a_silent_server_is_reported_and_can_go_on(pair, monkeypatch, steps):
     for _ in range(steps):
         session.run(step)
     os.kill(server.pid, signal.SIGSTOP)
-    os.waitpid(server.pid, os.WUNTRACED)  # Until the signal lands, the server can still answer.
+    # Until the signal lands, the server can still answer.
+    wait_until(lambda: psutil.Process(server.pid).status() == psutil.STATUS_STOPPED)
     with pytest.raises(tf.errors.UnavailableError, match=PS):
         session.run(counts)
     os.kill(server.pid, signal.SIGCONT)
