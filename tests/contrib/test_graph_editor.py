@@ -54,3 +54,10 @@ def test_a_cycle_is_refused(session):
         tf.contrib.copy_graph.copy_op_to_graph(second, tf.Graph(), [])
     with pytest.raises(tf.errors.InvalidArgumentError, match="cycle"):
         session.run(second)
+
+
+def test_ops_are_copied_in_the_order_of_building(graph):
+    tf.negative(tf.constant(1.0, name="a"), "b")
+    tf.constant(2.0, name="c")
+    ge.copy(graph, dst_scope="again")
+    assert [op.name for op in graph.get_operations()[3:]] == ["again/a", "again/b", "again/c"]

@@ -1,13 +1,13 @@
 """Walking a built graph, copying parts of it, and moving its edges."""
 
 import copy as copying
-import graphlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from evergraph.base import nest
 from evergraph.graph import Graph, Operation, Tensor, convert_to_tensor, get_default_graph
+from evergraph.graph.ordering import inputs_first
 
 Ops = list[Operation]
 
@@ -210,17 +210,16 @@ class TransformerInfo:
 
 
 def in_order(ops: Ops) -> Ops:
-    """Each after its inputs, which moved edges may have put out of the order of building."""
-    chosen = set(ops)
-    sources = {
-        op: [x for x in (*(each.op for each in op.inputs), *op.control_inputs) if x in chosen]
-        for op in sorted(chosen, key=lambda op: op._id)
-    }
-    try:
-        return list(graphlib.TopologicalSorter(sources).static_order())
-    except graphlib.CycleError as error:
-        cycle = " -> ".join(op.name for op in error.args[1])
-        raise ValueError(f"These ops form a cycle, so they cannot be copied: {cycle}") from None
+    """A list, so that a cycle is refused before anything is copied."""
+
+    def needs(op: Operation) -> Ops:
+        return [*(each.op for each in op.inputs), *op.control_inputs]
+
+    def refusal(names: list[str]) -> Exception:
+        cycle = " -> ".join(reversed(names))
+        return ValueError(f"These ops form a cycle, so they cannot be copied: {cycle}")
+
+    return list(inputs_first(ops, needs, refusal))
 
 
 def copy_with_input_replacements(

@@ -13,6 +13,7 @@ import numpy as np
 from evergraph.base import errors
 from evergraph.graph import Block, Effect, Function, Operation, Tensor
 from evergraph.graph.blocks import encloses
+from evergraph.graph.ordering import inputs_first
 from evergraph.runtime.program import UNUSED, Kind, Program, Step
 from evergraph.runtime.pruning import Demand
 from evergraph.runtime.scheduling import schedule
@@ -71,6 +72,11 @@ def variable_behind(tensor: Tensor, fed: object = ()) -> Operation | None:
     return None
 
 
+def _cycle_error(names: list[str]) -> Exception:
+    cycle = " needs ".join(names)
+    return errors.InvalidArgumentError.of(f"Moved edges have made a cycle: {cycle}.")
+
+
 class _BlockPlanner:
     def __init__(
         self, demand: Demand, block: Block | None, variables: dict[Tensor, Operation | None]
@@ -94,7 +100,7 @@ class _BlockPlanner:
     def program(self, parameters: Sequence[Tensor], results: Sequence[Tensor | None]) -> Program:
         """Its inputs are the parameters and then `self.captures`. A result of None is dead."""
         inputs = [self._define(tensor) for tensor in parameters]
-        for op in self._inputs_first():
+        for op in inputs_first(self.demand.ops[self.block], self._dependencies, _cycle_error):
             self._add(op)
         outputs = [UNUSED if tensor is None else self._result(tensor) for tensor in results]
         self._let_offers_overlap()
@@ -160,25 +166,6 @@ class _BlockPlanner:
                 self.outer_ops[other] = None
             elif local is not op or not op.blocks:
                 yield local
-
-    def _inputs_first(self) -> Iterator[Operation]:
-        """The block's ops in the order that they were built, unless rewiring has upset that."""
-        ops = sorted(self.demand.ops[self.block], key=lambda op: op._id)
-        unfinished = set(ops)
-        entered: set[Operation] = set()
-        stack: list[tuple[Operation | None, Iterator[Operation]]] = [(None, iter(ops))]
-        while stack:
-            following = next((each for each in stack[-1][1] if each in unfinished), None)
-            if following is not None and following in entered:
-                path = [op.name for op, _ in stack if op is not None] + [following.name]
-                names = " needs ".join(path[path.index(following.name) :])
-                raise errors.InvalidArgumentError.of(f"Moved edges have made a cycle: {names}.")
-            if following is not None:
-                entered.add(following)
-                stack.append((following, self._dependencies(following)))
-            elif (op := stack.pop()[0]) is not None:
-                unfinished.remove(op)
-                yield op
 
     def _add(self, op: Operation) -> None:
         after = [self.step_of[each] for each in self._dependencies(op) if each in self.step_of]
