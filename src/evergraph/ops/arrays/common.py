@@ -8,6 +8,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors, releases
+from evergraph.base.deprecation import deprecated_argument_lookup
 from evergraph.graph import Tensor, attr, convert_to_tensor
 from evergraph.ops.values import Value
 
@@ -67,13 +68,8 @@ def shape_tensor(shape: Any, name: str = "shape") -> Tensor:
     return convert_to_tensor(shape, name=name, preferred_dtype=dtypes.int32)
 
 
-def renamed(new_name: str, new: Any, old_name: str, old: Any) -> Any:
-    """The value of an argument that has had two names."""
-    if old is None:
-        return new
-    if new is not None:
-        raise ValueError(f"Cannot specify both '{old_name}' and '{new_name}'")
-    return old
+# The value of an argument that has had two names.
+renamed = deprecated_argument_lookup
 
 
 def any_width(function: Callable[..., Value], x: Value, *rest: Any) -> Value:

@@ -10,6 +10,7 @@ from evergraph.base import dtypes, errors, gfile
 from evergraph.base.dtypes import DType
 from evergraph.formats import files
 from evergraph.graph import Effect, OpDef, Operation, Tensor, attr
+from evergraph.ops.arrays.common import renamed
 from evergraph.ops.context import Context
 
 __all__ = ["decode_compressed", "decode_raw", "matching_files", "read_file", "write_file"]
@@ -57,11 +58,9 @@ def decode_raw(
     name: str | None = None,
     bytes: Any = None,
 ) -> Tensor:
-    if input_bytes is not None and bytes is not None:
-        raise ValueError("Cannot specify both 'bytes' and 'input_bytes'")
+    data = renamed("input_bytes", input_bytes, "bytes", bytes)
     if out_type is None:
         raise ValueError("decode_raw() missing 1 positional argument: 'out_type'")
-    data = bytes if input_bytes is None else input_bytes
     return DECODE_RAW(data, out_type=out_type, little_endian=little_endian, name=name)
 
 
