@@ -214,8 +214,8 @@ class KerasLayer(Called):
 
         def distinct(y: Any) -> Any:
             if id(y) in passed and isinstance(y, Tensor):
-                mask, y = vars(y).get("_keras_mask"), ops.identity(y, f"{self.name}/Identity")
-                vars(y).update({} if mask is None else {"_keras_mask": mask})
+                mask, y = masks_of(y), ops.identity(y, f"{self.name}/Identity")
+                give_masks(y, mask)
             return y
 
         call.outputs = map_leaves(distinct, call.outputs)
