@@ -5,8 +5,8 @@ import mmap
 
 import numpy as np
 
-from evergraph.runtime.native.calls import FLOAT32, Buffer, View, contiguous_strides
-from evergraph.runtime.native.tape import Tape
+from evergraph.backends.cpu.kernels.calls import FLOAT32, Buffer, View, contiguous_strides
+from evergraph.backends.cpu.kernels.tape import Tape
 
 GUARD = 64
 _libc = ctypes.CDLL(None)

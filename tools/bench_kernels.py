@@ -12,11 +12,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from evergraph.runtime.native import convolutions, depthwise, normalization, pooling, products
-from evergraph.runtime.native.calls import FLOAT32, Buffer, Call, View, thread_count
-from evergraph.runtime.native.ir import VECTOR, Function
-from evergraph.runtime.native.jit import LANES
-from evergraph.runtime.native.tape import Tape
+from evergraph.backends.cpu.kernels import convolutions, depthwise, normalization, pooling, products
+from evergraph.backends.cpu.kernels.calls import FLOAT32, Buffer, Call, View, thread_count
+from evergraph.backends.cpu.kernels.jit import LANES
+from evergraph.backends.cpu.kernels.tape import Tape
+from evergraph.backends.cpu.kernels.writer import VECTOR, KernelWriter
 
 # Batch, rows, depth, columns, and which operands are transposed.
 PRODUCTS = [
@@ -99,7 +99,7 @@ def report(name, operations, ours, *libraries):
 
 
 def peak():
-    f, turns = Function("peak"), 200_000
+    f, turns = KernelWriter("peak"), 200_000
     sums = [f.variable(float(i), VECTOR) for i in range(12)]
     factor = f.cast(f.convert("sitofp", f.parameters[1], "float"), VECTOR)
     with f.loop(0, turns):

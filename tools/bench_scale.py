@@ -46,8 +46,8 @@ def growth(batch_sizes, warm_up):
 
 def main():
     print("100,000 steps: {:.0f} MB, then {:.0f} MB".format(*growth([32] * 101_000, 1000)))
-    sizes = np.random.RandomState(0).permutation(1100) + 1
-    print("1,000 batch shapes: {:.0f} MB, then {:.0f} MB".format(*growth(sizes, 100)))
+    sizes = np.random.RandomState(0).permutation(11_000) + 1
+    print("10,000 batch shapes: {:.0f} MB, then {:.0f} MB".format(*growth(sizes, 1000)))
     unrolled(1000)
     small, large = (min(unrolled(count) for _ in range(2)) for count in (10_000, 100_000))
     print(f"{small[0]} ops: {small[1]:.2f} s; {large[0]} ops: {large[1]:.2f} s")

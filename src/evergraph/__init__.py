@@ -1,13 +1,21 @@
 """Evergraph runs TensorFlow 0.12-1.15 programs without TensorFlow."""
 
 import os
+import sys
 from typing import Any
+
+from evergraph.base.moved import MovedModules
 
 __all__ = ["install", "to_torch"]
 
 # OpenMP reads this when torch loads. By default an idle thread spins for milliseconds, so one busy
 # neighbour, such as an input thread or another task of a cluster, slows small steps a hundredfold.
 os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+# Large tensors then ask Linux for huge pages, which are read faster and fault in at less cost.
+if os.path.exists("/sys/kernel/mm/transparent_hugepage"):
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+sys.meta_path.insert(0, MovedModules())
 
 
 def install(release: str | None = None, adapt: bool = True) -> None:
@@ -32,6 +40,6 @@ def to_torch(
     frozen graph, floating-point constant arrays become parameters too.
     """
     from evergraph import v1
-    from evergraph.runtime import torch_module
+    from evergraph.export import torch_module
 
     return torch_module.to_torch(inputs, outputs, session, train_constants)

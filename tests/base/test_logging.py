@@ -1,3 +1,4 @@
+import evergraph.v1 as tf
 from evergraph.base import logging
 
 
@@ -14,3 +15,7 @@ def test_levels_and_repeats(capsys):
         "WARNING:tensorflow:first 0",
         "INFO:tensorflow:every 2",
     ]
+
+
+def test_the_logger_is_where_programs_of_1_4_found_it():
+    assert tf.logging._logger is tf.get_logger()

@@ -96,3 +96,50 @@ def test_a_cells_variable_name_tells_the_release(project, capsys, monkeypatch):
     source = "import tensorflow as tf\ntf.get_variable('basic_lstm_cell/weights')"
     _, output = check(project.write("train.py", source), capsys, monkeypatch)
     assert output.startswith("TensorFlow: 1.0 to 1.1 ")
+
+
+def test_old_libraries_are_tried_and_what_is_left_open_is_said(project, capsys, monkeypatch):
+    project.write(
+        "site-packages/shaky/__init__.py",
+        """
+        import tensorflow as tf
+        def fine(size=1): return tf.ones([])
+        def broken(): return tf.nn.no_such_op()
+        def unused(): return tf.no_such_name
+        """,
+    )
+    project.write(
+        "site-packages/dead.py", "import tensorflow as tf\nfrom tensorflow.nn import gone"
+    )
+    one = project.write(
+        "a/one.py",
+        "import shaky\nshaky.fine(size=2)\nshaky.broken()\nshaky.absent\nshaky.fine(n=2)",
+    )
+    two = project.write(
+        "b/two.py",
+        "import dead, tensorflow as tf\ndead.x\ngetattr(tf.nn, 'x')\ntf.test.is_gpu_available()",
+    )
+    monkeypatch.syspath_prepend(project.folder / "site-packages")
+    status, output = check(one, capsys, monkeypatch, str(two), "--json")
+    report = json.loads(output)
+    broken, absent, keyword, dead = report["problems"]
+    assert status == 1 and report["libraries"] == ["dead", "shaky"]
+    assert (broken["line"], broken["name"]) == (3, "tensorflow.nn.no_such_op")
+    assert (absent["line"], absent["name"]) == (4, "shaky.absent")
+    assert (keyword["line"], keyword["name"]) == (5, "shaky.fine(n=)")
+    assert dead["message"].startswith(
+        "dead fails at dead.py:2: ImportError: cannot import name 'gone'"
+    )
+    gpu, computed, latent = report["unjudged"]
+    assert "GPU" in gpu and gpu.endswith("two.py:4")
+    assert "getattr at two.py:3" in computed and "tf.no_such_name" in latent
+
+
+def test_requirements_that_pip_would_fail_on(project, capsys, monkeypatch):
+    project.write("train.py", "import tensorflow")
+    project.write(
+        "requirements.txt", "six\ntensorflow-gpu==1.12.0\nnumpy==1.16.2\nsklearn\nscipy>=1"
+    )
+    status, output = check(project.folder, capsys, monkeypatch, "--json")
+    found = [(each["line"], each["kind"]) for each in json.loads(output)["problems"]]
+    assert status == 1 and found == [(line, "requirement") for line in (2, 3, 4)]

@@ -34,8 +34,10 @@ def survivors(project):
         with os.popen(f"ps -o stat= -p {pid}") as ps:
             return ps.read().strip()[:1] not in ("", "Z")
 
-    time.sleep(0.2)
-    return [path.stem for path in project.folder.glob("*.pid") if is_running(path.stem)]
+    left, deadline = [path.stem for path in project.folder.glob("*.pid")], time.monotonic() + 20
+    while (left := list(filter(is_running, left))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return left
 
 
 def test_tasks_are_told_their_places_and_servers_are_stopped(project):
@@ -72,3 +74,26 @@ def test_a_signal_leaves_no_process(project, number):
         process.communicate()
     assert process.returncode == 128 + number
     assert not survivors(project)
+
+
+RANKS = """
+    import horovod.tensorflow as hvd
+    import horovod.tensorflow.keras.callbacks
+    import tensorflow as tf
+
+    hvd.init()
+    print(hvd.local_rank(), tf.Session().run(hvd.allreduce(hvd.rank() + 1.0)))
+"""
+
+
+def test_ranks_find_each_other(project):
+    project.write("ranks.py", RANKS)
+    result = project.evergraph("launch", "--ranks", "2", "ranks.py")
+    assert result.returncode == 0, result.stderr
+    assert sorted(result.stdout.splitlines()) == ["[rank 0] 0 1.5", "[rank 1] 1 1.5"]
+    project.write("ranks.py", RANKS + "    hvd.alltoall")
+    assert "horovod.tensorflow.alltoall is not" in (
+        listed := project.evergraph("check", ".").stdout
+    )
+    assert "1 problem" in listed
+    assert "other options" in project.evergraph("launch", "--ranks=2", "--ps=2", "ranks.py").stderr

@@ -30,6 +30,20 @@ def test_the_program_sees_what_python_gives_it(project, program):
     assert (ours.returncode, ours.stdout, ours.stderr) == (7, pythons.stdout, "")
 
 
+def test_looking_at_the_stack_does_not_search_every_module(project):
+    source = """
+        import inspect, sys, types
+        inspect.stack()
+        sys.modules["bystander"] = bystander = types.ModuleType("bystander")
+        bystander.__getattr__ = lambda name: print("searched") or getattr(object, name)
+        inspect.stack()
+        print("done")
+    """
+    project.write("model.py", source)
+    result = project.run("import model")
+    assert result.stdout == "done\n"
+
+
 def test_ctrl_c_ends_it_as_it_ends_python(project):
     project.write("main.py", "import time\nprint('ready', flush=True)\ntime.sleep(60)")
     with project.start(*EVERGRAPH, "run", "main.py") as process:

@@ -170,3 +170,25 @@ def test_concurrent_locked_updates_all_arrive(cluster):
     for thread in threads:
         thread.join()
     assert sessions[0].run(counter) == 150 and (sessions[0].run(table)[2] == 300).all()
+
+
+def test_a_servers_config_fills_in_for_its_sessions():
+    defaults = tf.ConfigProto(operation_timeout_in_ms=100, allow_soft_placement=True)
+    server = tf.train.Server.create_local_server(config=defaults)
+    with tf.device("/job:elsewhere"):
+        take = tf.FIFOQueue(1, tf.int32).dequeue()
+    with tf.Session(server.target) as session, pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(take)
+
+
+def test_a_worker_whose_gradient_was_dropped_before_the_chief_came_back_tries_again(session):
+    step, weight = tf.train.get_or_create_global_step(), tf.Variable(1.0)
+    optimizer = tf.train.SyncReplicasOptimizer(tf.train.GradientDescentOptimizer(0.1), 3, 3)
+    optimizer.minimize(tf.square(weight), step)
+    tokens, (store, _) = optimizer._sync_token_queue.size(), optimizer._accumulator_list[0]
+    session.run(tf.global_variables_initializer())
+    session.run(optimizer.chief_init_op)
+    assert session.run(tokens) == 0
+    session.run(store.set_global_step(7))  # As on a server that has outlived the checkpoint.
+    session.run(optimizer.chief_init_op)
+    assert session.run([tokens, store._step()]) == [2, 0]

@@ -12,7 +12,7 @@ from clusters import Cluster
 import evergraph.v1 as tf
 from evergraph.cluster import placement, wire
 from evergraph.cluster.settings import Settings
-from evergraph.cluster.transport import Stream
+from evergraph.cluster.transport import GrpcStream
 
 PS0, PS1 = "/job:ps/task:0", "/job:ps/task:1"
 
@@ -78,7 +78,7 @@ def frame(text, size=None):
     ids=range(7),
 )
 def test_a_bad_message_is_refused(cluster, monkeypatch, data, error):
-    stream = Stream(cluster.jobs["ps"][0], Settings.from_environment())
+    stream = GrpcStream(cluster.jobs["ps"][0], Settings.from_environment())
     monkeypatch.setattr(stream.line, "frames", lambda *message: [data])
     with pytest.raises(error):
         stream.ask({}, 60)
@@ -146,3 +146,16 @@ def test_token_tls_and_size_limit(tmp_path, monkeypatch):
         with echo(target, 600000, runs=10):
             if os.path.exists("/proc/net/tcp"):
                 assert len(listening(cluster.processes["ps", 0].pid)) == 1
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/net/tcp"), reason="needs /proc")
+def test_with_a_token_no_other_port_stays_open(monkeypatch, capfd):
+    with Cluster(ps=1) as cluster:
+        server = cluster.start("ps", 0, TOKEN="sesame")
+        monkeypatch.setenv("EVERGRAPH_CLUSTER_TOKEN", "sesame")
+        with echo(cluster.target("ps", 0), 600000, runs=12):
+            assert len(listening(server.pid)) == 1
+        stream = GrpcStream(cluster.jobs["ps"][0], Settings.from_environment())
+        assert "error" in stream.ask({"do": "offer pair", "offer": {}, "host": "127.0.0.1"}, 60)
+        stream.close()
+    assert "could not be made" not in capfd.readouterr().err

@@ -14,7 +14,7 @@ PS0, PS1, WORKER0, WORKER1 = (f"/job:{job}/task:{i}" for job in ("ps", "worker")
 @pytest.fixture
 def traffic(monkeypatch):
     """The bytes of each reply's round trip, and whether gloo was there to carry it."""
-    seen, reply = [], links.Call.reply
+    seen, reply = [], links.PendingReply.reply
     totals = {}
 
     def recording(call):
@@ -23,7 +23,7 @@ def traffic(monkeypatch):
         totals[line] = line.bytes_moved
         return result
 
-    monkeypatch.setattr(links.Call, "reply", recording)
+    monkeypatch.setattr(links.PendingReply, "reply", recording)
     return seen
 
 

@@ -70,3 +70,33 @@ def test_ops_are_copied_to_another_graph():
     with tf.Session(graph=graph) as session:
         session.run(new_v.initializer)
         assert list(session.run(new_y, {copying.get_copied_op(x, graph, "s"): 3})) == [3, 6]
+
+
+def test_with_shape_compares_ranks_too(session):
+    x = tf.placeholder(tf.float32)
+    checked = tf.contrib.framework.with_shape([2, 2], x)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Wrong shape"):
+        session.run(checked, {x: [1, 2]})
+
+
+def test_adaptive_clipping_scales_an_outlier_down(session):
+    grad, variable = tf.placeholder(tf.float32, []), tf.Variable(0.0)
+    ((clipped, _),) = tf.contrib.layers.adaptive_clipping_fn(1.0, 0.9)([(grad, variable)])
+    session.run(tf.global_variables_initializer())
+    assert session.run(clipped, {grad: np.exp(10)}) == pytest.approx(np.e, 1e-4)
+    assert session.run(clipped, {grad: 2.0}) == 2
+
+
+def test_sign_decays(session):
+    from evergraph.v1.contrib.opt.python.training import sign_decay
+
+    makers = "get_linear_decay_fn", "get_cosine_decay_fn", "get_restart_decay_fn"
+    values = [getattr(sign_decay, each)(30)(10) for each in makers]
+    assert session.run(values) == pytest.approx([2 / 3, 0.75, 0.75])
+
+
+def test_an_arg_scope_keeps_contribs_losses_out_of_the_collection():
+    with framework.arg_scope([tf.contrib.losses.add_loss], loss_collection=None):
+        tf.contrib.losses.mean_squared_error([1.0], [2.0])
+    kept = tf.contrib.losses.mean_squared_error([1.0], [2.0])
+    assert tf.losses.get_losses() == [kept]

@@ -1,7 +1,5 @@
 """Freezing, profiling and the small contrib modules. Figures are TensorFlow 1.15's."""
 
-import importlib
-
 import numpy as np
 import pytest
 from checks import assert_close, run
@@ -85,12 +83,6 @@ def test_memory_in_use_is_within_the_limit():
     stats = tf.contrib.memory_stats
     used, most, limit = run([stats.BytesInUse(), stats.MaxBytesInUse(), stats.BytesLimit()])
     assert 0 <= used <= limit and 0 <= most <= limit and limit > 2**28
-
-
-def test_the_debugger_can_be_imported_but_not_used():
-    debug = importlib.import_module("evergraph.v1.python.debug")
-    with pytest.raises(AttributeError, match="does not implement"):
-        _ = debug.LocalCLIDebugWrapperSession
 
 
 def test_internal_paths_import_in_any_order(tmp_path):

@@ -62,7 +62,7 @@ def test_hparams_keep_their_types():
     }
     assert isinstance(found.rate, float) and "rate" in found and found.get("absent", 3) == 3
     assert hparams().parse_json(found.to_json()).values() == found.values()
-    assert str(tf.contrib.training.HParams(b=1, a=2)) == "[('a', 2), ('b', 1)]"
+    assert str(tf.contrib.training.HParams(b=1, a=2)) == "b=1,a=2"
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from pipelines import elements
 
 import evergraph.v1 as tf
+from evergraph.ops.datasets import in_groups, parallel
 
 Dataset, numbers, more = tf.data.Dataset, tf.data.Dataset.range, tf.data.experimental
 Invalid = tf.errors.InvalidArgumentError
@@ -271,3 +272,25 @@ def test_a_long_chain_of_concatenations():
     for _ in range(600):
         joined = joined.concatenate(numbers(1))
     assert elements(joined.batch(999)) == [[0] * 601]
+
+
+def test_an_iterator_can_be_initialized_before_a_variable_that_its_function_reads(session):
+    step = tf.Variable(10, dtype=tf.int64, use_resource=True)
+    iterator = tf.data.Dataset.range(1, 3).map(lambda x: x * step).make_initializable_iterator()
+    following = iterator.get_next()
+    session.run(iterator.initializer)
+    session.run(step.initializer)
+    assert [session.run(following) for _ in range(2)] == [10, 20]
+
+
+@pytest.mark.parametrize("end", [9, 30])
+def test_calls_taken_abreast_keep_their_order_and_their_errors(monkeypatch, end):
+    monkeypatch.setattr(in_groups, "LARGEST_ELEMENT_BYTES", 0)
+    monkeypatch.setattr(parallel, "_WORTH_A_THREAD_SECONDS", 0)
+    monkeypatch.setattr(parallel, "_PLAINLY_LONG_SECONDS", 99)
+    monkeypatch.setattr(parallel, "_MOST_TRIALS", 3)
+    numbers = tf.data.Dataset.range(end).map(lambda n: n + 0 // (n - 5))
+    found = elements(numbers.map(lambda n: n + 0 // (n % 4 - 3), 3))
+    assert found == [
+        tf.errors.InvalidArgumentError if n == 5 or n % 4 == 3 else n for n in range(end)
+    ]

@@ -11,7 +11,7 @@ Dataset, numbers, more = tf.data.Dataset, tf.data.Dataset.range, tf.data.experim
 
 
 def pipeline_threads():
-    return [each for each in threading.enumerate() if each.name == "tf.data"]
+    return [each for each in threading.enumerate() if each.name == "tf.data" and each.is_alive()]
 
 
 def eventually(holds):

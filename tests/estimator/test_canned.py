@@ -172,3 +172,16 @@ def test_records_are_read_in_batches(shuffled):
     with tf.train.MonitoredSession() as session:
         found = [*session.run(batch), *session.run(batch)]
     assert (sorted(found) if shuffled else found) == [0, 1, 2]
+
+
+def test_the_later_heads_take_keras_reductions_optimizers_and_chosen_variables():
+    trained, left = tf.Variable([[1.0, 3.0]]), tf.Variable(0.0)
+    head = tf.estimator.RegressionHead(2, loss_reduction="sum")
+    spec = head.create_estimator_spec(
+        {}, "train", trained + left, [[0.0, 0.0]], tf.keras.optimizers.SGD(0.25),
+        trainable_variables=[trained],
+    )  # fmt: skip
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        assert session.run([spec.loss, spec.train_op])[0] == 10
+        assert (session.run(trained).tolist(), session.run(left)) == ([[0.5, 1.5]], 0)

@@ -119,12 +119,10 @@ def test_a_tpu_estimator_without_a_tpu():
     assert found == {"size": 3, "loss": 1, "global_step": 2}
 
 
-def test_a_strategy_has_one_device():
+def test_a_strategy_with_one_device_changes_nothing():
     config = tf.estimator.RunConfig("model", train_distribute=tf.distribute.MirroredStrategy())
     estimator = tf.estimator.Estimator(model_fn, config=config).train(batches(), steps=2)
     assert estimator.get_variable_value("w") == 2
-    with pytest.raises(NotImplementedError, match="one device, not 2"):
-        tf.contrib.distribute.MirroredStrategy(num_gpus=2)
 
 
 def test_a_run_config_reads_its_place_in_the_cluster(monkeypatch):

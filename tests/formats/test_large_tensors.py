@@ -8,7 +8,7 @@ import pytest
 
 import evergraph.v1 as tf
 from evergraph.formats import streaming
-from evergraph.train import restore_checks
+from evergraph.saving import restore_checks
 
 
 @pytest.fixture(autouse=True)

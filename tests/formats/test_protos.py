@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, text_format
 
+import evergraph.v1 as tf
 from evergraph.formats import protos
 
 ROOT = Path(__file__).parents[2]
@@ -59,3 +60,9 @@ def test_bools_count_as_integers_where_programs_give_them():
 
 def test_whole_floats_print_with_their_point():
     assert str(protos.FloatList(value=[1, 0.1])) == "value: 1.0\nvalue: 0.1\n"
+
+
+def test_a_filled_constant_is_written_as_one_value():
+    proto = tf.make_tensor_proto(0.5, shape=[1000, 1000])
+    assert proto.ByteSize() < 50
+    assert (tf.make_ndarray(proto) == np.full((1000, 1000), 0.5)).all()

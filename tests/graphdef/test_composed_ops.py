@@ -76,7 +76,8 @@ def test_gradient_ops_of_early_releases():
     assert_all_close(imported("TileGrad", grad, [2, 3]), tf.gradients(tf.tile(x, [2, 3]), x, grad))
     x, grad = tf.constant([[2.0, 1], [1, 3]]), noise(2, 2)
     factor = tf.cholesky(x)
-    assert_all_close(imported("CholeskyGrad", factor, grad), tf.gradients(factor, x, grad))
+    found = imported("CholeskyGrad", factor, grad, T={"type": tf.float32.as_datatype_enum})
+    assert_all_close(found, tf.gradients(factor, x, grad))
 
 
 def test_a_fused_resize_and_convolution():

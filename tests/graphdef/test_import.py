@@ -132,9 +132,9 @@ def test_library_functions():
         calling("Twice")
 
 
-def test_all_missing_op_types_are_named_at_once():
-    with pytest.raises(tf.errors.NotFoundError, match="'Odd'.*'Odder'"):
-        imported([node("a", "Odder"), node("b", "Odd")])
+def test_all_missing_op_types_are_named_at_once(capsys):
+    imported([node("a", "Odder"), node("b", "Odd")])
+    assert "Odd (node import/b), Odder (node import/a)" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from checks import assert_close
 import evergraph
 import evergraph.v1 as tf
 from evergraph.formats import protos
-from evergraph.train import meta_graph
-from evergraph.train.saved_model import bundle_exporter as bundles
-from evergraph.train.saved_model.loader import load_session_bundle_from_path
+from evergraph.saving import meta_graph
+from evergraph.saving.saved_model import bundle_exporter as bundles
+from evergraph.saving.saved_model.loader import load_session_bundle_from_path
 
 X = np.random.RandomState(0).randn(3, 2).astype("float32")
 

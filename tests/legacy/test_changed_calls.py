@@ -18,6 +18,8 @@ IMPORTS = {
     "pandas": "import pandas as pd; t = pd.DataFrame({'a': [1, 2], 'b': [3, 4]})",
 }
 CASES = [
+    ("numpy", "r = np.block(np.meshgrid([1], [2, 3])).tolist()", [[1, 2], [1, 3]]),
+    ("numpy", "r = len(np.broadcast_arrays(1, [2]) + [np.atleast_1d(3)])", 3),
     ("numpy", "r = np.eye(3)[[slice(1), slice(2)]].shape", (1, 2)),
     ("numpy", "r = (np.uint8([200]) * 256 + (np.uint8(200) << 8)).tolist()", [102400]),
     ("numpy", "r = (-1 * np.uint8([200])).tolist(), (np.int32([2]) * 999).dtype", ([-200], "i4")),
@@ -109,13 +111,13 @@ CASES = [
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("library", "program", "result"), CASES)
 def test_old_use(library, program, result, tmp_path, monkeypatch):
-    pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     assert adapted(f"import numpy as np\n{IMPORTS[library]}\n{program}")["r"] == result
 
 
 def test_librosa_takes_its_options_by_position(tmp_path):
-    librosa = pytest.importorskip("librosa")
+    import librosa
+
     found = adapted(f"""
         import librosa, numpy as np
         basis = librosa.filters.mel(8000, 64, 5, fmax=3000)

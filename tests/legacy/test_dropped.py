@@ -6,7 +6,7 @@ from google.protobuf import descriptor_pb2
 from projects import Project, adapted
 
 from evergraph.legacy import facts, survey
-from evergraph.legacy.dropped import images, lookup, table
+from evergraph.legacy.dropped import generated_protos, images, lookup, table
 
 
 @pytest.fixture
@@ -93,6 +93,7 @@ def test_a_module_from_an_old_protoc():
         _BOX = _descriptor.Descriptor(name="Box")
     """)
     assert found["Box"](width=3).SerializeToString() == b"\x08\x03" and found["SQUARE"] == 4
+    assert not generated_protos.is_outdated(descriptor_pb2.__file__)
 
 
 def test_old_imports_and_statements():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from checks import assert_close
 
+import evergraph.v1 as tf
 from evergraph.legacy.audit import Audit
 from evergraph.legacy.keras2 import modules
 
@@ -102,3 +103,53 @@ def test_a_program_appends_its_own_metric():
 def test_check_knows_the_package(tmp_path):
     (tmp_path / "main.py").write_text("import keras\nkeras.layers.Dense\nkeras.layers.Dens\n")
     assert [each.line for each in Audit(str(tmp_path)).problems] == [3]
+
+
+def test_a_programs_optimizer_reads_its_count_in_source_order():
+    class Counting(optimizers.Optimizer):
+        def get_updates(self, loss, params):
+            before = backend.cast(self.iterations, "float32")
+            count = backend.update_add(self.iterations, 1)
+            after = backend.cast(self.iterations, "float32")
+            return [count, backend.update(params[0], [[before, after]])]
+
+    model = models.Sequential([layers.Dense(2, input_dim=1, use_bias=False)])
+    model.compile(Counting(), "mse")
+    model.fit([1], [[0, 0]], epochs=3, verbose=0)
+    assert model.get_weights()[0].tolist() == [[2, 3]]
+
+
+def test_a_loss_is_a_mean_over_what_counts_and_a_penalty_is_the_batchs():
+    ones = {"embeddings_initializer": "ones", "mask_zero": True}
+    masked = models.Sequential([layers.Embedding(2, 1, **ones)])
+    masked.compile("sgd", "mse")
+    assert_close(masked.test_on_batch(np.array([[1, 0, 0, 0]]), np.full((1, 4, 1), 3)), 4)
+    model = models.Sequential([layers.ActivityRegularization(l1=1.0, input_shape=[1])])
+    model.compile("sgd", "mse")
+    assert_close(model.test_on_batch([1, 2], [0, 0], sample_weight=np.array([0, 0.5])), 2 + 3)
+
+
+def test_a_list_of_one_output_is_that_output():
+    class Listing(layers.Layer):
+        def call(self, x):
+            return [x + 1]
+
+    assert isinstance(Listing()(layers.Input([1])), tf.Tensor)
+
+
+def test_the_session_initializes_variables_that_keras_did_not_make(tmp_path):
+    (tmp_path / "main.py").write_text(
+        "import keras, tensorflow as tf\nfor n in 1, 2: print(keras.backend.eval(tf.Variable(n)))"
+    )
+    command = [sys.executable, "-m", "evergraph", "run", tmp_path / "main.py"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.split() == ["1", "2"]
+
+
+def test_an_add_on_changes_a_step_by_replacing_the_backends_update(monkeypatch):
+    monkeypatch.setattr(
+        keras.backend, "update", lambda x, new_x: tf.assign(x, x + (new_x - x) / 2), raising=False
+    )
+    model = models.Sequential([layers.Dense(1, input_dim=1, use_bias=False, init="one")])
+    model.compile(optimizers.SGD(0.25), "mse")
+    assert [model.train_on_batch([1], [0]) for _ in range(3)] == [1, 0.75**2, 0.75**4]
+    assert backend.get_value(model.optimizer.iterations) == 3

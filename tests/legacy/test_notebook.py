@@ -4,6 +4,8 @@ import time
 import pytest
 from jupyter_client.manager import KernelManager
 
+from evergraph.legacy import notebooks
+
 
 @pytest.fixture
 def kernel(tmp_path):
@@ -58,3 +60,8 @@ def test_a_real_kernel(kernel, tmp_path):
         assert error_of("assert session.run(short) == 16") is None
     # The interrupted dequeue has not stayed in line for this item.
     assert error_of("session.run(queue.enqueue(7)); assert session.run(item) == 7") is None
+
+
+def test_a_notebook_may_leave_its_kernel_null():
+    saved = b'{"cells": [], "metadata": {"kernelspec": {"name": null}, "language_info": null}}'
+    assert notebooks.read(saved) == ([], "", None)

@@ -106,3 +106,12 @@ def test_py_function_has_a_gradient():
 def test_a_size_of_unknown_rank_hides_no_other():
     sizes = [tf.placeholder(tf.int32) * 2, 3, 4]
     assert tf.reshape(tf.placeholder(tf.float32), sizes).shape.as_list() == [None, 3, 4]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.float64])
+def test_top_k_is_right_for_every_k(dtype):
+    rows = np.random.default_rng(0).integers(-20, 20, (3, 37)).astype(dtype)
+    order = np.argsort(-rows, kind="stable")
+    for k, found in enumerate(run([tf.nn.top_k(rows, k) for k in range(38)])):
+        np.testing.assert_array_equal(found.indices, order[:, :k])
+        np.testing.assert_array_equal(found.values, np.take_along_axis(rows, order[:, :k], 1))

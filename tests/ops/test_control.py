@@ -121,3 +121,24 @@ def test_every_version_of_a_list_stays_as_it_was():
                 (items.with_item(index, step), [*model[:index], step, *model[index + 1 :]])
             )
     assert all(list(items) == model for items, model in versions)
+
+
+def test_branches_and_loops_carry_ragged_tensors():
+    rows = tf.ragged.constant([[1], [], [2, 3]])
+    chosen = tf.cond(tf.constant(False), lambda: rows, lambda: rows + 10)
+    _, grown = tf.while_loop(
+        lambda i, _: i < 2, lambda i, x: (i + 1, tf.concat([x, rows], 1)), [0, chosen]
+    )
+    assert run(grown).to_list() == [[11, 1, 1], [], [12, 13, 2, 3, 2, 3]]
+
+
+def test_list_functions_find_the_element_shape_that_the_list_was_made_with():
+    from evergraph.v1.python.ops import list_ops
+
+    x = tf.constant([1.0, 2.0])
+    items = list_ops.tensor_list_reserve([2], 2, tf.float32)
+    items = list_ops.tensor_list_set_item(items, 2, x, resize_if_index_out_of_bounds=True)
+    stacked = list_ops.tensor_list_stack(items, tf.float32)
+    assert stacked.shape.as_list() == [None, 2]
+    assert_close(run(stacked), [[0, 0], [0, 0], [1, 2]])
+    assert_close(run(tf.gradients(stacked**2, x)[0]), [2, 4])

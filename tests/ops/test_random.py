@@ -60,3 +60,11 @@ def test_unigram_samplers_keep_their_counts_between_runs():
     with tf.Session() as session:
         assert session.run(fixed[0]).tolist() == [2] * 4
         assert [session.run(learned[1]).item() for _ in range(2)] == pytest.approx([1 / 2, 2 / 3])
+
+
+def test_numbers_drawn_one_at_a_time_are_uniform_and_follow_their_bounds(session):
+    limit = tf.placeholder(tf.int32, [])
+    draws = tf.random_uniform([]), tf.random_uniform([2], 0, limit, tf.int32)
+    fractions, wholes = zip(*[session.run(draws, {limit: 9 if n < 300 else 2}) for n in range(400)])
+    assert len(set(fractions)) == 400 and abs(np.mean(fractions) - 0.5) < 0.05
+    assert set(np.ravel(wholes[:300])) == set(range(9)) and set(np.ravel(wholes[300:])) == {0, 1}

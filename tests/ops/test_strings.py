@@ -5,6 +5,7 @@ from checks import run
 from pipelines import plain
 
 import evergraph.v1 as tf
+from evergraph.ops.strings import editing
 
 GRID = [["a", "b"], ["c", "d"]]
 
@@ -57,3 +58,16 @@ def test_a_bad_number_is_named(text):
 def test_an_argument_is_refused_under_both_of_its_names(build):
     with pytest.raises(ValueError, match="Cannot specify both"):
         build()
+
+
+@pytest.mark.parametrize(
+    "pattern", ["[^a-z0-9]+", r"\s+", r"\W", "<br />|b", r"[,!.?\]-]", r"a\.+|\d", r"[\w']", "a+b"]
+)
+@pytest.mark.parametrize("everywhere", [True, False])
+def test_a_simple_pattern_replaces_as_any_other_does(pattern, everywhere, session):
+    assert editing._SIMPLE.fullmatch(pattern.encode())
+    texts = ["", "aab a..1<br />\t\n-]", "tab\v and é, it's", "B!"]
+    simple, grouped = (
+        tf.regex_replace(texts, each, "_", everywhere) for each in (pattern, f"(?:{pattern})")
+    )
+    assert session.run(simple).tolist() == session.run(grouped).tolist()

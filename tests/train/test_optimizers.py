@@ -3,7 +3,7 @@ from checks import assert_close, run
 
 import evergraph.v1 as tf
 from evergraph.base import releases
-from evergraph.train import training_ops
+from evergraph.v1.python.training import training_ops
 
 train, opt = tf.train, tf.contrib.opt
 

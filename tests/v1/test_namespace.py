@@ -66,3 +66,17 @@ def test_local_devices():
 
     first = device_lib.list_local_devices()[0]
     assert (first.name, first.device_type) == ("/device:CPU:0", "CPU")
+
+
+def test_every_name_listed_for_libraries_exists():
+    from evergraph.namespaces import modules
+    from evergraph.namespaces.internal_paths import libraries
+
+    missing = [
+        f"{path}.{name}"
+        for path, sources in libraries.ROWS.items()
+        for source in sources
+        for name in (each.partition("=")[0] for each in source.partition(":")[2].split(","))
+        if not (module := modules.find_module(path)) or (name and not hasattr(module, name))
+    ]
+    assert missing == []

@@ -136,3 +136,29 @@ def test_orthogonal_and_identity_initializers():
     halves = tf.fixed_size_partitioner(2)
     eye = tf.get_variable("i", [4, 3], initializer=tf.initializers.identity(), partitioner=halves)
     assert_close(run(tf.convert_to_tensor(eye)), np.eye(4, 3))
+
+
+def test_a_resource_variables_value_is_read_before_a_write_that_follows_it(session):
+    v = tf.Variable(3.0, use_resource=True)
+    before = v.value()
+    with tf.control_dependencies([before]):
+        write = v.assign_add(1.0)
+    with tf.control_dependencies([write]):
+        both = [before * 1, v.value() * 1]
+    session.run(v.initializer)
+    assert session.run(both) == [3, 4]
+
+
+def test_a_resource_variables_update_has_a_value():
+    v = tf.Variable(1, use_resource=True)
+    with tf.Session() as session:
+        session.run(v.initializer)
+        assert session.run(v.assign_add(2).value()) == 3
+        assert session.run(v.assign(7).read_value()) == 7
+
+
+def test_a_tape_watches_the_resource_variables_that_it_reads():
+    v = tf.Variable(3.0, use_resource=True)
+    with tf.GradientTape() as tape:
+        square = v * v
+    assert tape.watched_variables() == (v,) and run(tape.gradient(square, v)) == 6

@@ -73,9 +73,3 @@ def _warning_if(
         return checking_first
 
     return decorate
-
-
-def deprecated_argument_lookup(new_name: str, new_value: Any, old_name: str, old_value: Any) -> Any:
-    if old_value is not None and new_value is not None:
-        raise ValueError(f"Cannot specify both '{old_name}' and '{new_name}'")
-    return new_value if old_value is None else old_value

@@ -2,13 +2,36 @@
 
 import inspect
 from collections.abc import Callable
-from inspect import getfullargspec
+from contextlib import contextmanager as contextmanager
+from inspect import (
+    currentframe as currentframe,
+    getcallargs as getcallargs,
+    getdoc as getdoc,
+    getfile as getfile,
+    getmembers as getmembers,
+    getmodule as getmodule,
+    getmro as getmro,
+    getsource as getsource,
+    isbuiltin as isbuiltin,
+    isclass as isclass,
+    isfunction as isfunction,
+    isgenerator as isgenerator,
+    ismethod as ismethod,
+    ismodule as ismodule,
+    isroutine as isroutine,
+    stack as stack,
+)
 from typing import Any, NamedTuple
 
-__all__ = [
-    *("contextmanager", "getargspec", "getcallargs", "getfullargspec", "getmembers", "isclass"),
-    *("isfunction", "ismethod"),
-]
+_inspect = inspect
+
+
+def getfullargspec(obj: Any) -> inspect.FullArgSpec:
+    """Sees through decorators. Libraries compare the result with that of an untyped function."""
+    is_plain = inspect.isfunction(obj)
+    spec = inspect.getfullargspec(inspect.unwrap(obj) if is_plain else obj)
+    is_ours = (getattr(obj, "__module__", None) or "").startswith("evergraph.")
+    return spec._replace(annotations={}) if is_ours else spec
 
 
 class ArgSpec(NamedTuple):

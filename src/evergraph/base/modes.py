@@ -1,5 +1,6 @@
 """The switches between TensorFlow 1 and 2. Evergraph always behaves as 1, building graphs."""
 
+import contextlib
 from typing import Any, NoReturn
 
 from evergraph.base import errors
@@ -10,6 +11,10 @@ def executing_eagerly() -> bool:
 
 
 def control_flow_v2_enabled() -> bool:
+    return False
+
+
+def v2_enabled() -> bool:
     return False
 
 
@@ -29,12 +34,16 @@ disable_tensor_equality = disable_v2_behavior
 disable_v2_tensorshape = disable_v2_behavior
 
 
+def graph_mode() -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext()
+
+
 def enable_eager_execution(
     config: Any = None, device_policy: Any = None, execution_mode: Any = None
 ) -> NoReturn:
     raise NotImplementedError(
-        "Evergraph does not implement eager execution: it runs programs that build a graph and "
-        "call Session.run. An eager program needs TensorFlow 2."
+        "Evergraph does not implement eager execution, which TensorFlow had from 1.7 on: it runs "
+        "programs that build a graph and call Session.run."
     )
 
 

@@ -4,14 +4,14 @@ By default everything that any release accepted is accepted. A pinned release re
 refused. An inferred release only settles spellings that are legal with two meanings.
 """
 
-import os
 from dataclasses import dataclass
+
+from evergraph.base import settings
 
 Release = tuple[int, int]
 
 OLDEST: Release = (0, 12)
 NEWEST: Release = (1, 15)
-ENVIRONMENT_VARIABLE = "EVERGRAPH_RELEASE"
 
 
 @dataclass(frozen=True)
@@ -160,4 +160,4 @@ def version() -> str:
 
 _pinned: Release | None = None
 _inferred: Release | None = None
-pin(os.environ.get(ENVIRONMENT_VARIABLE))
+pin(settings.RELEASE.get() or None)

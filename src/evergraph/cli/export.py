@@ -1,4 +1,4 @@
-"""`evergraph export`: writes a model's weights as safetensors or npz."""
+"""`evergraph export`: writes a model as PyTorch source or ONNX, or its weights alone."""
 
 import argparse
 import functools
@@ -15,8 +15,8 @@ from safetensors import SafetensorError, numpy as safetensors_numpy
 from tqdm import tqdm
 
 from evergraph.base import dtypes, errors
-from evergraph.cli import tree
-from evergraph.formats import contents, files, tensors
+from evergraph.cli import export_model, tree
+from evergraph.formats import contents, files, keras_files, tensors
 from evergraph.formats.checkpoints import open_checkpoint
 from evergraph.formats.identify import identify, variables_prefix
 
@@ -37,19 +37,30 @@ class Weight:
         return math.prod(self.shape) * self.dtype.size
 
 
-def make_parser() -> argparse.ArgumentParser:
+def _parsed(arguments: list[str]) -> tuple[argparse.Namespace, str]:
     parser = argparse.ArgumentParser(
         prog="evergraph export",
-        description="Writes the weights of a checkpoint, SavedModel or frozen graph to one file, "
-        "under TensorFlow's names and in its layouts.",
+        description="Writes a model as PyTorch source or ONNX, which need neither TensorFlow nor "
+        "Evergraph. Or writes its weights alone, under TensorFlow's names and in its layouts.",
     )
-    parser.add_argument("source", help="a checkpoint's prefix, a model's folder, or a frozen graph")
-    parser.add_argument("destination", help="a name that ends in .safetensors or .npz")
-    for name, verb in ("--include", "keep only"), ("--exclude", "leave out"):
-        parser.add_argument(
+    parser.add_argument("source", help="a checkpoint's prefix, a model's folder, or a model's file")
+    parser.add_argument("destination", help="a name that ends in .py, .onnx, .safetensors or .npz")
+    for_models = export_model.add_options(parser)
+    group = parser.add_argument_group("for .safetensors and .npz")
+    for_weights = [
+        group.add_argument(
             name, type=_pattern, metavar="REGEX", help=f"{verb} the names in which this is found"
         )
-    return parser
+        for name, verb in (("--include", "keep only"), ("--exclude", "leave out"))
+    ]
+    options = parser.parse_args(arguments)
+    suffix = os.path.splitext(options.destination)[1].lower()
+    if suffix not in (*_WRITERS, *export_model.SUFFIXES):
+        parser.error(f"{options.destination} must end in .py, .onnx, .safetensors or .npz")
+    for action in for_models if suffix in _WRITERS else for_weights:
+        if getattr(options, action.dest):
+            parser.error(f"{action.option_strings[0]} does not apply to {suffix}")
+    return options, suffix
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -60,34 +71,37 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 def main(arguments: list[str]) -> int:
-    parser = make_parser()
-    options = parser.parse_args(arguments)
-    suffix = os.path.splitext(options.destination)[1].lower()
-    if suffix not in _WRITERS:
-        parser.error(f"{options.destination} must end in .safetensors or .npz")
-    write, refused = _WRITERS[suffix]
+    options, suffix = _parsed(arguments)
     try:
-        weights = []
-        for weight in find_weights(options.source):
-            if options.include and not options.include.search(weight.name):
-                continue
-            if options.exclude and options.exclude.search(weight.name):
-                continue
-            if weight.dtype in refused:
-                _say(f"left out {weight.name}: {suffix} cannot hold {weight.dtype.name}")
-            else:
-                weights.append(weight)
-        if not weights:
-            raise ValueError(f"no tensor of {options.source} is left to write.")
-        write(files.as_path(options.destination), _read_all(weights))
+        if suffix in _WRITERS:
+            _export_weights(options, suffix)
+        else:
+            export_model.run(options)
     except (errors.OpError, ValueError, SafetensorError) as error:
         _say(str(error))
         return 1
+    return 0
+
+
+def _export_weights(options: argparse.Namespace, suffix: str) -> None:
+    write, refused = _WRITERS[suffix]
+    weights = []
+    for weight in find_weights(options.source):
+        if options.include and not options.include.search(weight.name):
+            continue
+        if options.exclude and options.exclude.search(weight.name):
+            continue
+        if weight.dtype in refused:
+            _say(f"left out {weight.name}: {suffix} cannot hold {weight.dtype.name}")
+        else:
+            weights.append(weight)
+    if not weights:
+        raise ValueError(f"no tensor of {options.source} is left to write.")
+    write(files.as_path(options.destination), _read_all(weights))
     size = tree.format_bytes(os.path.getsize(options.destination))
     print(
         f"Wrote {len(weights)} tensor{'s' * (len(weights) > 1)} to {options.destination} ({size})"
     )
-    return 0
 
 
 def _say(text: str) -> None:
@@ -101,6 +115,12 @@ def find_weights(source: str) -> list[Weight]:
         return [
             Weight(name, saved.dtype, saved.shape, functools.partial(reader.read, name))
             for name, saved in sorted(reader.tensors.items())
+        ]
+    if found.kind == "keras":
+        with keras_files.checked_reading(found.path) as file:
+            arrays = {name: np.asarray(x) for name, x in keras_files.arrays(file).items()}
+        return [
+            Weight(name, dtypes.as_dtype(x.dtype), x.shape, x.view) for name, x in arrays.items()
         ]
     if found.message is None:
         raise ValueError(f"{source} holds {found.kind}, not weights.")

@@ -19,8 +19,8 @@ _MOST_OUTPUTS = 20
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="evergraph inspect",
-        description="Shows what a checkpoint, GraphDef, MetaGraph, SavedModel, TFRecord file or "
-        "event file holds.",
+        description="Shows what a checkpoint, GraphDef, MetaGraph, SavedModel, Keras file, "
+        "TFRecord file or event file holds.",
     )
     parser.add_argument("path", help="a file, a checkpoint's prefix, or a model's folder")
     parser.add_argument("--json", action="store_true", help="print everything, as JSON")
@@ -130,6 +130,23 @@ def _saved_model(data: Data) -> Iterator[str]:
         yield from _meta_graph(meta)
 
 
+def _keras(data: Data) -> Iterator[str]:
+    held = f"A {data['model']}" if data["model"] else "Weights only"
+    trained = f", with the optimizer {data['optimizer']}" * bool(data["optimizer"])
+    backend = f" on {data['backend']}" * bool(data["backend"])
+    yield tree.printable(f"{held}{trained}, from Keras {data['keras_version'] or 1}{backend}")
+    rows = [
+        [
+            x["name"],
+            x["type"],
+            f"takes {tree.format_shape(x['input_shape'])}" * bool(x["input_shape"]),
+        ]
+        for x in data["layers"]
+    ]
+    yield from _section("Layers", tree.table(rows, "  "))
+    yield from _section(f"Weights ({_totals(data['tensors'])})", _tensor_tree(data["tensors"]))
+
+
 def _records(data: Data) -> Iterator[str]:
     compression = f", {data['compression']}" * bool(data["compression"])
     others = data["records"] - data["examples"]
@@ -167,6 +184,7 @@ _FORMATS: dict[str, tuple[str, Any]] = {
     "graph": ("GraphDef", _graph),
     "meta_graph": ("MetaGraph", _meta_graph),
     "saved_model": ("SavedModel", _saved_model),
+    "keras": ("Keras file", _keras),
     "records": ("TFRecord file", _records),
     "events": ("event file", _events),
 }

@@ -7,6 +7,7 @@ import os
 import socket
 import sys
 
+from evergraph.base.threads import CORES
 from evergraph.cli import run
 from evergraph.cli.arguments import parse_up_to_program
 from evergraph.cli.tasks import Task, supervise
@@ -46,6 +47,12 @@ def _add_cluster_options(group: argparse._ActionsContainer) -> None:
             metavar="NAME",
             help=f"the program's flag for {meaning} (default: {default}; '' for none)",
         )
+    group.add_argument(
+        "--ranks",
+        type=_count,
+        metavar="N",
+        help="in place of all the above: N ranks for Horovod or MultiWorkerMirroredStrategy",
+    )
     group.add_argument("--no-flags", action="store_true", help="set only TF_CONFIG")
 
 
@@ -64,9 +71,15 @@ def main(arguments: list[str]) -> int:
         parser.error(f"there is no file {program[0]!r}")
     cluster_options = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     _add_cluster_options(cluster_options)
-    _, run_options = cluster_options.parse_known_args(arguments[: len(arguments) - len(program)])
+    given, run_options = cluster_options.parse_known_args(
+        arguments[: len(arguments) - len(program)]
+    )
     start = _EVERGRAPH.format(os.path.dirname(os.path.dirname(os.path.dirname(run.__file__))))
     command = [sys.executable, "-c", start, "run", *run_options, *program]
+    if options.ranks is not None:
+        if not options.ranks or given != cluster_options.parse_args([f"--ranks={given.ranks}"]):
+            parser.error("--ranks takes 1 or more, and none of the cluster's other options")
+        return supervise(_ranks(command, options.ranks))
 
     cluster = on_free_ports(chief=int(options.chief), ps=options.ps, worker=options.workers)
     places = [(job, index) for job, hosts in cluster.items() for index in range(len(hosts))]
@@ -82,6 +95,18 @@ def on_free_ports(**sizes: int) -> dict[str, list[str]]:
             return f"{_HOST}:{port}"
 
         return {job: [address() for _ in range(size)] for job, size in sizes.items() if size}
+
+
+def _ranks(command: list[str], size: int) -> list[Task]:
+    """Each is told its place as torchrun would tell it."""
+    host, _, port = on_free_ports(hub=1)["hub"][0].partition(":")
+    shared = {"OMP_NUM_THREADS": str(max(CORES // size, 1))} | dict(os.environ)
+    shared |= {"MASTER_ADDR": host, "MASTER_PORT": port, "PYTHONUNBUFFERED": "1"}
+    shared |= dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(size))
+    return [
+        Task(f"rank {rank}", command, shared | dict.fromkeys(["RANK", "LOCAL_RANK"], rank), False)
+        for rank in map(str, range(size))
+    ]
 
 
 def _task(

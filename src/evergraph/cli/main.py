@@ -10,11 +10,15 @@ import sys
 from evergraph.base.messages import did_you_mean
 
 COMMANDS = {
-    "run": "run a TensorFlow 1 program, unedited",
+    "setup": "make an environment in which an old project simply runs",
+    "run": "run a TensorFlow 1 program, shell script or notebook, unedited",
     "launch": "start a cluster of parameter servers and workers on this machine",
     "check": "list what in a project would not run, without running it",
-    "inspect": "show what a checkpoint, graph, SavedModel, record or event file holds",
-    "export": "write a model's weights as safetensors or npz",
+    "enable": "make this environment's own `python` run programs on Evergraph",
+    "disable": "undo `enable`",
+    "doctor": "name this machine's devices, and test generated code on its GPUs",
+    "inspect": "show what a checkpoint, graph, SavedModel, Keras, record or event file holds",
+    "export": "write a model as PyTorch source or ONNX, or its weights alone",
 }
 
 
@@ -44,7 +48,7 @@ def main(arguments: list[str] | None = None) -> int:
         return 0
     if command not in COMMANDS:
         hint = did_you_mean(command, COMMANDS) or " `evergraph --help` lists the commands."
-        if command.endswith(".py"):
+        if command.endswith((".py", ".sh", ".ipynb")):
             hint = f" To run it: evergraph run {command}"
         print(f"evergraph: there is no command {command!r}.{hint}", file=sys.stderr)
         return 2

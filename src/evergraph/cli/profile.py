@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import re
 import sys
 import threading
 from collections import defaultdict
@@ -10,10 +9,11 @@ from collections.abc import Callable
 
 from evergraph.graph import Effect, Operation
 from evergraph.runtime import timing
+from evergraph.runtime.nans import forward_of
+from evergraph.runtime.program import Program
 
 _ROWS = 15
 _SCOPE_DEPTH = 2
-_GRADIENT = re.compile(r"(?:.*/)?gradients(?:_\d+)?/(.+?)_grad(?:_\d+)?/")
 
 
 def watch() -> None:
@@ -22,24 +22,14 @@ def watch() -> None:
     atexit.register(lambda: print(profile.report(), file=sys.stderr))
 
 
-def _forward(op: Operation) -> Operation:
-    """The op that a gradient's op was made for, since all gradients come from one line."""
-    while found := _GRADIENT.match(op.name):
-        try:
-            op = op.graph.get_operation_by_name(found[1])
-        except KeyError:
-            break
-    return op
-
-
-def _line(op: Operation) -> str:
-    if not (site := _forward(op).call_site):
+def line_of(op: Operation) -> str:
+    if not (site := forward_of(op).call_site):
         return "(no line of the program)"
     return f"{os.path.basename(site[-1].filename)}:{site[-1].lineno}  {site[-1].source[:70]}"
 
 
 def _scope(op: Operation) -> str:
-    return "/".join(_forward(op).name.split("/")[:-1][:_SCOPE_DEPTH]) or "(top level)"
+    return "/".join(forward_of(op).name.split("/")[:-1][:_SCOPE_DEPTH]) or "(top level)"
 
 
 class Profile:
@@ -48,10 +38,10 @@ class Profile:
         self._runs = 0
         self._lock = threading.Lock()
 
-    def add(self, spans: list[timing.Span]) -> None:
+    def add(self, program: Program, spans: list[timing.Span]) -> None:
         with self._lock:
             self._runs += 1
-            for ops, _, seconds in spans:
+            for ops, _, seconds, _ in spans:
                 for op in ops:
                     self._seconds[op] += seconds / len(ops)
 
@@ -61,10 +51,10 @@ class Profile:
         blocking = (Effect.WAITS, Effect.OFFERS)
         waiting = {op: seconds.pop(op) for op in list(seconds) if op.definition.effect in blocking}
         lines = [f"evergraph: profile of {self._runs} runs, on all threads"]
-        lines += _table("line, with its gradients", seconds, _line)
+        lines += _table("line, with its gradients", seconds, line_of)
         lines += _table("scope", seconds, _scope)
         lines += _table("op type", seconds, lambda op: op.type)
-        return "\n".join(lines + _table("waiting, or in the program's Python", waiting, _line))
+        return "\n".join(lines + _table("waiting, or in the program's Python", waiting, line_of))
 
 
 def _table(

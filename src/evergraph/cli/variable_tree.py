@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from evergraph.base.callsite import CallSite
 from evergraph.cli import tree
 from evergraph.graph import Graph
-from evergraph.runtime.session import Session
+from evergraph.session.session import Session
 from evergraph.variables import Variable
 
 _SITES_SHOWN = 3

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evergraph.runtime.engine import SCHEMES, Engine
+from evergraph.session.engine import SCHEMES, Engine
 
 
 class _Grpc:

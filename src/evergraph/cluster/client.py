@@ -13,17 +13,17 @@ from evergraph.cluster import addresses, everywhere
 from evergraph.cluster.links import raise_if_failed, reach, unavailable
 from evergraph.cluster.misplaced import MisplacedVariables
 from evergraph.cluster.placement import Assignment, Placer
-from evergraph.cluster.presence import BARE_CLIENT, Presence, SessionName
 from evergraph.cluster.rounds import LocalPiece
 from evergraph.cluster.settings import Settings
 from evergraph.cluster.spec import ClusterSpec
 from evergraph.cluster.task import Task, local_task
+from evergraph.cluster.task_session import BARE_CLIENT, SessionName, TaskSession
 from evergraph.cluster.transport import Disconnected
 from evergraph.formats import protos
 from evergraph.graph import DeviceSpec, Operation, Tensor
-from evergraph.runtime.engine import Runnable
 from evergraph.runtime.planner import plan
 from evergraph.runtime.program import Program
+from evergraph.session.engine import Runnable
 
 _INNER_PLANS_KEPT = 256
 
@@ -46,8 +46,8 @@ class ClusterEngine:
                 address,
             )
         session = SessionName(secrets.token_hex(16), task.name, config.isolate_session_state)
-        self._presence = Presence(task, session, trusted=True, gateway=gateway)
-        self._presence.context.run = self._run_inner
+        self._session = TaskSession(task, session, trusted=True, gateway=gateway)
+        self._session.context.run = self._run_inner
         self._prepare_inner = functools.lru_cache(_INNER_PLANS_KEPT)(self._prepare_elements)
         self._placer: Placer | None = None
         self._cluster: list[str] = []
@@ -56,8 +56,8 @@ class ClusterEngine:
 
     def _placed(self) -> Placer:
         if self._placer is None:
-            presence, config = self._presence, self._config
-            facts = (presence.gateway or presence).facts()
+            session, config = self._session, self._config
+            facts = (session.gateway or session).facts()
             wanted = addresses.addresses_by_task(ClusterSpec(config.cluster_def))
             if wanted and wanted != facts["cluster"]:
                 raise errors.UnimplementedError.of(
@@ -65,13 +65,17 @@ class ClusterEngine:
                     "only the tasks that it was started with: give each the whole cluster."
                 )
             self._cluster = list(facts["cluster"])
-            filters = config.device_filters or facts["filters"]
+            # As in TensorFlow, the target's config gives whatever the session's leaves unset.
+            defaults = protos.ConfigProto.FromString(bytes.fromhex(facts["config"]))
+            filters = config.device_filters or defaults.device_filters
+            defaults.MergeFrom(config)
+            self._config = config = defaults
             self._visible = addresses.visible_tasks(self._cluster, filters, facts["name"])
-            has_folders = functools.cache(lambda task: presence.facts_of(task)["has_folders"])
+            has_folders = functools.cache(lambda task: session.facts_of(task)["has_folders"])
             self._placer = Placer(
                 self._visible,
                 facts["name"],
-                presence.task.name,
+                session.task.name,
                 config.allow_soft_placement,
                 has_folders,
             )
@@ -83,15 +87,19 @@ class ClusterEngine:
         return self.link(plan(fetches, targets, feeds))
 
     def link(self, program: Program) -> Runnable:
-        return _ClusterRunnable(program, self._cut)
+        return _ClusterRunnable(program, self._cut, self._time_limit)
+
+    def _time_limit(self) -> float | None:
+        return self._config.operation_timeout_in_ms / 1000 or None
 
     def _cut(self, program: Program, timeout: float | None) -> LocalPiece:
-        with self._presence.time_limit(timeout):
+        with self._session.time_limit(timeout):
             placer = self._placed()
+        with self._session.time_limit(timeout or self._time_limit()):
             assignment = placer.assign(program)
         if self._config.log_device_placement:
             self._log(assignment)
-        run = self._presence.prepare(program, assignment)
+        run = self._session.prepare(program, assignment)
         if len(self._cluster) == 1:
             return run
         return MisplacedVariables(program, placer.task_of, self._find_initialized).around(run)
@@ -105,10 +113,10 @@ class ClusterEngine:
                 print(f"{step.op.name}: ({step.op.type}): {device}", file=sys.stderr)
 
     def _find_initialized(self, names: list[str]) -> dict[str, Any]:
-        if gateway := self._presence.gateway:
+        if gateway := self._session.gateway:
             request = {"do": "initialized anywhere", "tasks": self._cluster, "names": names}
             return gateway.request(request).reply()[0]["found"]
-        return everywhere.find_initialized(self._presence.task, self._cluster, names)
+        return everywhere.find_initialized(self._session.task, self._cluster, names)
 
     def _prepare_elements(self, fetches: tuple[Any, ...], feeds: tuple[Tensor, ...]) -> Runnable:
         tensors = [each for each in fetches if isinstance(each, Tensor)]
@@ -119,14 +127,14 @@ class ClusterEngine:
         return list(runnable.run(list(feeds.values()), None, None))
 
     def list_devices(self) -> list[Any]:
-        with self._presence.time_limit(self._config.operation_timeout_in_ms / 1000 or None):
+        with self._session.time_limit(self._time_limit()):
             home = self._placed().home
             tasks = sorted(self._visible, key=lambda task: task != home)
-            found = [each for task in tasks for each in self._presence.facts_of(task)["devices"]]
+            found = [each for task in tasks for each in self._session.facts_of(task)["devices"]]
         return [protos.DeviceAttributes(name=name, device_type=kind) for name, kind in found]
 
     def close(self) -> None:
-        self._presence.close()
+        self._session.close()
         self._prepare_inner.cache_clear()
 
 
@@ -134,9 +142,12 @@ class _ClusterRunnable:
     """Cut at its first run, where the wait for other tasks has a timeout and holds no one up."""
 
     def __init__(
-        self, program: Program, cut: Callable[[Program, float | None], LocalPiece]
+        self,
+        program: Program,
+        cut: Callable[[Program, float | None], LocalPiece],
+        time_limit: Callable[[], float | None],
     ) -> None:
-        self._program, self._cut = program, cut
+        self._program, self._cut, self._time_limit = program, cut, time_limit
         self._run: LocalPiece | None = None
         self._cutting = threading.Lock()
         self.keeps_feeds = any(
@@ -148,7 +159,7 @@ class _ClusterRunnable:
         if self._run is None:
             with self._cutting:
                 self._run = self._run or self._cut(self._program, timeout)
-        return self._run(feeds, timeout, metadata)
+        return self._run(feeds, timeout or self._time_limit(), metadata)
 
 
 def reset(target: str, containers: list[str], config: Any) -> None:

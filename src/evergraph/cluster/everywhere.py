@@ -7,7 +7,7 @@ from evergraph.cluster import addresses
 from evergraph.cluster.links import raise_if_failed, reach
 from evergraph.cluster.task import Task, local_task
 from evergraph.cluster.threads import in_background
-from evergraph.cluster.transport import Disconnected, Stream
+from evergraph.cluster.transport import Disconnected, GrpcStream
 
 _SEARCH_SECONDS = 2
 
@@ -29,7 +29,7 @@ def find_initialized(task: Task, tasks: list[str], names: list[str]) -> dict[str
     def ask(name: str) -> list[str] | None:
         if near := local_task(task.cluster[name]):
             return near.initialized(names)
-        stream = Stream(task.cluster[name], task.settings)
+        stream = GrpcStream(task.cluster[name], task.settings)
         try:
             reply = stream.ask({"do": "initialized", "task": name, "names": names}, _SEARCH_SECONDS)
             raise_if_failed(reply)

@@ -12,18 +12,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evergraph.base import dtypes, errors
+from evergraph.base.threads import in_turn
 from evergraph.cluster import shipping, wire
 from evergraph.cluster.placement import Assignment
 from evergraph.cluster.settings import PREFIX, Settings
 from evergraph.cluster.task import session_lost
-from evergraph.cluster.transport import Disconnected, Stream
+from evergraph.cluster.transport import Disconnected, GrpcStream
 from evergraph.cluster.upgrades import upgrade
 from evergraph.graph import Operation
 from evergraph.runtime.failures import explain
 from evergraph.runtime.program import Kind, Program, Step
 
 if TYPE_CHECKING:
-    from evergraph.cluster.presence import Presence
+    from evergraph.cluster.task_session import TaskSession
 
 _RETRY_SECONDS = 0.1
 _FIRST_REMINDER_SECONDS, _REMINDER_SECONDS = 2, 10
@@ -59,7 +60,7 @@ def reach(
     check_not_cancelled: Callable[[], None],
     deadline: float | None,
     again: bool = False,
-) -> tuple[Stream, wire.Header]:
+) -> tuple[GrpcStream, wire.Header]:
     """Waits for the task to come up, saying so, and gives its answer to a first request.
 
     A session that is calling `again`, having lost its connection, makes only one attempt.
@@ -69,7 +70,7 @@ def reach(
     was_alive = again or address in _thought_alive
     allowed = 0 if again else min(_RETURN_SECONDS, settings.timeout)
     while True:
-        stream = Stream(address, settings)
+        stream = GrpcStream(address, settings)
         patience = settings.timeout if was_alive else _REMINDER_SECONDS
         if deadline is not None:
             patience = max(_RETRY_SECONDS, min(patience, deadline - time.monotonic()))
@@ -103,14 +104,14 @@ class Link:
     `name` is None for the target of a client with no server, which has yet to learn it.
     """
 
-    def __init__(self, owner: "Presence", name: str | None, address: str) -> None:
+    def __init__(self, owner: "TaskSession", name: str | None, address: str) -> None:
         self._owner, self._name, self._address = owner, name, address
         self._settings = owner.settings
-        self._opening = threading.Lock()
-        self._anchor: Stream | None = None
+        self._opening = threading.RLock()
+        self._anchor: GrpcStream | None = None
         self._facts: wire.Header = {}
-        self._lanes: set[Stream] = set()
-        self._idle: list[Stream] = []
+        self._lanes: set[GrpcStream] = set()
+        self._idle: list[GrpcStream] = []
         self._numbers = itertools.count()
         self._forgotten: list[int] = []
         self._holds_private_state = False
@@ -122,16 +123,12 @@ class Link:
     def facts(self) -> wire.Header:
         """What the task says of itself. Connects, if need be."""
         if self._anchor is None or not self._anchor.is_open:
-            while not self._opening.acquire(timeout=_RETRY_SECONDS):
-                self._owner.context.check_not_cancelled()
-            try:
-                if self._anchor is None or not self._anchor.is_open:
-                    self._open()
-            finally:
-                self._opening.release()
+            in_turn(self._opening, self._owner.context.check_not_cancelled, self._open)
         return self._facts
 
     def _open(self) -> None:
+        if self._anchor is not None and self._anchor.is_open:
+            return
         context = self._owner.context
         context.check_not_cancelled()
         self.close()
@@ -164,12 +161,12 @@ class Link:
     def note_private_state(self) -> None:
         self._holds_private_state = True
 
-    def request(self, header: wire.Header, values: Sequence[Any] = ()) -> "Call":
+    def request(self, header: wire.Header, values: Sequence[Any] = ()) -> "PendingReply":
         facts = self.facts()
-        header["presence"] = facts["presence"]
+        header["guest"] = facts["guest"]
         if self._forgotten:
             header["forget"] = [self._forgotten.pop() for _ in range(len(self._forgotten))]
-        call = Call(self, self._lane())
+        call = PendingReply(self, self._lane())
         check = functools.partial(wire.check_size, most_bytes=facts["most_bytes"], who=self.name)
         try:
             if not (self._settings.only_grpc or facts["only_grpc"]):
@@ -180,14 +177,14 @@ class Link:
             raise self.explained(error) from None
         return call
 
-    def _lane(self) -> Stream:
+    def _lane(self) -> GrpcStream:
         try:
             return self._idle.pop()
         except IndexError:
-            self._lanes.add(lane := Stream(self._address, self._settings))
+            self._lanes.add(lane := GrpcStream(self._address, self._settings))
             return lane
 
-    def release(self, lane: Stream, reusable: bool) -> None:
+    def release(self, lane: GrpcStream, reusable: bool) -> None:
         if reusable and lane in self._lanes:
             self._idle.append(lane)
         else:
@@ -207,10 +204,10 @@ class Link:
             stream.close()
 
 
-class Call:
+class PendingReply:
     """A request on its way."""
 
-    def __init__(self, link: Link, lane: Stream) -> None:
+    def __init__(self, link: Link, lane: GrpcStream) -> None:
         self._link, self.lane, self.task = link, lane, link.name
         self._finished = False
         self.ops: dict[str, Operation] = {}
@@ -252,12 +249,12 @@ class RemotePiece:
         self._loaded_in: str | None = None
         self._loading = threading.Lock()
 
-    def start(self, values: Sequence[Any], timeout: float | None, trace: Any) -> Call:
-        if self._loaded_in != (presence := self.link.facts()["presence"]):
+    def start(self, values: Sequence[Any], timeout: float | None, trace: Any) -> PendingReply:
+        if self._loaded_in != (guest := self.link.facts()["guest"]):
             with self._loading:
-                if self._loaded_in != presence:
+                if self._loaded_in != guest:
                     self._load()
-                    self._loaded_in = presence
+                    self._loaded_in = guest
         request = {"do": "run", "piece": self.number, "timeout": timeout}
         if trace is not None:
             request["traced"] = True

@@ -14,7 +14,6 @@ _CHECKPOINT_OPS = {
     "Save", "SaveSlices", "SaveV2", "Restore", "RestoreSlice", "RestoreV2", "MergeV2Checkpoints",
 }  # fmt: skip
 _SHARING = "shared_name", "use_node_name_sharing"
-_SHAPE_QUERIES = {"Shape", "Size", "Rank"}
 
 
 def runs_python(op: Operation) -> bool:
@@ -123,7 +122,7 @@ class Placer:
                     self._assign(block, assignment, guards)
                 if len(inner_tasks(step, assignment)) > 1 and not guards:
                     scattered.append(step)
-            elif step.op.definition.type in _SHAPE_QUERIES and step.inputs[0] in made_on:
+            elif step.op.definition.reads_shapes and step.inputs[0] in made_on:
                 assignment[step] = made_on[step.inputs[0]]
             else:
                 assignment[step] = self._plain_task(step)

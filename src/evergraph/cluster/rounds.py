@@ -8,7 +8,7 @@ from concurrent import futures
 from typing import Any, NamedTuple
 
 from evergraph.base import errors
-from evergraph.cluster.links import Call, Link, RemotePiece
+from evergraph.cluster.links import Link, PendingReply, RemotePiece
 from evergraph.cluster.threads import in_background
 from evergraph.formats import protos
 from evergraph.ops.values import from_numpy
@@ -56,7 +56,7 @@ class Rounds:
         traces: list[Any] | None = None if metadata is None else []
         for remote, local, last_uses in self._rounds:
             timeout = None if deadline is None else deadline - time.monotonic()
-            calls: list[Call] = []
+            calls: list[PendingReply] = []
             try:
                 for stage in remote:
                     operands = [values[slot] for slot in stage.inputs]
@@ -96,7 +96,7 @@ def _merge_traces(traces: list[Any], step_stats: Any) -> None:
 
 
 def _collect(
-    stages: list[Stage], calls: list[Call], deadline: float | None, holders: set[Link]
+    stages: list[Stage], calls: list[PendingReply], deadline: float | None, holders: set[Link]
 ) -> list[list[Any]]:
     """One task's failure must not go unheard behind another's long wait.
 

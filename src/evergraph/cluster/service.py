@@ -11,11 +11,11 @@ import torch
 from evergraph.base import dtypes, errors
 from evergraph.cluster import everywhere, shipping, wire
 from evergraph.cluster.contexts import CALLER
-from evergraph.cluster.presence import Presence, SessionName
 from evergraph.cluster.rounds import LocalPiece
 from evergraph.cluster.sweeping import Sweeper
 from evergraph.cluster.task import Task, session_lost
-from evergraph.cluster.threads import NATIVE_WORK, REPLYING
+from evergraph.cluster.task_session import SessionName, TaskSession
+from evergraph.cluster.threads import REPLYING
 from evergraph.cluster.upgrades import Upgrader
 from evergraph.formats import protos
 from evergraph.graph import Tensor
@@ -34,7 +34,7 @@ class _Loaded(NamedTuple):
 
 
 class _Guest(NamedTuple):
-    presence: Presence
+    session: TaskSession
     pieces: dict[int, _Loaded]
 
 
@@ -72,12 +72,11 @@ class _Conversation:
         self._upgrader.after_reply()
 
     def _reply_frames(self, request: wire.Header, values: list[Any]) -> list[bytes]:
-        with NATIVE_WORK:
-            try:
-                reply = self._answer(request, values)
-            except Exception as error:
-                reply = _failure(error, self._task.name), ()
-            return self._line.frames(*reply)
+        try:
+            reply = self._answer(request, values)
+        except Exception as error:
+            reply = _failure(error, self._task.name), ()
+        return self._line.frames(*reply)
 
     def _answer(self, request: wire.Header, values: list[Any]) -> Reply:
         self._check_addressee(request.get("task"))
@@ -88,7 +87,7 @@ class _Conversation:
     def end(self) -> None:
         self._upgrader.close()
         for key in self.opened:
-            self._guests.pop(key).presence.close()
+            self._guests.pop(key).session.close()
 
     def _check_addressee(self, name: str | None) -> None:
         if name is not None and name != self._task.name:
@@ -98,7 +97,7 @@ class _Conversation:
             )
 
     def _guest(self, request: wire.Header) -> _Guest:
-        if (guest := self._guests.get(request["presence"])) is None:
+        if (guest := self._guests.get(request["guest"])) is None:
             raise session_lost(self._task.name, "has restarted or lost touch")
         for number in request.get("forget", ()):
             guest.pieces.pop(number, None)
@@ -106,14 +105,14 @@ class _Conversation:
 
     def _open(self, request: wire.Header, values: list[Any]) -> Reply:
         session_key, client, isolated = request["session"]
-        session = SessionName(str(session_key), str(client), bool(isolated))
-        presence = Presence(self._task, session, trusted=False)
-        self._guests[key := secrets.token_hex(8)] = _Guest(presence, {})
+        name = SessionName(str(session_key), str(client), bool(isolated))
+        session = TaskSession(self._task, name, trusted=False)
+        self._guests[key := secrets.token_hex(8)] = _Guest(session, {})
         self.opened.append(key)
-        return presence.facts() | {"presence": key}, ()
+        return session.facts() | {"guest": key}, ()
 
     def _facts(self, request: wire.Header, values: list[Any]) -> Reply:
-        facts = self._guest(request).presence.facts_of(request["of"])
+        facts = self._guest(request).session.facts_of(request["of"])
         return {name: facts[name] for name in ("devices", "has_folders")}, ()
 
     def _load(self, request: wire.Header, values: list[Any]) -> Reply:
@@ -121,15 +120,15 @@ class _Conversation:
         program, assignment = shipping.read_piece(request["description"], values[0].item())
         tensors = program.tensors
         guest.pieces[request["piece"]] = _Loaded(
-            guest.presence.prepare(program, assignment),
+            guest.session.prepare(program, assignment),
             [_value_type(tensors.get(slot)) for slot in program.inputs],
             [tensors[slot].name if slot in tensors else f"{slot}" for slot in program.outputs],
         )
         return {}, ()
 
     def _run(self, request: wire.Header, values: list[Any]) -> Reply:
-        presence, pieces = self._guest(request)
-        piece, state = pieces[request["piece"]], presence.state
+        session, pieces = self._guest(request)
+        piece, state = pieces[request["piece"]], session.state
         # Compiled code takes the types of its inputs on trust.
         if [getattr(value, "dtype", None) for value in values] != piece.input_types:
             raise errors.InvalidArgumentError.of("The values sent do not fit the piece's inputs.")

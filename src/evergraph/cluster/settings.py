@@ -1,10 +1,11 @@
-"""The EVERGRAPH_CLUSTER_* environment variables, which docs/clusters.md explains."""
+"""The cluster settings as they stood when a server or a session was made."""
 
-import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from evergraph.base import settings
 
 PREFIX = "EVERGRAPH_CLUSTER_"
 
@@ -28,41 +29,22 @@ class Settings:
     @classmethod
     def from_environment(cls) -> "Settings":
         tls = _certificates()
-        only_grpc, gloo = _switch("ONLY_GRPC"), _switch("GLOO")
-        folders = filter(None, _text("FOLDERS").split(os.pathsep))
+        only_grpc = settings.CLUSTER_ONLY_GRPC.is_on() or not settings.CLUSTER_GLOO.is_on()
+        folders = filter(None, settings.CLUSTER_FOLDERS.get().split(os.pathsep))
         return cls(
-            token=os.fsencode(_text("TOKEN")),
+            token=os.fsencode(settings.CLUSTER_TOKEN.get()),
             tls=tls,
-            timeout=_number("TIMEOUT", 30, "seconds"),
-            most_bytes=int(_number("MAX_MESSAGE_MB", 4096, "megabytes") * 2**20),
+            timeout=settings.CLUSTER_TIMEOUT.value(),
+            most_bytes=int(settings.CLUSTER_MAX_MESSAGE_MB.value() * 2**20),
             folders=tuple(os.path.realpath(os.path.expanduser(each)) for each in folders),
-            listen=_text("LISTEN"),
-            only_grpc=tls is not None or only_grpc == "1" or gloo == "0",
+            listen=settings.CLUSTER_LISTEN.get(),
+            only_grpc=tls is not None or only_grpc,
         )
 
 
-def _text(name: str) -> str:
-    return os.environ.get(PREFIX + name, "")
-
-
-def _switch(name: str) -> str:
-    if (text := _text(name)) not in ("", "0", "1"):
-        raise ValueError(f"{PREFIX}{name} must be 0 or 1, not {text!r}.")
-    return text
-
-
-def _number(name: str, default: float, unit: str) -> float:
-    try:
-        value = float(_text(name) or default)
-    except ValueError:
-        value = math.nan
-    if not 1 <= value <= 1e6:
-        raise ValueError(f"{PREFIX}{name} must be from 1 to 1000000 {unit}, not {_text(name)!r}.")
-    return value
-
-
 def _certificates() -> Certificates | None:
-    paths = {PREFIX + name: _text(name) for name in ("TLS_CA", "TLS_KEY", "TLS_CERT")}
+    files = settings.CLUSTER_TLS_CA, settings.CLUSTER_TLS_KEY, settings.CLUSTER_TLS_CERT
+    paths = {file.name: file.get() for file in files}
     if not any(paths.values()):
         return None
     for name, path in paths.items():

@@ -7,6 +7,7 @@ collect them in time.
 import threading
 import time
 
+from evergraph.base import threads
 from evergraph.cluster.threads import NATIVE_WORK, in_background
 from evergraph.runtime import heap
 
@@ -29,5 +30,6 @@ class Sweeper:
             self._wanted.clear()
             started = time.thread_time()
             with NATIVE_WORK:
-                heap.give_back_garbage()
+                if not threads.exiting.is_set():
+                    heap.give_back_garbage()
             time.sleep(_REST_FACTOR * (time.thread_time() - started))

@@ -12,6 +12,7 @@ from evergraph.cluster import addresses
 from evergraph.cluster.settings import Settings
 from evergraph.cluster.wire import Handle
 from evergraph.ops.state.cell import Cell
+from evergraph.runtime import thread_counts
 from evergraph.runtime.context import Store
 from evergraph.runtime.placement import Placement
 
@@ -54,6 +55,7 @@ class Task:
         self.name, self.cluster, self.config, self.settings = name, cluster, config, settings
         self.host = settings.listen or addresses.split(cluster[name])[0]
         self.placement = Placement(config, name)
+        thread_counts.follow(config)
         self.store = Store()
         self.pid = os.getpid()
         # A restart or a reset changes it, and so tells a session that its state is gone.
@@ -96,7 +98,7 @@ class Task:
             "cluster": self.cluster,
             "incarnation": self.incarnation,
             "devices": [(each.name, each.device_type) for each in self.placement.list_devices()],
-            "filters": list(self.config.device_filters),
+            "config": self.config.SerializeToString().hex(),
             "has_folders": bool(self.settings.folders),
             "only_grpc": self.settings.only_grpc,
             "most_bytes": self.settings.most_bytes,

@@ -9,9 +9,9 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from evergraph.base import errors
+from evergraph.base import errors, threads
 from evergraph.cluster import wire
-from evergraph.cluster.bulk import PairBroken
+from evergraph.cluster.gloo_pairs import PairBroken
 from evergraph.cluster.settings import PREFIX, Settings
 from evergraph.cluster.threads import NATIVE_WORK, REPLYING, in_background
 
@@ -29,7 +29,7 @@ _REFUSALS = {
 _LAST_REPLY_SECONDS, _EXIT_SECONDS = 1, 10
 
 _channels: dict[tuple[str, Settings], Any] = {}
-_streams: "weakref.WeakSet[Stream]" = weakref.WeakSet()
+_streams: "weakref.WeakSet[GrpcStream]" = weakref.WeakSet()
 _streams_lock = threading.RLock()
 _servers: list[Any] = []
 _inherited: list[Any] = []
@@ -70,7 +70,7 @@ def _channel(address: str, settings: Settings) -> Any:
     return found
 
 
-class Stream:
+class GrpcStream:
     """The calling end. One thread uses it at a time, and any may close it."""
 
     def __init__(self, address: str, settings: Settings) -> None:
@@ -142,7 +142,13 @@ class Stream:
 class _Threads:
     """A daemon thread for each stream: a pool would hold up exit, and run out under long waits."""
 
-    submit = staticmethod(in_background)
+    @staticmethod
+    def submit(serve: Callable[..., Any], *args: Any) -> Any:
+        def work() -> None:
+            with NATIVE_WORK:  # To the very end, when the stream's tensors are freed.
+                serve(*args)
+
+        return in_background(work)
 
 
 Conversation = Callable[[wire.Line, Callable[[], bool]], Iterator[bytes]]
@@ -191,6 +197,7 @@ if hasattr(os, "register_at_fork"):
 def _shut_down() -> None:
     if _servers:
         REPLYING.wait_for_all(_LAST_REPLY_SECONDS)
+    threads.exiting.set()  # So that the runs which this ends raise nothing in users' threads.
     with _streams_lock:
         streams = list(_streams)
     for stream in streams:

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 from evergraph.base import errors
 from evergraph.base.messages import notice
-from evergraph.cluster import addresses, bulk, wire
+from evergraph.cluster import addresses, gloo_pairs, wire
 from evergraph.cluster.settings import PREFIX, Settings
 from evergraph.cluster.shortcut import Invitation, Shortcut
 from evergraph.cluster.threads import NATIVE_WORK
-from evergraph.cluster.transport import Stream
+from evergraph.cluster.transport import GrpcStream
 
 _MESSAGES_BEFORE_SHORTCUT = 8
 _LARGE_MESSAGES_BEFORE_PAIRING = 3
@@ -20,12 +20,14 @@ _LARGE_MESSAGES_BEFORE_PAIRING = 3
 _failed: set[tuple[str, Callable[..., bool]]] = set()
 
 
-def upgrade(stream: Stream, address: str, own_host: str | None, settings: Settings) -> None:
+def upgrade(stream: GrpcStream, address: str, own_host: str | None, settings: Settings) -> None:
     """The caller's side. `own_host` is None for a client that has no server."""
     line = stream.line
     if line.shortcut is None and line.messages >= _MESSAGES_BEFORE_SHORTCUT:
         attempt = _take_shortcut
     elif line.pair is None and line.large_messages >= _LARGE_MESSAGES_BEFORE_PAIRING:
+        if not gloo_pairs.is_allowed(settings):
+            return
         attempt = _make_pair
     else:
         return
@@ -37,12 +39,14 @@ def upgrade(stream: Stream, address: str, own_host: str | None, settings: Settin
         )
 
 
-def _exchange(stream: Stream, request: wire.Header) -> wire.Header:
+def _exchange(stream: GrpcStream, request: wire.Header) -> wire.Header:
     stream.send(request)
     return stream.receive()[0]
 
 
-def _take_shortcut(stream: Stream, address: str, own_host: str | None, settings: Settings) -> bool:
+def _take_shortcut(
+    stream: GrpcStream, address: str, own_host: str | None, settings: Settings
+) -> bool:
     offer = _exchange(stream, {"do": "offer shortcut"})
     if "error" in offer:
         return False
@@ -53,11 +57,9 @@ def _take_shortcut(stream: Stream, address: str, own_host: str | None, settings:
     return stream.line.shortcut is not None
 
 
-def _make_pair(stream: Stream, address: str, own_host: str | None, settings: Settings) -> bool:
-    if not bulk.is_available():
-        return False
+def _make_pair(stream: GrpcStream, address: str, own_host: str | None, settings: Settings) -> bool:
     host = _gloo_host(own_host, addresses.split(address)[0])
-    pair = bulk.Pair(host, 0, settings.timeout)
+    pair = gloo_pairs.GlooPair(host, 0, settings.timeout)
     reply = _exchange(stream, {"do": "offer pair", "offer": pair.offer(), "host": host})
     pair.accept(reply.get("offer", {}))
     if _exchange(stream, {"do": "take pair", "connected": pair.is_connected()}).get("connected"):
@@ -75,7 +77,7 @@ class Upgrader:
 
     def __init__(self, line: wire.Line, host: str, settings: Settings) -> None:
         self._line, self._host, self._settings = line, host, settings
-        self._pair: bulk.Pair | None = None
+        self._pair: gloo_pairs.GlooPair | None = None
         self._invitation: Invitation | None = None
         self._agreed: Shortcut | None = None
 
@@ -109,8 +111,10 @@ class Upgrader:
             self._agreed = None
 
     def _offer_pair(self, request: wire.Header) -> wire.Header:
-        self._check_allowed(self._pair or not bulk.is_available())
-        self._pair = bulk.Pair(_gloo_host(self._host, request["host"]), 1, self._settings.timeout)
+        self._check_allowed(self._pair or not gloo_pairs.is_allowed(self._settings))
+        self._pair = gloo_pairs.GlooPair(
+            _gloo_host(self._host, request["host"]), 1, self._settings.timeout
+        )
         self._pair.accept(request["offer"])
         return {"offer": self._pair.offer()}
 

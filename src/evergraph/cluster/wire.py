@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from evergraph.base import dtypes, errors
-from evergraph.cluster.bulk import Pair
+from evergraph.cluster.gloo_pairs import GlooPair
 from evergraph.cluster.settings import PREFIX
 from evergraph.cluster.shortcut import Shortcut
 from evergraph.ops.control.list_value import TensorList
@@ -156,7 +156,7 @@ class Line:
 
     def __init__(self, incoming: Iterator[bytes], call: Any, most_bytes: int) -> None:
         self._incoming, self._call, self._most_bytes = incoming, call, most_bytes
-        self.pair: Pair | None = None
+        self.pair: GlooPair | None = None
         self.shortcut: Shortcut | None = None
         self.messages = self.large_messages = self.bytes_moved = 0
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from evergraph.contrib.graph_editor import get_backward_walk_ops, in_order
 from evergraph.graph import Graph, GraphKeys, Operation, Tensor
-from evergraph.runtime.session import Session
+from evergraph.session.session import Session
 from evergraph.variables import Variable
 from evergraph.variables.slices import with_scope
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import releases
-from evergraph.graph import Tensor, convert_to_tensor, name_scope
+from evergraph.contrib.framework.arg_scopes import add_arg_scope
+from evergraph.graph import GraphKeys, Tensor, convert_to_tensor, name_scope
 from evergraph.nn import losses as core
 
 _OLD_KEYWORDS = {"weight": "weights", "targets": "labels", "target": "labels"}
@@ -37,10 +38,17 @@ def _leading(weights: Any, losses: Tensor) -> Tensor:
     return weights
 
 
+@add_arg_scope
+def add_loss(loss: Any, loss_collection: Any = GraphKeys.LOSSES) -> None:
+    core.add_loss(loss, loss_collection)
+
+
 @_with_old_keywords
 def compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: str | None = None) -> Tensor:
     losses = convert_to_tensor(losses)
-    return core.compute_weighted_loss(losses, _leading(weights, losses), scope)
+    loss = core.compute_weighted_loss(losses, _leading(weights, losses), scope, None)
+    add_loss(loss)
+    return loss
 
 
 @_with_old_keywords
@@ -134,5 +142,5 @@ def mean_pairwise_squared_error(
         errors = predictions - labels
         variances = ops.reduce_variance(errors, ops.range(1, ops.rank(errors)))
         loss = ops.reduce_sum(2 * variances * _leading(weights, variances), name="value")
-        core.add_loss(loss)
+        add_loss(loss)
         return loss

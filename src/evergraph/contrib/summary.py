@@ -7,13 +7,13 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.graph import add_to_collection, get_collection, get_default_graph, name_scope
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
+from evergraph.summaries.writer import FileWriter
 from evergraph.train.global_step import get_or_create_global_step
-from evergraph.train.summary_writer import FileWriter
 
 _COLLECTION = "_SUMMARY_V2"
 _writer: contextvars.ContextVar[Any] = contextvars.ContextVar("writer", default=None)
-_condition: contextvars.ContextVar[Any] = contextvars.ContextVar("condition", default=False)
+_condition: contextvars.ContextVar[Any] = contextvars.ContextVar("condition", default=None)
 
 
 @contextlib.contextmanager
@@ -55,6 +55,14 @@ def flush(writer: Any = None, name: str | None = None) -> Any:
     return ops.no_op(name)
 
 
+def has_default_writer() -> bool:
+    return _writer.get() is not None
+
+
+def record_if(condition: Any) -> Any:
+    return _holding(_condition, condition)
+
+
 def always_record_summaries() -> Any:
     return _holding(_condition, True)
 
@@ -69,7 +77,7 @@ def record_summaries_every_n_global_steps(n: int, global_step: Any = None) -> An
 
 
 def should_record_summaries() -> Any:
-    return _condition.get()
+    return False if (condition := _condition.get()) is None else condition
 
 
 def all_summary_ops() -> list[Any]:
@@ -83,8 +91,11 @@ def initialize(graph: Any = None, session: Any = None) -> None:
         writer.events().add_graph(graph)
 
 
-def _recorded(build: Callable[[], Any], step: Any) -> Any:
-    if (writer := _writer.get()) is None or (condition := _condition.get()) is False:
+def recorded(build: Callable[[], Any], step: Any, by_default: bool = False) -> Any:
+    """`by_default` says whether to record where no condition has been set."""
+    condition = by_default if _condition.get() is None else _condition.get()
+    condition = condition() if callable(condition) else condition
+    if (writer := _writer.get()) is None or condition is False:
         return ops.no_op()
     step = get_or_create_global_step() if step is None else step
     outer = get_default_graph().get_name_scope()
@@ -103,11 +114,11 @@ def _recorded(build: Callable[[], Any], step: Any) -> Any:
 
 
 def scalar(name: str, tensor: Any, family: str | None = None, step: Any = None) -> Any:
-    return _recorded(lambda: summary.scalar(name, tensor, [], family), step)
+    return recorded(lambda: summary.scalar(name, tensor, [], family), step)
 
 
 def histogram(name: str, tensor: Any, family: str | None = None, step: Any = None) -> Any:
-    return _recorded(lambda: summary.histogram(name, tensor, [], family), step)
+    return recorded(lambda: summary.histogram(name, tensor, [], family), step)
 
 
 def image(
@@ -116,7 +127,7 @@ def image(
 ) -> Any:  # fmt: skip
     if bad_color is not None:
         raise NotImplementedError("Evergraph draws pixels that are not finite in red only.")
-    return _recorded(lambda: summary.image(name, tensor, max_images, [], family), step)
+    return recorded(lambda: summary.image(name, tensor, max_images, [], family), step)
 
 
 def audio(
@@ -124,4 +135,15 @@ def audio(
     step: Any = None,
 ) -> Any:  # fmt: skip
     build = summary.audio
-    return _recorded(lambda: build(name, tensor, sample_rate, max_outputs, [], family), step)
+    return recorded(lambda: build(name, tensor, sample_rate, max_outputs, [], family), step)
+
+
+def graph(param: Any, step: Any = None, name: str | None = None) -> Any:
+    if (writer := _writer.get()) is not None:
+        writer.events().add_graph(param)
+    return ops.no_op(name)
+
+
+def summary_writer_initializer_op() -> list[Any]:
+    """A writer needs no initializing."""
+    return []

@@ -56,7 +56,8 @@ class Dataset(specs.Described):
         self._variant_tensor, self.element_spec = variant_tensor, element_spec
         self._options = options or Options()
 
-    _type_spec = property(lambda self: DatasetSpec(self.element_spec))
+    _type_spec = property(lambda self: DatasetSpec(self.element_spec, self._variant_shape))
+    _variant_shape: Any = ()  # A list or a batch of datasets is one too, with a shape.
 
     def __repr__(self) -> str:
         shapes = nest.map_structure(str, self.output_shapes)
@@ -86,6 +87,7 @@ class Dataset(specs.Described):
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> "Dataset":
+        """A dataset of the rows of a tensor, or of a nest of tensors with equally many."""
         with name_scope("normalize_element"):
             element = specs.normalized(tensors)
         whole = nest.map_structure(specs.spec_of, element)
@@ -177,6 +179,7 @@ class Dataset(specs.Described):
 
     @_in_own_graph
     def repeat(self, count: Any = None) -> "Dataset":
+        """The dataset `count` times over, or without end."""
         return self._then(ordering.REPEAT, as_count(count, "count", -1))
 
     @_in_own_graph
@@ -200,6 +203,7 @@ class Dataset(specs.Described):
     def shuffle(
         self, buffer_size: Any, seed: Any = None, reshuffle_each_iteration: bool | None = None
     ) -> "Dataset":
+        """Draws each element at random from a buffer of the next `buffer_size`."""
         return self._then(
             shuffling.SHUFFLE,
             as_count(buffer_size, "buffer_size"),
@@ -213,6 +217,7 @@ class Dataset(specs.Described):
 
     @_in_own_graph
     def batch(self, batch_size: Any, drop_remainder: Any = False) -> "Dataset":
+        """Stacks each `batch_size` elements. The last batch may be short, unless it is dropped."""
         size = as_count(batch_size, "batch_size")
         drop = arguments.flag(drop_remainder, "drop_remainder")
         spec = specs.batched(self.element_spec, arguments.whole_batch_size(size, drop))
@@ -259,6 +264,7 @@ class Dataset(specs.Described):
 
     @_in_own_graph
     def map(self, map_func: Any, num_parallel_calls: Any = None) -> "Dataset":
+        """`map_func` of each element. The function is called once, now, to build its ops."""
         traced = trace(map_func, "map", self.element_spec)
         options: dict[str, Any] = {"spec": traced.gives, "f": traced.function}
         if num_parallel_calls is None:
@@ -324,6 +330,16 @@ class DatasetSpec(specs.HolderSpec):
         super().__init__(element_spec)
         self.shape = TensorShape(dataset_shape)
 
+    flat_shape = property(lambda self: self.shape)  # type: ignore[assignment]
+
+    def with_shape(self, shape: Any) -> specs.Spec:
+        return DatasetSpec(self.element_spec, shape)
+
+    def to_value(self, tensor: Tensor) -> Dataset:
+        dataset = Dataset(tensor, self.element_spec)
+        dataset._variant_shape = self.shape
+        return dataset
+
 
 def build(definition: OpDef, spec: Any, *inputs: Any, **attrs: Any) -> Any:
     """Builds an op that gives elements of those specs, or a dataset of them."""
@@ -346,6 +362,6 @@ def _split_parts(element: Any) -> list[Tensor]:
     return [
         ops.serialize_many_sparse(part, out_type=dtypes.variant)
         if isinstance(part, SparseTensor)
-        else part
+        else specs.spec_of(part).to_tensor(part)
         for part in nest.flatten(element)
     ]

@@ -15,7 +15,7 @@ from evergraph.graph import (
 )
 from evergraph.graphdef.frames import inputs_first
 from evergraph.ops.datasets import iterators as iterator_ops
-from evergraph.train.saveables import SaveableObject, SaveSpec
+from evergraph.saving.saveables import SaveableObject, SaveSpec
 
 _MANY_GET_NEXT_CALLS = 32
 

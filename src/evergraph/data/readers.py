@@ -62,6 +62,8 @@ class _DelimitedRecords(Dataset):
 
 
 class TFRecordDataset(_DelimitedRecords):
+    """The records of TFRecord files, as strings."""
+
     _definition = files.TF_RECORD
 
 

@@ -14,6 +14,7 @@ from evergraph.base.dtypes import DType
 from evergraph.data import transformations
 from evergraph.data.dataset import Dataset
 from evergraph.data.readers import CsvDataset, TFRecordDataset
+from evergraph.formats.text_files import lines_of
 
 # Each holds all that those before it do.
 _CSV_TYPES = dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.string
@@ -96,8 +97,10 @@ def _rows(name: str, compression: Any, delimiter: str, quotes: bool) -> Iterator
         )
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     opener: Any = gzip.open if compression else open
-    with opener(name, "rt", encoding="utf-8", errors="replace", newline="") as file:
-        yield from csv.reader(file, delimiter=delimiter, quoting=quoting)
+    with opener(name, "rb") as file:
+        lines = (line for each in lines_of(file, name) for line in each.splitlines(True))
+        texts = (line.decode(errors="replace") for line in lines)
+        yield from csv.reader(texts, delimiter=delimiter, quoting=quoting)
 
 
 def _holds(dtype: DType, field: str) -> bool:
@@ -159,17 +162,20 @@ def make_csv_dataset(
             raise ValueError("Files have different column names in the header row, or no header.")
     names = list(column_names)
     if len(set(names)) != len(names):
-        raise ValueError("Cannot have duplicate column names.")
+        raise ValueError(f"Cannot have duplicate column names. They are {names}.")
     places = None if select_columns is None else _chosen_places(select_columns, names)
     if column_defaults is None:
         bodies = (itertools.islice(_rows(path, *dialect), header, None) for path in paths)
         sample = list(
             itertools.islice(itertools.chain.from_iterable(bodies), num_rows_for_inference)
         )
-        if any(len(row) != len(names) for row in sample):
-            raise ValueError(
-                "Problem inferring types: CSV row has different number of fields than expected."
-            )
+        for number, row in enumerate(sample, 1):
+            if len(row) != len(names):
+                raise ValueError(
+                    "Problem inferring types: CSV row has different number of fields than "
+                    f"expected. Split at {field_delim!r}, row {number} is {row or 'blank'}, and "
+                    f"the columns are {names}."
+                )
         column_defaults = [
             _default_for([row[place] for row in sample if row[place] not in ("", na_value)])
             for place in places or range(len(names))

@@ -3,6 +3,7 @@
 Tuples and dicts give an element its structure. A list is not structure: it becomes a tensor.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -112,6 +113,27 @@ class SparseTensorSpec(Spec):
         return f"SparseTensorSpec({self.shape!r}, {self.dtype!r})"
 
 
+class TensorArraySpec(Spec):
+    value_type = ops.TensorArray
+
+    def __init__(
+        self, element_shape: Any = None, dtype: Any = dtypes.float32, dynamic_size: bool = False,
+        infer_shape: bool = True,
+    ) -> None:  # fmt: skip
+        self.shape, self.dtype = TensorShape([]), dtypes.as_dtype(dtype)
+        self._options = {
+            "element_shape": element_shape,
+            "dynamic_size": dynamic_size,
+            "infer_shape": infer_shape,
+        }
+
+    def to_tensor(self, value: Any) -> Tensor:
+        return value.flow
+
+    def to_value(self, tensor: Tensor) -> Any:
+        return ops.TensorArray(self.dtype, flow=tensor, **self._options)
+
+
 def TensorStructure(dtype: Any, shape: Any) -> Spec:
     return TensorSpec(shape, dtype)
 
@@ -138,6 +160,18 @@ class HolderSpec(Spec):
         return f"{type(self).__name__}({self.element_spec!r})"
 
 
+def type_spec_from_value(element: Any) -> Any:
+    return nest.map_structure(spec_of, normalized(element))
+
+
+def are_compatible(spec1: Any, spec2: Any) -> bool:
+    try:
+        nest.assert_same_structure(spec1, spec2)
+    except (TypeError, ValueError):
+        return False
+    return all(a.is_compatible_with(b) for a, b in zip(nest.flatten(spec1), nest.flatten(spec2)))
+
+
 def is_structure(value: Any) -> bool:
     return isinstance(value, tuple | Mapping) and not isinstance(value, SparseTensorValue)
 
@@ -149,8 +183,21 @@ def each_part(function: Callable[[Any], Any], value: Any) -> Any:
     return nest.sequence_like(value, [each_part(function, part) for part in parts])
 
 
+class _Stacked:
+    """A list of datasets, as one part."""
+
+    def __init__(self, items: list[Any]) -> None:
+        specs = [each.element_spec for each in items]
+        complaint = "The datasets of a list must have the same types"
+        spec = functools.reduce(lambda a, b: widened(a, b, complaint), specs)
+        self._type_spec = type(items[0]._type_spec)(spec, [len(items)])
+        self._variant_tensor = ops.stack([each._variant_tensor for each in items])
+
+
 def _converted(part: Any) -> Any:
-    if hasattr(part, "_type_spec"):
+    if isinstance(part, list) and part and all(hasattr(each, "flat_map") for each in part):
+        return _Stacked(part)
+    if hasattr(part, "_type_spec") or isinstance(part, ops.TensorArray):
         return part
     if isinstance(part, SparseTensor | SparseTensorValue):
         return convert_to_tensor_or_sparse_tensor(part)
@@ -166,6 +213,10 @@ def normalized(element: Any) -> Any:
 def spec_of(value: Any) -> Spec:
     if hasattr(value, "_type_spec"):
         return value._type_spec
+    if isinstance(value, ops.TensorArray):
+        return TensorArraySpec(
+            value.element_shape, value.dtype, value.dynamic_size, value._infer_shape
+        )
     kind = SparseTensorSpec if isinstance(value, SparseTensor) else TensorSpec
     return kind(value.shape, value.dtype)
 

@@ -48,6 +48,10 @@ class TableInitializerBase:
         add_to_collection(GraphKeys.TABLE_INITIALIZERS, op)
         return op
 
+    def table_name(self) -> str | None:
+        """Tables that would be filled alike are one table, under this name."""
+        return None
+
     def _fill(self, handle: Any) -> Operation:
         raise NotImplementedError
 
@@ -108,6 +112,8 @@ class TextFileInitializer(TableInitializerBase):
             raise ValueError(f"delimiter should be only 1 char, not {delimiter!r}")
         self._filename = os.fspath(filename) if isinstance(filename, os.PathLike) else filename
         self._name = name or "text_file_init"
+        sized = "" if vocab_size is None else f"_{vocab_size}"
+        self._shared_name = f"hash_table_{self._filename}{sized}_{key_index}_{value_index}"
         self._attrs: dict[str, Any] = {
             "key_index": key_index,
             "value_index": value_index,
@@ -115,9 +121,16 @@ class TextFileInitializer(TableInitializerBase):
             "delimiter": delimiter,
         }
 
+    def table_name(self) -> str | None:
+        if is_tensor(self._filename):
+            return None
+        types = self.key_dtype.name, self.value_dtype.name
+        return "_".join([self._shared_name, *types, str(ord(self._attrs["delimiter"]))])
+
     def _fill(self, handle: Any) -> Operation:
         with name_scope(self._name):
             path = lifted(self._filename, dtypes.string, "asset_filepath")
+            path.shape.with_rank(0)
             if path.op.type == "Const":
                 add_to_collection(GraphKeys.ASSET_FILEPATHS, path)
             return table_ops.INITIALIZE_FROM_FILE(handle, path, **self._attrs)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evergraph.base import dtypes
-from evergraph.data.table_initializers import lifted
+from evergraph.data.table_initializers import TableInitializerBase, lifted
 from evergraph.graph import (
     GraphKeys,
     OpDef,
@@ -19,7 +19,7 @@ from evergraph.graph import (
     name_scope,
 )
 from evergraph.ops.inputs import table_ops
-from evergraph.train.saveables import SaveableObject, SaveSpec
+from evergraph.saving.saveables import SaveableObject, SaveSpec
 
 
 class LookupInterface:
@@ -90,6 +90,8 @@ class InitializableLookupTableBase(_StoredTable):
         with init_scope():
             self._default_value = lifted(default_value, self.value_dtype)
             self._default_value.shape.merge_with([])
+            if isinstance(initializer, TableInitializerBase):
+                shared_name = shared_name or initializer.table_name()
             with name_scope(name, "hash_table"):
                 self._create(table_ops.HASH_TABLE, "hash_table", shared_name=shared_name)
             self.initializer = self.init = initializer.initialize(self)

@@ -9,7 +9,7 @@ from evergraph.data import specs
 from evergraph.graph import Function, Tensor, get_default_graph
 from evergraph.graph.blocks import visible_from
 from evergraph.ops.control.structure import add_parameter
-from evergraph.ops.datasets.source import all_ops
+from evergraph.ops.datasets.calls import all_ops
 
 
 class Traced(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes, nest
+from evergraph.base.old_signatures import renamed
 from evergraph.data import arguments, specs
 from evergraph.data.arguments import count as as_count
 from evergraph.data.dataset import Dataset, build, trace_predicate
@@ -116,12 +117,11 @@ def dense_to_sparse_batch(batch_size: Any, row_shape: Any) -> Transformation:
 def sliding_window_batch(
     window_size: Any, stride: Any = None, window_shift: Any = None, window_stride: Any = 1
 ) -> Transformation:
-    if stride is not None and window_shift is not None:
-        raise ValueError("Cannot specify both `stride` and `window_shift`")
+    shift = renamed("window_shift", window_shift, "stride", stride)
     return lambda dataset: dataset._then(
         batching.SLIDING_WINDOW,
         as_count(window_size, "window_size"),
-        as_count(window_shift if stride is None else stride, "window_shift", 1),
+        as_count(shift, "window_shift", 1),
         as_count(window_stride, "window_stride"),
         spec=specs.batched(dataset.element_spec, None),
     )

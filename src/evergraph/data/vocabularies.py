@@ -34,7 +34,7 @@ class StrongHashSpec(HasherSpec):
 
 def _check_key_type(dtype: Any) -> None:
     if not (dtype.is_integer or dtype is dtypes.string):
-        raise TypeError(f"Only integer and string keys are supported, not {dtype}.")
+        raise TypeError(f"Invalid key_dtype {dtype}. Only integer and string keys are supported.")
 
 
 class IdTableWithHashBuckets(LookupInterface):
@@ -130,7 +130,10 @@ def _check_file(vocabulary_file: Any, vocab_size: int | None) -> None:
     if not is_tensor(vocabulary_file) and not vocabulary_file:
         raise ValueError("vocabulary_file must be specified and must not be empty.")
     if vocab_size is not None and vocab_size < 1:
-        raise ValueError(f"vocab_size must be greater than 0, got {vocab_size}.")
+        path = ops.constant_value(vocabulary_file)
+        raise ValueError(
+            f"vocab_size must be greater than 0, got {vocab_size}. vocabulary_file: {path}"
+        )
 
 
 def index_table_from_file(

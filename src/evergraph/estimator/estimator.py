@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import errors, gfile, logging
 from evergraph.base.text import as_str_any, path_to_str
-from evergraph.estimator import exporting, results
+from evergraph.estimator import exporting, replicated, results
 from evergraph.estimator.run_config import RunConfig
 from evergraph.estimator.specs import (
     EstimatorSpec,
@@ -26,14 +27,19 @@ from evergraph.formats import protos
 from evergraph.formats.checkpoint_state import latest_checkpoint
 from evergraph.graph import Graph, GraphKeys, add_to_collection, device, get_collection
 from evergraph.nn.metrics.means import mean
-from evergraph.train import checkpoint_utils, hooks as standard, summary
+from evergraph.saving import checkpoint_utils
+from evergraph.saving.saver import Saver
+from evergraph.saving.warm_starting import warm_start
+from evergraph.summaries import builders as summary
+from evergraph.train import hooks as standard
 from evergraph.train.device_setter import replica_device_setter
 from evergraph.train.evaluation import StopAfterNEvalsHook, evaluate_once
 from evergraph.train.global_step import create_global_step, get_global_step
 from evergraph.train.monitored_session import MonitoredSession, MonitoredTrainingSession
-from evergraph.train.saver import Saver
+from evergraph.train.replicas import BroadcastHook
 from evergraph.train.scaffold import ChiefSessionCreator
-from evergraph.train.warm_starting import warm_start
+from evergraph.train.strategies.inputs import next_for_each
+from evergraph.train.strategies.strategies import Strategy
 
 _MODEL_ARGUMENTS = {"features", "labels", "mode", "params", "config", "self"}
 
@@ -44,6 +50,22 @@ class _StartIterator(standard.SessionRunHook):
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         session.run(self._initializer)
+
+
+def _with_labels(given: Any) -> tuple[Any, Any]:
+    if not isinstance(given, list | tuple):
+        return given, None
+    if len(given) != 2:
+        raise ValueError("input_fn should return (features, labels) as a len 2 tuple.")
+    return given[0], given[1]
+
+
+def parse_input_fn_result(result: Any) -> tuple[Any, Any, list[Any]]:
+    """Features, labels, and the hooks that they need."""
+    if not hasattr(result, "make_initializable_iterator"):
+        return *_with_labels(result), []
+    iterator = result.make_initializable_iterator()
+    return *_with_labels(iterator.get_next()), [_StartIterator(iterator)]
 
 
 def _check_model_fn(model_fn: Any, params: Any) -> None:
@@ -71,6 +93,10 @@ def _warm_start_settings(source: Any) -> WarmStartSettings | None:
 
 
 class Estimator:
+    """Trains, evaluates and exports the model that `model_fn` builds, with checkpoints in
+    `model_dir`.
+    """
+
     def __init__(
         self,
         model_fn: Callable[..., Any],
@@ -137,8 +163,11 @@ class Estimator:
     def _new_graph(self, device_fn: Any = None) -> Iterator[Graph]:
         with Graph().as_default() as graph, graph.device(device_fn):
             graph.seed = self._config.tf_random_seed
-            create_global_step(graph)
+            self._create_and_assert_global_step(graph)
             yield graph
+
+    def _create_and_assert_global_step(self, graph: Graph) -> Any:
+        return create_global_step(graph)
 
     def _device_fn(self) -> Any:
         config = self._config
@@ -152,19 +181,25 @@ class Estimator:
 
     def _inputs(self, input_fn: Callable[..., Any], mode: str) -> tuple[Any, Any, list[Any]]:
         """Features, labels, and the hooks that they need."""
+        ((features, labels),), hooks = self._batches(input_fn, mode, Strategy())
+        return features, labels, hooks
+
+    def _batches(
+        self, input_fn: Callable[..., Any], mode: str, strategy: Strategy
+    ) -> tuple[list[tuple[Any, Any]], list[Any]]:
+        """Features and labels for each of the strategy's devices, and the hooks that they need."""
         if not callable(input_fn):
             raise TypeError(f"input_fn must be a function that builds the input, not {input_fn!r}.")
         with device("/cpu:0"):
             offered = {"mode": mode, "params": self._params_for(mode), "config": self.config}
-            given, hooks = call_with_wanted(input_fn, **offered), []
+            given = call_with_wanted(input_fn, input_context=strategy.input_context, **offered)
             if hasattr(given, "make_initializable_iterator"):
                 iterator = given.make_initializable_iterator()
-                given, hooks = iterator.get_next(), [_StartIterator(iterator)]
-        if not isinstance(given, list | tuple):
-            return given, None, hooks
-        if len(given) != 2:
-            raise ValueError("input_fn should return (features, labels) as a len 2 tuple.")
-        return given[0], given[1], hooks
+                batches = next_for_each(iterator, len(strategy.devices))
+                return list(map(_with_labels, batches)), [_StartIterator(iterator)]
+        if len(strategy.devices) > 1:
+            raise ValueError("For several devices, input_fn must return a tf.data.Dataset.")
+        return [_with_labels(given)], []
 
     def _model(self, features: Any, labels: Any, mode: str, config: Any) -> Any:
         if labels is not None and "labels" not in parameters_of(self._model_fn):
@@ -217,13 +252,21 @@ class Estimator:
         if steps or max_steps:
             hooks.append(standard.StopAtStepHook(steps, max_steps))
         with self._new_graph(self._device_fn()):
-            features, labels, input_hooks = self._inputs(input_fn, ModeKeys.TRAIN)
-            spec = self._call_model_fn(features, labels, ModeKeys.TRAIN, self.config)
+            spec, input_hooks = self._training_spec(input_fn)
             if self._warm_start_settings:
                 warm_start(*self._warm_start_settings)
             loss = self._run_training(spec, input_hooks + hooks, list(saving_listeners or ()))
         logging.info("Loss for final step: %s.", loss)
         return self
+
+    def _training_spec(self, input_fn: Callable[..., Any]) -> tuple[EstimatorSpec, list[Any]]:
+        model = functools.partial(self._call_model_fn, mode=ModeKeys.TRAIN, config=self.config)
+        if (strategy := self._config.train_distribute) is None:
+            features, labels, hooks = self._inputs(input_fn, ModeKeys.TRAIN)
+            return model(features, labels), hooks
+        batches, hooks = self._batches(input_fn, ModeKeys.TRAIN, strategy)
+        hooks += [BroadcastHook(0)] * (strategy.workers > 1)
+        return replicated.training_spec(strategy, model, batches), hooks
 
     def _logging_hooks(self, spec: EstimatorSpec) -> list[Any]:
         if (period := self._config.log_step_count_steps) is None:
@@ -265,14 +308,15 @@ class Estimator:
                 raise TypeError(f"saving_listeners must be CheckpointSaverListeners: {listener}")
             if listener not in savers[0]._listeners:
                 savers[0]._listeners.append(listener)
-        loss = None
+        # A mirrored worker starts a session of its own, and gets the chief's variables by a hook.
+        loss, is_mirror = None, getattr(config.train_distribute, "rank", 0) > 0
         with MonitoredTrainingSession(
             config.master,
-            config.is_chief,
-            self._model_dir,
+            config.is_chief or is_mirror,
+            None if is_mirror else self._model_dir,
             spec.scaffold,
             hooks,
-            chief_hooks,
+            [] if is_mirror else chief_hooks,
             save_checkpoint_secs=0,
             save_summaries_steps=config.save_summary_steps,
             config=self._session_config,
@@ -294,10 +338,12 @@ class Estimator:
         name: str | None = None,
     ) -> dict[str, Any]:
         hooks = list(checked_hooks(hooks))
+        # One device does what a strategy's replicas would: a step is a batch for each of them.
+        replicas = len((self._config.eval_distribute or Strategy()).devices)
         if steps is not None:
             if steps <= 0:
                 raise ValueError(f"Must specify steps > 0, given: {steps}")
-            hooks.append(StopAfterNEvalsHook(steps))
+            hooks.append(StopAfterNEvalsHook(steps * replicas))
         checkpoint = checkpoint_path or self.latest_checkpoint()
         with self._new_graph():
             features, labels, input_hooks = self._inputs(input_fn, ModeKeys.EVAL)

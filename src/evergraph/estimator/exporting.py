@@ -13,10 +13,10 @@ from evergraph.estimator import results
 from evergraph.estimator.signatures import signature_defs
 from evergraph.formats import files
 from evergraph.graph import GraphKeys, get_collection
-from evergraph.runtime.session import Session
-from evergraph.train.saved_model.builder import SavedModelBuilder
-from evergraph.train.saved_model.constants import SERVING
-from evergraph.train.saver import Saver
+from evergraph.saving.saved_model.builder import SavedModelBuilder
+from evergraph.saving.saved_model.constants import SERVING
+from evergraph.saving.saver import Saver
+from evergraph.session.session import Session
 from evergraph.train.scaffold import Scaffold
 
 

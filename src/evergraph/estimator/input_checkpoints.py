@@ -5,9 +5,9 @@ from typing import Any
 from evergraph.data.iterators import saveable_of
 from evergraph.formats.checkpoint_state import latest_checkpoint
 from evergraph.graph import get_collection
+from evergraph.saving.saver import Saver
 from evergraph.train.global_step import get_global_step
 from evergraph.train.hooks.base import SecondOrStepTimer, SessionRunArgs, SessionRunHook
-from evergraph.train.saver import Saver
 
 
 class CheckpointInputPipelineHook(SessionRunHook):

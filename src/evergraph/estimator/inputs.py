@@ -8,8 +8,8 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
+from evergraph.data.queue_runner import FeedingQueueRunner, add_queue_runner
 from evergraph.graph import Tensor, get_default_graph, name_scope
-from evergraph.train.queue_runner import FeedingQueueRunner, add_queue_runner
 
 
 def _row_numbers(count: int, size: int, epochs: int | None, rng: Any) -> Iterator[np.ndarray]:

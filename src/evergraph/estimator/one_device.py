@@ -1,7 +1,4 @@
-"""Distribution strategies, replication and TPU helpers, in the case of one local device.
-
-Programs name these even when they run on one device. More than one is refused.
-"""
+"""The TPU helpers that programs name even when they run on one local device."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -10,56 +7,8 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.cluster.spec import ClusterSpec
-from evergraph.graph import device as placed_on
 from evergraph.train.optimizer import Optimizer
 from evergraph.variables import variable_scope
-
-
-def _check_single(count: int, what: str) -> None:
-    if count > 1:
-        raise NotImplementedError(
-            f"Evergraph's {what} uses one device, not {count}. Use one, or build towers with "
-            "tf.device, or a cluster through TF_CONFIG."
-        )
-
-
-class OneDeviceStrategy:
-    num_replicas_in_sync = num_towers = 1
-
-    def __init__(self, device: str | None) -> None:
-        self._device = device
-
-    def scope(self) -> Any:
-        return placed_on(self._device) if self._device else contextlib.nullcontext()
-
-
-class MirroredStrategy(OneDeviceStrategy):
-    def __init__(
-        self, devices: Any = None, num_gpus: int | None = None,
-        num_gpus_per_worker: int | None = None, cross_device_ops: Any = None,
-        auto_shard_dataset: bool = False, cross_tower_ops: Any = None,
-    ) -> None:  # fmt: skip
-        count = len(devices) if devices else num_gpus or num_gpus_per_worker or 1
-        _check_single(count, "MirroredStrategy")
-        super().__init__(devices[0] if devices else None)
-
-
-def has_strategy() -> bool:
-    """With one device, a model function always runs as it would without a strategy."""
-    return False
-
-
-def replicate_model_fn(
-    model_fn: Callable[..., Any], loss_reduction: Any = None, devices: Any = None
-) -> Callable[..., Any]:
-    """With one tower, no reduction changes the loss."""
-    _check_single(len(devices or ()), "replicate_model_fn")
-    return model_fn
-
-
-def TowerOptimizer(optimizer_or_optimizer_fn: Any) -> Optimizer:
-    given = optimizer_or_optimizer_fn
-    return given() if callable(given) else given
 
 
 def CrossShardOptimizer(

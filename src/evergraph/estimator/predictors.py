@@ -7,11 +7,11 @@ from evergraph.estimator.estimator import Estimator
 from evergraph.estimator.signatures import signature_defs
 from evergraph.estimator.specs import ModeKeys
 from evergraph.graph import Graph
-from evergraph.runtime.session import Session
+from evergraph.saving.saved_model import loader, signatures
+from evergraph.saving.saved_model.constants import DEFAULT_SERVING_SIGNATURE_DEF_KEY, SERVING
+from evergraph.session.session import Session
 from evergraph.train.global_step import get_or_create_global_step
 from evergraph.train.monitored_session import MonitoredSession
-from evergraph.train.saved_model import loader, signatures
-from evergraph.train.saved_model.constants import DEFAULT_SERVING_SIGNATURE_DEF_KEY, SERVING
 from evergraph.train.scaffold import ChiefSessionCreator
 
 

@@ -13,7 +13,7 @@ from evergraph.base.text import as_str_any
 from evergraph.formats import protos, tensors
 from evergraph.formats.events import summary_iterator
 from evergraph.graph import GraphKeys
-from evergraph.train.summary_writer import FileWriterCache
+from evergraph.summaries.writer import FileWriterCache
 
 
 def write(folder: str, results: dict[str, Any], checkpoint: Any) -> None:

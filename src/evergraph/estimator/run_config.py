@@ -9,9 +9,9 @@ from evergraph.base import logging
 from evergraph.base.messages import did_you_mean
 from evergraph.base.text import path_to_str
 from evergraph.cluster.spec import ClusterSpec
-from evergraph.estimator.one_device import OneDeviceStrategy
 from evergraph.formats import protos
 from evergraph.train.monitored_session import USE_DEFAULT
+from evergraph.train.strategies.strategies import MultiWorkerMirroredStrategy, Strategy
 
 _LEADERS = "chief", "master"
 _AT_LEAST_ZERO = (
@@ -85,6 +85,8 @@ class RunConfig:
     def replace(self, **kwargs: Any) -> "RunConfig":
         changed = copy.copy(self)
         changed._change(kwargs)
+        if isinstance(kwargs.get("train_distribute"), MultiWorkerMirroredStrategy):
+            changed._join_cluster(_tf_config())
         return changed
 
     def _change(self, settings: dict[str, Any]) -> None:
@@ -107,6 +109,11 @@ class RunConfig:
         self._master = self._evaluation_master = ""
         self._global_id_in_cluster: int | None = 0
         self._is_chief, self._num_ps_replicas, self._num_worker_replicas = True, 0, 1
+        if isinstance(strategy := self._train_distribute, MultiWorkerMirroredStrategy):
+            self._cluster_spec, self._global_id_in_cluster = cluster, strategy.rank
+            self._is_chief = strategy.rank == 0 and self._task_type != "evaluator"
+            self._num_worker_replicas = strategy.workers
+            return
         if not cluster:
             if (self._task_type, self._task_id) != ("worker", 0):
                 raise ValueError(
@@ -174,12 +181,8 @@ def _check(name: str, value: Any) -> None:
         raise ValueError(f"Replacing {name} is not supported.{did_you_mean(name, _SETTINGS)}")
     if value is None:
         return
-    if name in _STRATEGIES and not isinstance(value, OneDeviceStrategy):
-        raise NotImplementedError(
-            f"RunConfig({name}=...): Evergraph's strategies use one device. Leave it out, and "
-            "use towers, or a cluster through TF_CONFIG."
-        )
     rules = {
+        **dict.fromkeys(_STRATEGIES, (lambda: isinstance(value, Strategy), "must be a strategy")),
         **dict.fromkeys(_AT_LEAST_ZERO, (lambda: value >= 0, "should be >= 0")),
         **dict.fromkeys(_POSITIVE, (lambda: value > 0, "should be > 0")),
         "model_dir": (lambda: bool(value), "should be non-empty"),

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from evergraph import ops
 from evergraph.base import dtypes, logging
 from evergraph.graph import SparseTensor, Tensor, is_tensor
-from evergraph.train.saved_model import signatures
-from evergraph.train.saved_model.constants import DEFAULT_SERVING_SIGNATURE_DEF_KEY as DEFAULT_KEY
+from evergraph.saving.saved_model import signatures
+from evergraph.saving.saved_model.constants import DEFAULT_SERVING_SIGNATURE_DEF_KEY as DEFAULT_KEY
 
 
 def _named(tensors: Any, default_key: str, what: str) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from evergraph.base import logging
 from evergraph.estimator import results
 from evergraph.estimator.estimator import Estimator
 from evergraph.graph import GraphKeys, get_collection
+from evergraph.saving.saver import Saver
 from evergraph.train.global_step import get_global_step
 from evergraph.train.hooks import SecondOrStepTimer, SessionRunArgs, SessionRunHook
-from evergraph.train.saver import Saver
 from evergraph.variables import get_variable, variable_scope
 
 History = list[tuple[int, float]]

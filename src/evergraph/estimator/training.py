@@ -139,7 +139,7 @@ def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: E
         )
         if job == "ps":
             return server.join()
-    if cluster and job == "worker":
+    if config.master and job == "worker":
         limit = config.experimental_max_worker_delay_secs
         limit = _LONGEST_DELAY_SECONDS if limit is None else limit
         time.sleep(min(limit, (config.task_id + 1) * _SECONDS_BETWEEN_WORKERS))
@@ -147,6 +147,8 @@ def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: E
         input_fn=train_spec.input_fn,
         hooks=list(train_spec.hooks),
         max_steps=train_spec.max_steps,
-        saving_listeners=[evaluator] if job == "master" or not cluster else None,
+        saving_listeners=[evaluator]
+        if job == "master" or (config.is_chief and not cluster)
+        else None,
     )
     return None if cluster else evaluator.outcome

@@ -14,6 +14,10 @@ from evergraph.formats import limits, protos, slices, tensors
 from evergraph.formats.slices import Shape, Slice
 
 _NAMES_LISTED = 12
+_SLOT_ADVICE = (
+    " An optimizer that is built inside a variable scope saves each part's slot under a key of its"
+    " own. Restore such a checkpoint into as many parts as it had, or leave its slots out."
+)
 
 
 def encode_name(name: str | bytes) -> bytes:
@@ -210,7 +214,7 @@ class CheckpointReader:
                 raise errors.InvalidArgumentError.of(
                     f"Does not have sufficient slices for partitioned tensor {name} to restore in "
                     f"slice_spec: {wanted}. The slices in {self.path} "
-                    + ("overlap." if overlap else "leave a gap.")
+                    + ("overlap." if overlap else f"leave a gap.{_SLOT_ADVICE}")
                 )
         self._check_stored(name, parts)
         return parts

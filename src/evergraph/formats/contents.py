@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from evergraph.base import dtypes, errors
-from evergraph.formats import protos, records, tensors
+from evergraph.formats import keras_files, protos, records, tensors
 from evergraph.formats.checkpoints import open_checkpoint
 from evergraph.formats.identify import Found, variables_prefix
 
@@ -34,6 +34,8 @@ def describe(found: Found, verify: bool = False) -> Data:
         data |= _meta_graph(found.message)
     elif found.kind == "saved_model":
         data["meta_graphs"] = [_meta_graph(meta) for meta in found.message.meta_graphs]
+    elif found.kind == "keras":
+        data |= _keras(found.path)
     elif found.kind == "records":
         data |= _records(found)
     elif found.kind == "events":
@@ -170,6 +172,30 @@ def _meta_graph(meta: Any) -> Data:
         "signatures": {name: _signature(s) for name, s in sorted(meta.signature_def.items())},
         **_graph(meta.graph_def),
     }
+
+
+def _keras(path: str) -> Data:
+    with keras_files.checked_reading(path) as file:
+        model = keras_files.config(file, "model_config") or {}
+        training = keras_files.config(file, "training_config") or {}
+        return {
+            "keras_version": keras_files.text(file, "keras_version"),
+            "backend": keras_files.text(file, "backend"),
+            "model": model.get("class_name"),
+            "optimizer": training.get("optimizer_config", {}).get("class_name"),
+            "layers": [
+                {
+                    "name": each["config"].get("name", ""),
+                    "type": each["class_name"],
+                    "input_shape": each["config"].get("batch_input_shape"),
+                }
+                for each in keras_files.layer_configs(model)
+            ],
+            "tensors": [
+                _tensor(name, dtypes.as_dtype(array.dtype), array.shape)
+                for name, array in keras_files.arrays(file).items()
+            ],
+        }
 
 
 def _note_feature(known: dict[Any, Data], name: str, features: list[Any], sequence: bool) -> None:

@@ -14,7 +14,7 @@ from evergraph.formats.checkpoints import checkpoint_exists
 
 @dataclass
 class Found:
-    """`kind` is checkpoint, graph, meta_graph, saved_model, records or events."""
+    """`kind` is checkpoint, graph, meta_graph, saved_model, keras, records or events."""
 
     kind: str
     path: str
@@ -45,6 +45,8 @@ def identify(path: Any) -> Found:
         raise errors.NotFoundError.of(
             f"{path}; No such file or checkpoint.{recognise.checkpoint_hint(path)}"
         )
+    if recognise.is_hdf5(path):
+        return Found("keras", path)
     prefix = recognise.prefix_of(path)
     if prefix and not path.endswith(".meta") and os.path.exists(f"{prefix}.index"):
         return Found("checkpoint", prefix)
@@ -120,7 +122,9 @@ def _in_folder(folder: str) -> Found:
     if "checkpoint" in names:
         return _latest(folder, "checkpoint")
     candidates = [n for n in names if n.endswith(".index")] or [
-        n for n in names if "tfevents" in n or n.endswith((".pb", ".pbtxt", ".meta"))
+        n
+        for n in names
+        if "tfevents" in n or n.endswith((".pb", ".pbtxt", ".meta", ".h5", ".hdf5"))
     ]
     if len(candidates) == 1:
         return identify(os.path.join(folder, candidates[0]))

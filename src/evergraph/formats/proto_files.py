@@ -1,6 +1,5 @@
 """Files that hold one protobuf message, in binary or as text: .pb, .pbtxt, .meta."""
 
-import codecs
 import re
 from typing import Any
 
@@ -8,21 +7,15 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from evergraph.formats import files, limits, protos, recognise
+from evergraph.formats.text_files import wide_encoding
 
-_ENCODING_OF_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _NOT_STRUCTURE = re.compile(r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?|#.*""")
 
 
 def decode_text(data: bytes) -> str:
     """Text as any editor saves it: with a byte order mark or not, and with any line ends."""
-    marked = (name for mark, name in _ENCODING_OF_MARK.items() if data.startswith(mark))
     try:
-        text = data.decode(next(marked, "utf-8-sig"))
+        text = data.decode(wide_encoding(data) or "utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"byte {error.start} is not valid {error.encoding} text") from None
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
@@ -42,7 +35,7 @@ def parse_text(text: str, cls: Any) -> Any:
 
 
 def looks_like_text(data: bytes) -> bool:
-    return data.startswith(tuple(_ENCODING_OF_MARK)) or not re.search(
+    return bool(wide_encoding(data)) or not re.search(
         rb"[\x00-\x08\x0e-\x19\x1b-\x1f]", data[:4096]
     )
 

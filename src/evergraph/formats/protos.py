@@ -16,6 +16,7 @@ from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 from google.protobuf.message import Message
 
 POOL = descriptor_pool.DescriptorPool()
+FILES: list[str] = []
 
 _members: dict[str, Any] = {}
 
@@ -72,6 +73,7 @@ def _load() -> None:
     serialized = (Path(__file__).parent / "schema" / "descriptors.binpb").read_bytes()
     for file_proto in descriptor_pb2.FileDescriptorSet.FromString(serialized).file:
         POOL.AddSerializedFile(file_proto.SerializeToString())
+        FILES.append(file_proto.name)
         file = POOL.FindFileByName(file_proto.name)
         for name, message in file.message_types_by_name.items():
             _members[name] = _message_class(message)

@@ -21,6 +21,10 @@ _FOREIGN = [
         rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)",
         "an HTML or XML page, probably what a failed download left: download it again",
     ),
+    (
+        rb"(?s)PK\x03\x04.{26}metadata\.json",
+        "a .keras archive, from TensorFlow 2 or Keras 3: save the model there as .h5",
+    ),
     (rb"PK\x03\x04", "a zip archive: unpack it first"),
     (rb"(?s).{257}ustar", "a tar archive: unpack it first"),
     (rb"\x1f\x8b\x08", "compressed with gzip"),
@@ -37,6 +41,10 @@ def _head(path: str) -> bytes | None:
             return file.read(512)
     except OSError:
         return None
+
+
+def is_hdf5(path: str) -> bool:
+    return (_head(path) or b"").startswith(b"\x89HDF")
 
 
 def starts_a_record(head: bytes) -> bool:

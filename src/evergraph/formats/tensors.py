@@ -112,7 +112,9 @@ def to_proto(array: Any, dtype: Any = None) -> Any:
         dtype=dtype.as_datatype_enum, tensor_shape=shape_to_proto(array.shape)
     )
     always_typed = field in ("half_val", "bool_val", "string_val") or dtype.is_complex
-    if array.size > 1 and not always_typed:
+    if array.size > 1 and not any(array.strides):  # A reader repeats the last value.
+        set_typed_values(proto, array[(slice(1),) * array.ndim], dtype)
+    elif array.size > 1 and not always_typed:
         proto.tensor_content = to_stored(array, dtype).tobytes()
     else:
         set_typed_values(proto, array, dtype)

@@ -105,7 +105,9 @@ def _seed(y: Tensor, grad: Gradient, colocate: bool) -> Gradient:
                 raise TypeError(
                     f"Gradients of complex tensors must set grad_ys (y.dtype = {y.dtype!r})"
                 )
-            return ops.fill(ops.shape(y), ops.constant(1, y.dtype)) if y.dtype.is_floating else None
+            return (
+                ops.fill(ops.shape(y), ops.constant(1, y.dtype)) if y.dtype.kind in "fi" else None
+            )
         grad = convert_to_tensor_or_indexed_slices(grad, name="grad_y")
     if grad.dtype.is_complex != y.dtype.is_complex or grad.dtype.kind == "s":
         raise TypeError(
@@ -126,7 +128,7 @@ def backpropagate(
     stops, wanted = set(stop_at), set(xs)
     arriving: dict[Tensor, list[Gradient]] = {}
     for y, grad in zip(ys, grad_ys):
-        if grad is not None and is_differentiable(y):
+        if grad is not None and (is_differentiable(y) or y in wanted):
             arriving.setdefault(y, []).append(grad)
 
     def total(tensor: Tensor) -> Gradient:
@@ -136,7 +138,7 @@ def backpropagate(
         return arriving[tensor][0]
 
     between = _ops_between(wanted, list(arriving), stops)
-    on_path = set(between)
+    on_path, leading = set(between), {tensor for op in between for tensor in op.inputs}
     for op in reversed(between):
         with _beside(op, colocate):
             grads = [None if output in stops else total(output) for output in op.outputs]
@@ -146,10 +148,11 @@ def backpropagate(
             op.skip_input_indices = [
                 index for index, t in enumerate(inputs) if t not in wanted and t.op not in on_path
             ]
+            op.leading_output_indices = [t.value_index for t in op.outputs if t in leading]
             try:
                 input_grads = _input_gradients(op, grads)
             finally:
-                del op.skip_input_indices
+                del op.skip_input_indices, op.leading_output_indices
             if gate and sum(grad is not None for grad in input_grads) > 1:
                 input_grads = ops.tuple(input_grads)
         for tensor, grad in zip(inputs, input_grads):

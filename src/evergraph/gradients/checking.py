@@ -30,9 +30,11 @@ def _jacobians(
         start = start + 1j * np.random.random_sample(x_shape) if x.dtype.is_complex else start
     elif list(np.shape(start)) != list(x_shape):
         raise ValueError(f"x_shape = {x_shape}, but x_init_value has shape {np.shape(start)}")
-    point = np.array(start, x_type)
+    point = np.array(start, x_type, order="C")
     weights = np.zeros(y_shape, y_type)
-    seed = ops.placeholder(y.dtype.base_dtype, y_shape)
+    if y.shape.is_fully_defined():  # Programs give a scalar's shape as [1].
+        weights = weights.reshape(y.shape.as_list())
+    seed = ops.placeholder(y.dtype.base_dtype, weights.shape)
     slope = convert_to_tensor(gradients(y, x, seed, unconnected_gradients="zero")[0])
 
     def run(tensor: Any, more: dict[Any, Any]) -> np.ndarray:

@@ -92,7 +92,7 @@ def _passes_gradients(op: Operation) -> bool:
     return GRADIENTS.get(op.attrs.get("_gradient_op_type", op.definition.type), True) is not None
 
 
-def _sources(body: Block, results: Sequence[Tensor], leaves: Sequence[Tensor]) -> list[int]:
+def _sources(body: Block, leaves: Sequence[Tensor], past_stops: bool) -> list[int]:
     """For each result, a bit mask of the leaves that a gradient can reach from it."""
     leaf_masks = {leaf: 1 << index for index, leaf in enumerate(leaves)}
     op_masks: dict[Operation, int] = {}
@@ -105,15 +105,15 @@ def _sources(body: Block, results: Sequence[Tensor], leaves: Sequence[Tensor]) -
         mask = leaf_masks.get(tensor) or op_masks.get(tensor.op, 0)
         return mask if is_differentiable(tensor) else 0
 
-    pending = followed(results)
+    pending = followed(body.results)
     while pending:
         op = pending[-1]
-        inputs = op.inputs if _passes_gradients(op) else []
+        inputs = op.inputs if past_stops or _passes_gradients(op) else []
         if missing := followed(inputs):
             pending += missing
             continue
         op_masks[pending.pop()] = _union(map(mask_of, inputs))
-    return [mask_of(result) for result in results]
+    return [mask_of(result) for result in body.results]
 
 
 def _union(masks: Any) -> int:
@@ -123,11 +123,11 @@ def _union(masks: Any) -> int:
     return union
 
 
-def _on_path(op: Operation, grads: Sequence[Gradient]) -> list[int]:
-    """The inputs that lie between what is wanted and an output that has a gradient."""
-    count, body = len(grads), op.blocks[1]
-    sources = _sources(body, body.results, body.parameters + op.inputs[count:])
-    reached = _union(1 << index for index, grad in enumerate(grads) if grad is not None)
+def _on_path(op: Operation, outputs: list[int], past_stops: bool = False) -> list[int]:
+    """The inputs that lie between what is wanted and one of those outputs."""
+    body = op.blocks[1]
+    sources = _sources(body, body.parameters + op.inputs[len(op.outputs) :], past_stops)
+    reached = _union(1 << index for index in outputs)
     affected = _union(1 << index for index in _wanted(op, range(len(op.inputs))))
     while True:
         before = reached, affected
@@ -187,7 +187,17 @@ class _BackwardLoop:
 def _(op: Operation, *grads: Gradient) -> list[Gradient]:
     inputs, body = list(op.inputs), op.blocks[1]
     input_grads: list[Gradient] = [None] * len(inputs)
-    if not op.attrs["back_prop"] or not (places := _on_path(op, grads)):
+    if not op.attrs["back_prop"]:
+        return input_grads
+    given = [index for index, grad in enumerate(grads) if grad is not None]
+    places = _on_path(op, given)
+    # A loop variable that matters only through a stop_gradient passes on zeros, not None.
+    leading = _on_path(op, [*given, *op.leading_output_indices], past_stops=True)
+    carriers = [place for place in leading if place < len(grads) and place not in places]
+    for place in _on_path(op, carriers) if carriers else ():
+        if place not in places and place not in op.skip_input_indices:
+            input_grads[place] = _zeros_for(inputs[place])
+    if not places:
         return input_grads
     count = len(grads)
     leaves = body.parameters + inputs[count:]

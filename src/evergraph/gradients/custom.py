@@ -45,6 +45,17 @@ def _variables_used(outputs: list[Tensor], arguments: list[Tensor], last_before:
     return [variable for variable in trainable if variable.op in used]
 
 
+def _refuse_new_references(last_before: int) -> None:
+    graph = get_default_graph()
+    for key in (GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES):
+        for variable in graph.get_collection(key):
+            if variable.op._id > last_before and variable.dtype.is_ref:
+                raise TypeError(
+                    "Variables made inside a custom_gradient function must be `ResourceVariable`s, "
+                    f"and {variable.op.name} is not. Make it with use_resource=True."
+                )
+
+
 def _takes_variables(function: Callable[..., Any]) -> bool:
     parameters = inspect.signature(function).parameters.values()
     return any(each.name == "variables" or each.kind is each.VAR_KEYWORD for each in parameters)
@@ -63,6 +74,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         arguments = [convert_to_tensor(each) for each in args]
         last_before = get_default_graph().version
         result, grad_fn = f(*arguments)
+        _refuse_new_references(last_before)
         outputs = [convert_to_tensor(each) for each in nest.flatten(result)]
         variables = _variables_used(outputs, arguments, last_before)
         if variables and not _takes_variables(grad_fn):

@@ -1,6 +1,6 @@
 """Whole matrices of derivatives, one row an iteration of a loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from evergraph import ops
@@ -87,3 +87,12 @@ def hessians(
                 )
             results.append(result)
         return results
+
+
+def hessian_vector_product(ys: Any, xs: Sequence[Any], v: Sequence[Any]) -> list[Any]:
+    """The Hessian of the sum of `ys` times `v`, without the Hessian being built."""
+    if len(xs) != len(v):
+        raise ValueError("xs and v must have the same length.")
+    slopes = zip(gradients(ys, list(xs)), v)
+    products = [ops.multiply(g, ops.stop_gradient(each)) for g, each in slopes if g is not None]
+    return gradients(products, list(xs))

@@ -6,9 +6,12 @@ from typing import Any
 from evergraph import ops
 from evergraph.graph import Block, Effect, Operation, Tensor
 from evergraph.graph.blocks import encloses, visible_from
+from evergraph.graph.registry import OP_DEFS
 from evergraph.ops.control import lists, structure
 
-_MEASURING = {"Shape", "ShapeN", "Size", "Rank", "TensorListLength"}
+
+def _measures(op_type: str) -> bool:
+    return op_type == lists.LENGTH.type or op_type in OP_DEFS and OP_DEFS[op_type].reads_shapes
 
 
 class GradientBlock(Block):
@@ -23,7 +26,7 @@ class GradientBlock(Block):
 
     def home_for(self, op_type: str, inputs: Sequence[Tensor]) -> Block | None:
         """A forward tensor is measured where it is made, so that only its shape is kept."""
-        if op_type in _MEASURING and len(homes := {each.op.block for each in inputs}) == 1:
+        if _measures(op_type) and len(homes := {each.op.block for each in inputs}) == 1:
             home = homes.pop()
             if encloses(home, self.forward) and not encloses(home, self):
                 return home
@@ -87,9 +90,7 @@ class GradientBlock(Block):
 def _key(tensor: Tensor) -> Any:
     """The same for tensors that measure the same thing."""
     op = tensor.op
-    return (
-        (op.type, tensor.dtype, *op.inputs, tensor.value_index) if op.type in _MEASURING else tensor
-    )
+    return (op.type, tensor.dtype, *op.inputs, tensor.value_index) if _measures(op.type) else tensor
 
 
 class BranchGradient(GradientBlock):

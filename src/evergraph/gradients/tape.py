@@ -44,7 +44,7 @@ class GradientTape:
         if self._watches_variables:
             read = {tensor.op for op in self._ops() for tensor in op.inputs}
             trainable = self._graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
-            found += [each for each in trainable if {each.op, each.value().op} & read]
+            found += [each for each in trainable if {each.op, each._snapshot.op} & read]
         return tuple(dict.fromkeys(found))
 
     def _spend(self) -> None:

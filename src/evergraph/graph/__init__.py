@@ -1,6 +1,7 @@
 """Graphs, operations, tensors, shapes and devices. Nothing here knows how an op is computed."""
 
 from evergraph.graph import attrs as attr
+from evergraph.graph.annotations import ShapeLike, TensorLike
 from evergraph.graph.blocks import Block
 from evergraph.graph.collections import GraphKeys
 from evergraph.graph.composites import (

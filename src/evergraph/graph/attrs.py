@@ -91,8 +91,8 @@ class Attr:
             return
         if self.kind == "type":
             raise TypeError(
-                f"Value passed to parameter '{name}' of '{op_type}' has DataType {value.name} not "
-                f"in list of allowed values: {', '.join(each.name for each in self.allowed)}"
+                f"Value passed to parameter '{name}' has DataType {value.name} not in list of "
+                f"allowed values: {', '.join(each.name for each in self.allowed)} (op: '{op_type}')"
             )
         choices = ", ".join(f'"{each}"' for each in self.allowed)
         raise ValueError(
@@ -153,7 +153,7 @@ _ATTR_OF_CLASS: dict[type, Attr] = {
 }  # fmt: skip
 
 
-def _private_attr(value: Any) -> Attr | None:
+def private_attr(value: Any) -> Attr | None:
     """The kind of an undeclared attribute, or None for a Python object that no file can hold."""
     if not isinstance(value, list):
         return _ATTR_OF_CLASS.get(type(value))
@@ -166,6 +166,6 @@ def node_def(op: "Operation") -> Any:
     inputs += [f"^{other.name}" for other in op.control_inputs]
     node = protos.NodeDef(name=op.name, op=op.type, input=inputs, device=op.device)
     for name, value in op.attrs.items():
-        if attr := op.definition.attrs.get(name) or _private_attr(value):
+        if attr := op.definition.attrs.get(name) or private_attr(value):
             attr.write_proto(value, node.attr[name], op.attrs.get("dtype"))
     return node

@@ -52,6 +52,7 @@ class Collections:
         return self._finalized
 
     def finalize(self) -> None:
+        """Makes adding an op an error, which catches a loop that builds ops by mistake."""
         self._finalized = True
 
     def _unsafe_unfinalize(self) -> None:

@@ -6,7 +6,7 @@ from evergraph.base import dtypes
 from evergraph.graph.conversion import convert_to_tensor
 from evergraph.graph.defaults import session_for
 from evergraph.graph.scopes import name_scope
-from evergraph.graph.shapes import TensorShape, merge_sizes
+from evergraph.graph.shapes import TensorShape
 from evergraph.graph.tensor import Tensor
 
 
@@ -35,13 +35,32 @@ class IndexedSlicesValue(NamedTuple):
     dense_shape: Any
 
 
-class _Composite:
+class CompositeTensor:
+    """A value made of tensors, which `nest` takes apart when asked to expand composites."""
+
+    _type_spec: Any
+
+    def _components(self) -> Any:
+        return self._type_spec._to_components(self)
+
+    def _with_components(self, components: Any) -> Any:
+        return self._type_spec._from_components(components)
+
+
+class _Composite(CompositeTensor):
     indices: Any
     values: Tensor
     dense_shape: Any
     dtype = property(lambda self: self.values.dtype)
     op = property(lambda self: self.values.op)
     graph = property(lambda self: self.values.graph)
+
+    def _components(self) -> dict[str, Any]:
+        parts = {"indices": self.indices, "values": self.values, "dense_shape": self.dense_shape}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def _with_components(self, components: dict[str, Any]) -> Any:
+        return type(self)(**components)
 
     def consumers(self) -> list[Any]:
         parts = (x for x in (self.indices, self.values, self.dense_shape) if x is not None)
@@ -83,8 +102,8 @@ class SparseTensor(_Composite):
             self.values = convert_to_tensor(values, name="values")
             self.dense_shape = convert_to_tensor(dense_shape, dtypes.int64, "dense_shape")
         count, rank = self.indices.shape.with_rank(2).as_list()
-        merge_sizes(count, self.values.shape.with_rank(1)[0].value)
-        merge_sizes(rank, self.dense_shape.shape.with_rank(1)[0].value)
+        self.values.shape.with_rank(1)[0].assert_is_compatible_with(count)
+        self.dense_shape.shape.with_rank(1)[0].assert_is_compatible_with(rank)
 
     @classmethod
     def from_value(cls, sparse_tensor_value: Any) -> "SparseTensor":

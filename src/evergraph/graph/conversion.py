@@ -1,7 +1,7 @@
 """Turns Python values, variables and the like into tensors, by functions that others register."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from evergraph.base import dtypes
@@ -50,6 +50,7 @@ def convert_to_tensor(
     dtype_hint: Any = None,
     as_ref: bool = False,
 ) -> Tensor:
+    """The value as a tensor. A number, list or array becomes a constant."""
     dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
     if not isinstance(value, Tensor):
         preferred = dtype_hint if preferred_dtype is None else preferred_dtype
@@ -65,6 +66,17 @@ def convert_to_tensor(
             f"{value.dtype.name}: {value!r}. Convert it with tf.cast."
         )
     return value
+
+
+def convert_n_to_tensor(
+    values: Sequence[Any], dtype: Any = None, name: str | None = None, preferred_dtype: Any = None
+) -> list[Tensor]:
+    if not isinstance(values, Sequence):
+        raise TypeError(f"values must be a sequence, not {values!r}.")
+    return [
+        convert_to_tensor(value, dtype, name and f"{name}_{index}", preferred_dtype)
+        for index, value in enumerate(values)
+    ]
 
 
 def _convert(value: Any, dtype: DType | None, name: str | None, as_ref: bool) -> Tensor:

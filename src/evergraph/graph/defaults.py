@@ -31,6 +31,7 @@ SESSIONS = DefaultStack()
 
 
 def get_default_session() -> Any:
+    """The session of the innermost `with` block on this thread, or None."""
     return SESSIONS.top()
 
 

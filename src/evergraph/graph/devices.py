@@ -110,6 +110,12 @@ def merge_names(outer: str, inner: str) -> str:
     return DeviceSpec.from_string(outer).make_merged_spec(DeviceSpec.from_string(inner)).to_string()
 
 
+def merge_device(spec: "str | DeviceSpec | None") -> Callable[[Any], DeviceSpec]:
+    """A device function that fills in the fields that an op's device leaves open."""
+    outer = canonical_name(spec)
+    return lambda node_def: DeviceSpec.from_string(merge_names(outer, node_def.device or ""))
+
+
 def device_string(device: "str | DeviceSpec | None") -> str:
     return device.to_string() if isinstance(device, DeviceSpec) else device or ""
 

@@ -15,6 +15,10 @@ class Function(Block):
         self.name = name
         self.captured: list[Tensor] = []
 
+    @property
+    def sees_variables(self) -> bool:
+        return any(each.dtype.is_ref or "_alias" in each.op.attrs for each in self.captured)
+
     def refuse_export(self, tensor: Tensor) -> None:
         raise ValueError(
             f"Cannot use '{tensor.op.name}' here because it belongs to a function of an input "

@@ -1,6 +1,7 @@
 """Graph: the ops of a program, and the settings that apply to the next op built."""
 
 import contextlib
+import itertools
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from evergraph.base import dtypes as types, releases
 from evergraph.base.messages import did_you_mean
+from evergraph.base.text import as_text
 from evergraph.graph.blocks import Block, visible_from
 from evergraph.graph.collections import Collections
 from evergraph.graph.defaults import GRAPHS
@@ -35,6 +37,7 @@ class BuildState(threading.local):
     control_inputs: tuple[Operation, ...] = ()
     gradient_overrides: dict[str, str] = {}
     block: Block | None = None
+    replica: Any = None  # A strategy's ReplicaContext, while its function is being built.
 
     @contextlib.contextmanager
     def changed(self, **settings: Any) -> Iterator[None]:
@@ -86,15 +89,18 @@ class Graph(Collections):
         return len(self._nodes_by_name)
 
     _last_id = version
+    _c_graph = property(lambda self: self)
 
     @property
     def graph_def_versions(self) -> Any:
         return type(self).exporter(Graph(), False).versions
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        """The graph as a GraphDef message, which holds no values of variables."""
         return type(self).exporter(self, add_shapes)
 
     def as_default(self) -> Scope:
+        """A context in which new ops go into this graph."""
         return GRAPHS.pushed(self)
 
     def add_op(
@@ -187,8 +193,7 @@ class Graph(Collections):
     def _scope_named(self, name: str | None) -> str:
         if not name:
             return ""
-        if not isinstance(name, str):
-            raise TypeError(f"A name must be a string, not {name!r}. Is an argument out of place?")
+        name = _checked_name(name)
         if not (_NESTED_NAME if self.state.name_scope else _TOP_LEVEL_NAME).fullmatch(name):
             raise ValueError(f"'{name}' is not a valid scope name")
         return name[:-1] if name.endswith("/") else self.unique_name(name)
@@ -272,6 +277,7 @@ class Graph(Collections):
         """Build settings are always kept for each thread."""
 
     def get_operations(self) -> list[Operation]:
+        """The graph's ops, in the order in which they were built."""
         return [op for op in self.all_operations() if op.is_listed]
 
     def all_operations(self) -> list[Operation]:
@@ -280,9 +286,11 @@ class Graph(Collections):
             return list(self._nodes_by_name.values())
 
     def get_operation_by_name(self, name: str) -> Operation:
+        """The op of this name, which has no `:0`."""
         return self.as_graph_element(_checked_name(name), allow_tensor=False)
 
     def get_tensor_by_name(self, name: str) -> Tensor:
+        """The tensor named `op:index`, such as "logits:0"."""
         return self.as_graph_element(_checked_name(name), allow_operation=False)
 
     def as_operation(self, element: Any) -> Operation:
@@ -343,20 +351,23 @@ class Graph(Collections):
 
 
 def _checked_name(name: Any) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"Names are strings, not {type(name).__name__}.")
-    return name
+    if not isinstance(name, str | bytes):
+        raise TypeError(f"A name must be a string, not {name!r}. Is an argument out of place?")
+    return as_text(name)
 
 
 _global_graph = Graph()
+uid = itertools.count().__next__
 
 
 def get_default_graph() -> Graph:
+    """The graph that new ops go into."""
     stack = GRAPHS.stack
     return stack[-1] if stack else _global_graph
 
 
 def reset_default_graph() -> None:
+    """Starts an empty default graph. Tensors and sessions of the old one stay with it."""
     global _global_graph
     if GRAPHS.stack:
         raise AssertionError(

@@ -19,6 +19,8 @@ _ACCEPTED_KINDS = {"b": "b", "i": "biu", "u": "biu", "q": "biu", "f": "biuf", "c
 def string_array(values: Any) -> np.ndarray:
     """An object array of bytes: the form that string tensors have."""
     array = np.array(values, dtype=object)
+    if set(map(type, array.ravel().tolist())) <= {bytes}:
+        return array
     result = np.empty(array.shape, object)
     result.reshape(-1)[:] = [as_bytes(item) for item in array.flat]
     return result
@@ -80,6 +82,8 @@ def _from_python(value: Any, dtype: DType | None) -> np.ndarray:
     value = _plain(value)
     try:
         array = np.array(value)
+    except UnicodeDecodeError:  # NumPy makes text of bytes that stand beside text.
+        array = np.array(value, object)
     except ValueError:
         raise ValueError(
             f"Argument must be a dense tensor: {value!r:.200} has uneven rows."
@@ -91,6 +95,8 @@ def _from_python(value: Any, dtype: DType | None) -> np.ndarray:
             return string_array(value)
         except TypeError:
             raise _not_convertible(value) from None
+    if is_shape and dtype is dtypes.int32 and (largest := max(value, default=0)) > dtype.max:
+        raise ValueError(f"The shape does not fit int32: a dimension is too large ({largest}).")
     if dtype is not None:
         if array.size and array.dtype.kind not in _ACCEPTED_KINDS.get(dtype.kind, ""):
             raise _wrong_type(value, dtype)

@@ -12,12 +12,13 @@ from evergraph.graph import attrs as attr, signatures
 from evergraph.graph.attrs import REQUIRED, Attr
 from evergraph.graph.conversion import convert_to_tensor, graph_of, has_dtype
 from evergraph.graph.operation import Operation
+from evergraph.graph.overloading import ELEMENTWISE_TYPES, OVERLOADS, is_overloaded
 from evergraph.graph.registry import GRADIENTS, OP_DEFS
 from evergraph.graph.shapes import TensorShape, as_shape
 from evergraph.graph.signatures import Argument
 from evergraph.graph.tensor import Tensor
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 class Effect(enum.Enum):
@@ -44,6 +45,10 @@ class OpDef:
         on_host: bool = False,
         moves_data: bool = False,
         formula: bool = False,
+        traceable: bool = False,
+        forwards: bool = False,
+        reads_shapes: bool = False,
+        trains: bool = False,
         **attrs: Attr,
     ) -> None:
         self.type, self.inputs, self.outputs = signatures.parse(signature)
@@ -52,35 +57,35 @@ class OpDef:
         self.on_host = on_host
         self.moves_data = moves_data
         self.formula = formula
+        self.forwards, self.reads_shapes, self.trains = forwards, reads_shapes, trains
+        self.traceable = traceable or formula or forwards or reads_shapes
         self.attrs: dict[str, Attr] = {}
         for argument in self.inputs + self.outputs:
             implied = (argument.type_attr, argument.count_attr, argument.types_attr)
             for name, kind in zip(implied, (attr.TYPE, attr.INT, attr.TYPES)):
                 if name:
                     self.attrs[name] = kind
-        self.attrs |= attrs
+        # Declared ones keep the order given, which is that of `raw_ops`' arguments.
+        self.attrs = {name: kind for name, kind in self.attrs.items() if name not in attrs} | attrs
         self.shape_rule: Callable[..., Any] | None = None
         self.kernel_function: Callable[..., Any] | None = None
-        self.string_kernel_function: Callable[..., Any] | None = None
         self.has_list_input = any(argument.is_list for argument in self.inputs)
         self.has_one_output = len(self.outputs) == 1 and not self.outputs[0].is_list
+        self._register()
+
+    def _register(self) -> None:
         if OP_DEFS.setdefault(self.type, self) is not self:
             raise ValueError(f"Op type {self.type} is defined twice")
 
-    def shape(self, rule: Function) -> Function:
+    def shape(self, rule: Decorated) -> Decorated:
         self.shape_rule = rule
         return rule
 
-    def kernel(self, function: Function) -> Function:
+    def kernel(self, function: Decorated) -> Decorated:
         self.kernel_function = function
         return function
 
-    def string_kernel(self, function: Function) -> Function:
-        """For an op that `moves_data`: a faster kernel for when the data is an array of strings."""
-        self.string_kernel_function = function
-        return function
-
-    def gradient(self, function: Function) -> Function:
+    def gradient(self, function: Decorated) -> Decorated:
         GRADIENTS[self.type] = function
         return function
 
@@ -90,7 +95,12 @@ class OpDef:
 
     def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
         """Builds the op. Gives its tensor, its list, a tuple of those, or the op if it has none."""
-        op = self.build(*inputs, name=name, **attrs)
+        try:
+            op = self.build(*inputs, name=name, **attrs)
+        except TypeError:
+            if not ((self.formula or self.type in ELEMENTWISE_TYPES) and is_overloaded(inputs)):
+                raise
+            return OVERLOADS["elementwise"](self, *inputs, name=name, **attrs)
         if self.has_one_output:
             return op.outputs[0]
         results = self._grouped(self.outputs, op.attrs, op.outputs)
@@ -229,9 +239,9 @@ class OpDef:
                     output._shape = as_shape(shape)
         except ValueError as error:
             given = ", ".join(tensor.shape.bracketed() for tensor in op.inputs)
+            problem = getattr(error, "in_an_op", str(error)).rstrip(".")
             raise ValueError(
-                f"{str(error).rstrip('.')} for '{op.name}' (op: '{op.type}') with input shapes: "
-                f"{given}."
+                f"{problem} for '{op.name}' (op: '{op.type}') with input shapes: {given}."
             ) from None
 
     def as_proto(self) -> Any:

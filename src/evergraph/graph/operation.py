@@ -31,6 +31,8 @@ class Operation:
     blocks: tuple["Block", ...] = ()
     # While its gradient function runs: the inputs whose gradients nobody wants.
     skip_input_indices: Sequence[int] = ()
+    # Meanwhile too: the outputs that lead to what is differentiated, if only by a stop_gradient.
+    leading_output_indices: Sequence[int] = ()
 
     def __init__(
         self,
@@ -84,6 +86,7 @@ class Operation:
         return [group.encode() for group in self.attrs.get("_class") or [f"loc:@{self.name}"]]
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        """Runs this op in `session`, or in the default one."""
         session_for(self, session).run(self, feed_dict)
 
     def add_output(self, dtype: DType) -> Tensor:
@@ -105,6 +108,12 @@ class Operation:
 
     def _add_control_inputs(self, ops: Sequence["Operation"]) -> None:
         self.control_inputs = list(dict.fromkeys([*self.control_inputs, *ops]))
+        self.graph.rewirings += 1
+
+    def _set_attr(self, attr_name: str, attr_value: Any) -> None:
+        self.attrs[attr_name] = self.definition.attrs.get(
+            attr_name, attr_values.STRINGS
+        ).from_proto(attr_value)
         self.graph.rewirings += 1
 
     def _set_device(self, device: Any) -> None:

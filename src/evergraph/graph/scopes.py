@@ -16,7 +16,7 @@ class name_scope(contextlib.ContextDecorator):
         self, name: str | None, default_name: str | None = None, values: Any = None
     ) -> None:
         is_unused = name is not None and releases.NAME_SCOPE_TAKES_VALUES_SECOND.accepted
-        if not (is_unused or default_name is None or isinstance(default_name, str)):
+        if not (is_unused or default_name is None or isinstance(default_name, str | bytes)):
             raise TypeError(
                 f"`default_name` type ({type(default_name)}) is not a string type. You likely "
                 "meant to pass this into the `values` kwarg."
@@ -43,6 +43,7 @@ def op_scope(values: Any, name: str | None, default_name: str | None = None) -> 
 
 
 def device(device_name_or_function: Any) -> Scope:
+    """A context that places new ops on a device such as "/gpu:0", or as a function decides."""
     return get_default_graph().device(device_name_or_function)
 
 
@@ -53,6 +54,7 @@ def colocate_with(op: Any, ignore_existing: bool = False) -> Scope:
 
 
 def control_dependencies(control_inputs: Iterable[Any] | None) -> Scope:
+    """A context whose new ops run only after these. Ops built earlier are not affected."""
     return get_default_graph().control_dependencies(control_inputs)
 
 
@@ -72,6 +74,7 @@ def get_name_scope() -> str:
 
 
 def add_to_collection(name: Any, value: Any) -> None:
+    """Appends `value` to the default graph's list under `name`."""
     get_default_graph().add_to_collection(name, value)
 
 
@@ -80,6 +83,7 @@ def add_to_collections(names: Any, value: Any) -> None:
 
 
 def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+    """A copy of the default graph's list under `key`, or of its items under `scope`."""
     return get_default_graph().get_collection(key, scope)
 
 

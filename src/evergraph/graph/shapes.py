@@ -10,6 +10,30 @@ from evergraph.formats import protos
 Size = int | None
 
 
+def _error(message: str, in_an_op: str) -> ValueError:
+    """TensorFlow words it in another way when an op's shape rule meets it."""
+    error = ValueError(message)
+    vars(error)["in_an_op"] = in_an_op
+    return error
+
+
+def _wrong_rank(shape: "TensorShape", bound: str, rank: int) -> ValueError:
+    return _error(
+        f"Shape {shape} must have rank {bound}{rank}",
+        f"Shape must be {bound}rank {rank} but is rank {shape.rank}",
+    )
+
+
+def _mismatch(first: "TensorShape", second: "TensorShape", verdict: str) -> ValueError:
+    reason = f"Shapes must be equal rank, but are {first.rank} and {second.rank}"
+    if first.rank == second.rank:
+        pairs = enumerate(zip(first.as_list(), second.as_list()))
+        axis, (a, b) = next((i, p) for i, p in pairs if None not in p and p[0] != p[1])
+        reason = f"Dimension {axis} in both shapes must be equal, but are {a} and {b}"
+    message = f"Shapes {first} and {second} are {verdict}"
+    return _error(message, f"{reason}. {message}")
+
+
 def _as_size(value: Any) -> Size:
     if value is None or (type(value) is int and value >= 0):
         return value
@@ -156,6 +180,7 @@ class TensorShape:
         return self.sizes
 
     def as_list(self) -> list[Any]:
+        """The sizes as ints, with None for each that is unknown."""
         return list(self._known_sizes("as_list() is not defined on"))
 
     def __len__(self) -> int:
@@ -240,14 +265,14 @@ class TensorShape:
 
     def assert_is_compatible_with(self, other: Any) -> None:
         if not self.is_compatible_with(other):
-            raise ValueError(f"Shapes {self} and {as_shape(other)} are incompatible")
+            raise _mismatch(self, as_shape(other), "incompatible")
 
     def merge_with(self, other: Any) -> "TensorShape":
         other = as_shape(other)
         if self.sizes is None or other.sizes is None:
             return other if self.sizes is None else self
         if not self.is_compatible_with(other):
-            raise ValueError(f"Shapes {self} and {other} are not compatible")
+            raise _mismatch(self, other, "not compatible")
         return TensorShape(tuple(map(merge_sizes, self.sizes, other.sizes)))
 
     def most_specific_compatible_shape(self, other: Any) -> "TensorShape":
@@ -263,7 +288,7 @@ class TensorShape:
 
     def assert_has_rank(self, rank: int) -> None:
         if self.rank not in (None, rank):
-            raise ValueError(f"Shape {self} must have rank {rank}")
+            raise _wrong_rank(self, "", rank)
 
     def with_rank(self, rank: int) -> "TensorShape":
         self.assert_has_rank(rank)
@@ -271,12 +296,12 @@ class TensorShape:
 
     def with_rank_at_least(self, rank: int) -> "TensorShape":
         if self.sizes is not None and len(self.sizes) < rank:
-            raise ValueError(f"Shape {self} must have rank at least {rank}")
+            raise _wrong_rank(self, "at least ", rank)
         return self
 
     def with_rank_at_most(self, rank: int) -> "TensorShape":
         if self.sizes is not None and len(self.sizes) > rank:
-            raise ValueError(f"Shape {self} must have rank at most {rank}")
+            raise _wrong_rank(self, "at most ", rank)
         return self
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evergraph.graph.operation import Operation
 
 _UNKNOWN = TensorShape(None)
+_BINARY = "add and div floordiv matmul mod mul or pow sub truediv xor"
 
 
 class Operators:
@@ -35,6 +36,12 @@ class Operators:
 
 class Tensor(Operators):
     """A value that an op computes when the graph runs."""
+
+    # Libraries copy these methods to classes of their own that stand for tensors.
+    OVERLOADABLE_OPERATORS = {
+        *(f"__{side}{name}__" for name in _BINARY.split() for side in ("", "r")),
+        *(f"__{name}__" for name in ("abs", "ge", "getitem", "gt", "invert", "le", "lt", "neg")),
+    }
 
     def __init__(self, op: "Operation", value_index: int, dtype: DType) -> None:
         self.op = op
@@ -60,9 +67,11 @@ class Tensor(Operators):
         return self._shape
 
     def get_shape(self) -> TensorShape:
+        """What is known of the shape before a run. `tf.shape` gives it during one."""
         return self._shape
 
     def set_shape(self, shape: Any) -> None:
+        """Adds to what is known of the shape. It changes no value; `tf.reshape` does that."""
         if isinstance(shape, list | tuple):
             shape = [None if isinstance(size, int) and size == -1 else size for size in shape]
         shape = TensorShape(shape)
@@ -87,6 +96,7 @@ class Tensor(Operators):
         return list(self._consumers)
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """This tensor's value, from a run of `session` or of the default one."""
         return session_for(self, session).run(self, feed_dict)
 
     def __iter__(self) -> Iterator["Tensor"]:
@@ -105,6 +115,11 @@ class Tensor(Operators):
             "graph runs. Test `t is not None` for presence, and use tf.cond or tf.where to branch "
             "on it."
         )
+
+    __nonzero__ = __bool__
+
+    def _as_tf_output(self) -> "Tensor":
+        return self
 
     def __str__(self) -> str:
         shape = f", shape={self._shape}" if self._shape else ""

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from evergraph import ops
-from evergraph.base import dtypes, nest
+from evergraph.base import dtypes, errors, nest
 from evergraph.graph import Operation, Tensor, attr
-from evergraph.graph.registry import GRADIENTS, OP_DEFS
+from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef.nodes import Node
 from evergraph.graphdef.upgrades import OUTPUT_NAMES, UPGRADES, rebuilt
 from evergraph.ops.control.lists import shape_input
@@ -90,12 +90,6 @@ def _(node: Node, x: Tensor, filter: Tensor, grad: Tensor) -> Any:
     return rebuilt(node, "Conv3DBackpropFilterV2", [x, ops.shape(filter), grad], None).outputs
 
 
-@composed("CholeskyGrad")
-def _(node: Node, factor: Tensor, grad: Tensor) -> Tensor:
-    gradient: Any = GRADIENTS["Cholesky"]
-    return gradient(ops.identity(factor).op, grad)
-
-
 @composed("BatchNormWithGlobalNormalizationGrad", "dx dm dv db dg")
 def _(node: Node, x: Tensor, mean: Tensor, variance: Tensor, gamma: Tensor, grad: Tensor) -> Any:
     is_scaled = node.get("scale_after_normalization", attr.BOOL)
@@ -114,7 +108,15 @@ def _(node: Node, grad: Tensor, multiples: Tensor) -> Tensor:
 
 
 def _formats(node: Node) -> tuple[str, str]:
-    return node.get("src_format", attr.STRING("NHWC")), node.get("dst_format", attr.STRING("NCHW"))
+    source = node.get("src_format", attr.STRING("NHWC"))
+    target = node.get("dst_format", attr.STRING("NCHW"))
+    if len(source) not in (4, 5):
+        raise errors.InvalidArgumentError.of(f"Source format must be of length 4 or 5: {source}")
+    if sorted(set(source)) != sorted(target) or len(source) != len(target):
+        raise errors.InvalidArgumentError.of(
+            f"Destination and source format must determine a permutation: {source}, {target}"
+        )
+    return source, target
 
 
 @composed("DataFormatDimMap")

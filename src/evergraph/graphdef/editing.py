@@ -15,16 +15,16 @@ _VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _PASSING = {"Switch", "Enter", "Identity", "Exit", "NextIteration", "Merge"}
 
 
-def _node_name(edge: str) -> str:
+def node_name(edge: str) -> str:
     return edge.removeprefix("^").partition(":")[0]
 
 
-def _colocated(node: Any) -> list[str]:
+def colocated(node: Any) -> list[str]:
     groups = node.attr["_class"].list.s if "_class" in node.attr else ()
     return [group.decode().removeprefix("loc:@") for group in groups]
 
 
-def _with_nodes(like: Any, nodes: Iterable[Any]) -> Any:
+def with_nodes(like: Any, nodes: Iterable[Any]) -> Any:
     result = protos.GraphDef(node=nodes, versions=like.versions)
     if like.HasField("library"):
         result.library.CopyFrom(like.library)
@@ -47,8 +47,8 @@ def extract_sub_graph(graph_def: Any, dest_nodes: Sequence[str]) -> Any:
     while pending:
         if (name := pending.pop()) not in kept and name in nodes:
             kept.add(name)
-            pending += [*map(_node_name, nodes[name].input), *_colocated(nodes[name])]
-    return _with_nodes(graph_def, (node for node in graph_def.node if node.name in kept))
+            pending += [*map(node_name, nodes[name].input), *colocated(nodes[name])]
+    return with_nodes(graph_def, (node for node in graph_def.node if node.name in kept))
 
 
 def _retyped(node: Any, op_type: str, **types: int) -> None:
@@ -65,7 +65,7 @@ def _read_constants(graph_def: Any, frozen: dict[str, int]) -> None:
     users: dict[str, list[Any]] = {}
     for node in graph_def.node:
         if node.input:
-            users.setdefault(_node_name(node.input[0]), []).append(node)
+            users.setdefault(node_name(node.input[0]), []).append(node)
     pending = list(frozen.items())
     while pending:
         name, dtype = pending.pop()
@@ -87,7 +87,7 @@ def _read_constants(graph_def: Any, frozen: dict[str, int]) -> None:
                 _retyped(node, "GatherV2", Tparams=dtype, Taxis=protos.DT_INT32)
                 # In a loop, a constant must be tied to something that runs on each turn.
                 axis = graph_def.node.add(
-                    name=f"{node.name}/axis", input=[f"^{_node_name(node.input[1])}"]
+                    name=f"{node.name}/axis", input=[f"^{node_name(node.input[1])}"]
                 )
                 _set_constant(axis, node.attr["batch_dims"].i, dtypes.int32)
                 node.input.insert(2, axis.name)
@@ -128,7 +128,7 @@ def convert_variables_to_constants(
 
 def remove_training_nodes(input_graph: Any, protected_nodes: Collection[str] | None = None) -> Any:
     """Without CheckNumerics, and without the Identity nodes that order nothing."""
-    graph_def = _with_nodes(input_graph, input_graph.node)
+    graph_def = with_nodes(input_graph, input_graph.node)
     protected = set(protected_nodes or ())
     checks = {n.name for n in graph_def.node if n.op == "CheckNumerics"} - protected
     for node in graph_def.node:
@@ -143,12 +143,12 @@ def remove_training_nodes(input_graph: Any, protected_nodes: Collection[str] | N
     for node in graph_def.node:
         for index, edge in enumerate(node.input):
             for _ in skipped:
-                if edge[:1] == "^" or _node_name(edge) not in skipped:
+                if edge[:1] == "^" or node_name(edge) not in skipped:
                     break
-                node.input[index] = edge = skipped[_node_name(edge)]
-        if any(name in skipped for name in _colocated(node)):
+                node.input[index] = edge = skipped[node_name(edge)]
+        if any(name in skipped for name in colocated(node)):
             del node.attr["_class"]
-    return _with_nodes(graph_def, (node for node in graph_def.node if node.name not in skipped))
+    return with_nodes(graph_def, (node for node in graph_def.node if node.name not in skipped))
 
 
 def must_run_on_cpu(node: Any, pin_variables_on_cpu: bool = False) -> bool:

@@ -1,11 +1,12 @@
 """tf.import_graph_def."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from evergraph.base import dtypes, errors
-from evergraph.base.messages import did_you_mean
+from evergraph.base import dtypes
+from evergraph.base.messages import did_you_mean, notice
 from evergraph.base.text import as_text
 from evergraph.formats import protos
 from evergraph.graph import (
@@ -21,11 +22,19 @@ from evergraph.graph import (
 )
 from evergraph.graph.devices import canonical_name
 from evergraph.graph.registry import OP_DEFS
-from evergraph.graphdef import dilations, library
+from evergraph.graphdef import dilations, frozen, later, library, stand_ins, training
 from evergraph.graphdef.frames import Frames, role_of
 from evergraph.graphdef.functions import bind_functions
-from evergraph.graphdef.lifting import CONTROL_FLOW, Built, Region
-from evergraph.graphdef.nodes import CONTROL, Edge, Node, add_plain_op, parse_edge, private_attrs
+from evergraph.graphdef.lifting import Built, Region
+from evergraph.graphdef.nodes import (
+    CONTROL,
+    Edge,
+    Node,
+    Unsupported,
+    add_plain_op,
+    parse_edge,
+    private_attrs,
+)
 from evergraph.graphdef.upgrades import upgrade_for
 from evergraph.graphdef.writing import PRODUCER
 from evergraph.ops.core.forwarding import IDENTITY
@@ -52,7 +61,6 @@ def import_graph_def(
         )
     source = Source(graph_def, producer_op_list)
     nodes = [Node.from_proto(each) for each in graph_def.node]
-    source.check_op_types(nodes)
     with name_scope(name, "import", list(input_map.values())) as scope:
         graph = get_default_graph()
         with graph.state.changed(name_scope=f"{scope}mapped_inputs"):
@@ -60,6 +68,7 @@ def import_graph_def(
         with _undone_on_failure(graph):
             importer = Importer(source, graph, nodes, scope, mapped, wanted)
             elements = [importer.element(each) for each in wanted]
+    source.give_notices()
     return None if return_elements is None else elements
 
 
@@ -116,24 +125,30 @@ class Source:
         self.gradients = {g.function_name: g.gradient_func for g in graph_def.library.gradient}
         self.op_defs = {each.name: each for each in producer_op_list.op} if producer_op_list else {}
         self.call_depth = 0
+        self.is_later = self.producer > PRODUCER
+        # Each type of which some node cannot run, with the first such node.
+        self.refused: dict[str, str] = {}
+        self.writes_to_constants = 0
 
-    def check_op_types(self, nodes: Sequence[Node]) -> None:
-        missing: dict[str, str] = {}
-        for op_type, name in library.op_types_used(nodes, self.functions, self.gradients).items():
-            is_known = op_type in OP_DEFS and op_type != "BlockParameter"
-            if not (is_known or op_type in CONTROL_FLOW or upgrade_for(op_type)):
-                missing[op_type] = name
-        if missing:
-            listed = ", ".join(f"'{each}' (node {missing[each]})" for each in sorted(missing))
-            raise errors.NotFoundError.of(
-                f"Op type not registered {listed}. If what you run does not need these, cut them "
-                "away first with tf.graph_util.extract_sub_graph."
+    def give_notices(self) -> None:
+        if self.refused:
+            listed = ", ".join(
+                f"{each} (node {self.refused[each]})" for each in sorted(self.refused)
+            )
+            origin = "is from TensorFlow 2, and " * self.is_later
+            notice(
+                f"this graph {origin}has ops that cannot run here: {listed}. The rest of it runs."
+            )
+        if self.writes_to_constants:
+            notice(
+                "this graph assigns to variables that freezing has made constants, as a batch "
+                "norm does in training. They keep their values."
             )
 
-    def check_attrs(self, node: Node, definition: OpDef) -> None:
-        """An attribute from a later release may be there only if it has that release's default."""
-        for name in node.attr:
-            if name[:1] == "_" or name in definition.attrs:
+    def check_attrs(self, node: Node, names: Iterable[str]) -> None:
+        """An attribute from a later release may be there only if it changes nothing."""
+        for name in names:
+            if name[:1] == "_" or (self.is_later and later.changes_nothing(node, name)):
                 continue
             stated = self.op_defs[node.op].attr if node.op in self.op_defs else ()
             if not any(a.name == name and a.default_value == node.attr[name] for a in stated):
@@ -165,11 +180,12 @@ class Importer:
         self._nodes = {node.name: node for node in nodes}
         self._mapped = mapped
         self._check_nodes(nodes, wanted)
+        training.join_all_reduces(nodes)
+        training.restore_cudnn_by_gates(self._nodes)
         self._known = self._redirect_inputs()
         self.frames = Frames(self._nodes)
-        self.used_edges = {edge for node in nodes for edge in node.inputs} | set(
-            map(parse_edge, wanted)
-        )
+        self._wanted = list(map(parse_edge, wanted))
+        self.used_edges = {edge for node in nodes for edge in node.inputs} | set(self._wanted)
         self._names = self._reserve_names()
         self._ops: dict[str, Operation] = {}
         self._devices = graph.state.devices
@@ -263,23 +279,68 @@ class Importer:
             state.devices = self._devices
 
     def build(self, node: Node, inputs: list[Tensor]) -> tuple[Operation, Sequence[Tensor]]:
-        if node.op == "Identity" and node.passes_handle and inputs and inputs[0].dtype.is_ref:
-            op = self.show(node, IDENTITY, inputs)
-            op.attrs["_alias"] = True
-            return op, inputs
+        if node.op == "Identity" and node.passes_handle and inputs:
+            if inputs[0].dtype.is_ref:
+                op = self.show(node, IDENTITY, inputs)
+                op.attrs["_alias"] = True
+                return op, inputs
+            if frozen.is_constant(inputs[0]):
+                return self.show(node, IDENTITY, inputs), inputs
+        try:
+            op, tensors = self._build(node, inputs)
+        except ValueError as error:
+            # What a stand-in gives is a guess, so the node that follows it may not fit.
+            is_guess = any(isinstance(x.op.definition, stand_ins.StandIn) for x in inputs)
+            if not (isinstance(error, Unsupported) or self._source.is_later or is_guess):
+                raise
+            op = self._stand_in(node, inputs, str(error))
+            tensors = op.outputs
+        return self._finished(node, op), tensors
+
+    def _build(self, node: Node, inputs: list[Tensor]) -> tuple[Operation, Sequence[Tensor]]:
+        source = self._source
         with self._building(node) as name:
-            if library.is_call(node, self._source.functions):
-                op, tensors = library.add_call(self._source, node, inputs, name)
-                return self._finished(node, op), tensors
+            if library.is_call(node, source.functions):
+                return library.add_call(source, node, inputs, name)
+            if source.is_later:
+                node, inputs = later.adapt(node, inputs)
             is_spread = dilations.MARK in node.attr
-            if upgrade := dilations.dilated_again if is_spread else upgrade_for(node.op):
+            if frozen.writes_to_constant(node, inputs):
+                op = frozen.without_writing(node, inputs, name + "/")
+                source.writes_to_constants += 1
+            elif upgrade := dilations.dilated_again if is_spread else upgrade_for(node.op):
+                source.check_attrs(node, later.unread_attrs(node) if source.is_later else ())
                 op = self.graph.as_operation(upgrade(node, inputs, name + "/"))
                 op.attrs |= private_attrs(node)
+            elif node.op in OP_DEFS and node.op != "BlockParameter":
+                definition = OP_DEFS[node.op]
+                source.check_attrs(node, [key for key in node.attr if key not in definition.attrs])
+                op = add_plain_op(self.graph, self._current(node), definition, inputs, name)
             else:
-                self._source.check_attrs(node, OP_DEFS[node.op])
-                op = add_plain_op(self.graph, self._current(node), OP_DEFS[node.op], inputs, name)
-            bind_functions(self._source, op)
-        return self._finished(node, op), op.outputs
+                raise Unsupported(f"Op type not registered '{node.op}': Evergraph lacks this op.")
+            bind_functions(source, op)
+        return op, op.outputs
+
+    @functools.cached_property
+    def _users(self) -> dict[str, list[tuple[Node, int]]]:
+        users: dict[str, list[tuple[Node, int]]] = {name: [] for name in self._nodes}
+        for node in self._nodes.values():
+            for place, (name, _) in enumerate(node.inputs):
+                users.get(name, []).append((node, place))
+        return users
+
+    def _stand_in(self, node: Node, inputs: list[Tensor], reason: str) -> Operation:
+        source = self._source
+        source.refused.setdefault(node.op, self._names[node.name])
+        if source.is_later:
+            reason += f" The graph is from TensorFlow 2 (GraphDef version {source.producer})."
+        users = self._users[node.name]
+        edges = [user.inputs[place] for user, place in users] + self._wanted
+        count = max((index + 1 for name, index in edges if name == node.name), default=0)
+        with self._building(node) as name:
+            types = stand_ins.output_types(node, source.op_defs, users, count)
+            name = self.graph.unique_name("again") if name in self.graph._nodes_by_name else name
+            return stand_ins.add(self.graph, node, inputs, types, name, reason)
 
     def _current(self, node: Node) -> Node:
         """The node, as the last release would have written it."""

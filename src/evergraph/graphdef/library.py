@@ -20,11 +20,18 @@ from evergraph.graph import (
 from evergraph.graph.registry import OP_DEFS
 from evergraph.graphdef.frames import MOST_NESTING
 from evergraph.graphdef.nodes import Edge, Node, declared_attrs
+from evergraph.graphdef.stand_ins import stated_outputs
 from evergraph.graphdef.upgrades import OUTPUT_NAMES
 from evergraph.ops.control import structure
 
-_CALLS = {"PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient"}
-_BRANCHES = {"If", "StatelessIf", "Case"}
+_CALLS = {
+    "PartitionedCall",
+    "StatefulPartitionedCall",
+    "SymbolicGradient",
+    "BatchFunction",
+    "RemoteCall",
+}
+_BRANCHES = {"If", "StatelessIf", "Case", "StatelessCase"}
 _LOOPS = {"While", "StatelessWhile"}
 
 
@@ -32,43 +39,25 @@ def is_call(node: Node, functions: Mapping[str, Any]) -> bool:
     return node.op in _CALLS or node.op in _BRANCHES or node.op in _LOOPS or node.op in functions
 
 
-def op_types_used(
-    nodes: Sequence[Any], functions: Mapping[str, Any], gradients: Mapping[str, str]
-) -> dict[str, str]:
-    """Each op type of the nodes and of the functions that they call, with a node that has it."""
-    used: dict[str, str] = {}
-    called: set[str] = set()
-    pending = list(nodes)[::-1]
-    while pending:
-        node = pending.pop()
-        if not is_call(node, functions):
-            used.setdefault(node.op, node.name)
-            if "Dataset" not in node.op and node.op != "OneShotIterator":
-                continue
-        names = {node.op, *(node.attr[key].func.name for key in node.attr), *_case_names(node)}
-        for name in (names | {gradients.get(each, each) for each in names}) - called:
-            called.add(name)
-            pending += functions[name].node_def if name in functions else ()
-    return used
-
-
-def _edge(text: str, nodes: Mapping[str, Node], functions: Mapping[str, Any]) -> Edge:
+def _edge(text: str, nodes: Mapping[str, Node], source: Any) -> Edge:
     """A function names a tensor by its node, the output's name, and a place in that output."""
     name, output, place = [*text.split(":"), "", ""][:3]
     if not output or name not in nodes:
         return name, 0
-    node, sizes = nodes[name], {}
+    node, sizes, functions = nodes[name], {}, source.functions
     if node.op in functions:
         sizes = {each.name: 1 for each in functions[node.op].signature.output_arg}
+    elif node.op in source.op_defs:
+        sizes = {key: len(x) for key, x in stated_outputs(node, source.op_defs[node.op]).items()}
     elif node.op in OUTPUT_NAMES:
         sizes = dict.fromkeys(OUTPUT_NAMES[node.op], 1)
     elif node.op in OP_DEFS and len((definition := OP_DEFS[node.op]).outputs) > 1:
         attrs = declared_attrs(node, definition)
         definition.fill_defaults(attrs)
         sizes = {each.name: len(each.types(attrs)) for each in definition.outputs}
-    if sizes and output not in sizes:
+    if len(sizes) > 1 and output not in sizes:
         raise ValueError(f"Node '{name}' ({node.op}) has no output named '{output}'.")
-    before = list(sizes.values())[: list(sizes).index(output)] if sizes else ()
+    before = list(sizes.values())[: list(sizes).index(output)] if output in sizes else ()
     return name, sum(before) + int(place or 0)
 
 
@@ -86,9 +75,9 @@ def call(source: Any, function_name: str, inputs: Sequence[Tensor], scope: str) 
     mapped: dict[Edge, Any] = {(a.name, 0): x for a, x in zip(signature.input_arg, inputs)}
     for proto in function.node_def:
         node = nodes[proto.name]
-        node.inputs = [_edge(t, nodes, source.functions) for t in proto.input if t[:1] != "^"]
+        node.inputs = [_edge(t, nodes, source) for t in proto.input if t[:1] != "^"]
         node.controls = [t[1:] for t in proto.input if t[:1] == "^" and t[1:] in nodes]
-    returned = [_edge(function.ret[a.name], nodes, source.functions) for a in signature.output_arg]
+    returned = [_edge(function.ret[a.name], nodes, source) for a in signature.output_arg]
     used = {edge for node in nodes.values() for edge in node.inputs}
     wanted = [f"{name}:{index}" for name, index in returned if (name, index) not in mapped]
     wanted += sorted(function.control_ret.values())
@@ -131,7 +120,7 @@ def _add_if(source: Any, node: Node, inputs: list[Tensor], name: str) -> list[Te
     def branch(function_name: str, label: str) -> Callable[[], list[Tensor]]:
         return lambda: call(source, function_name, inputs[1:], f"{name}/{label}")
 
-    if node.op != "Case":
+    if not node.op.endswith("Case"):
         sides = [branch(_function_name(node, key), key) for key in ("then_branch", "else_branch")]
         return _either(_truth(inputs[0]), *sides)
     # An index out of range takes the last branch.
@@ -197,6 +186,7 @@ def add_call(
         *results, finished = _add_gradient(source, _function_name(node, "f"), inputs, name)
     else:
         function_name = _function_name(node, "f") if node.op in _CALLS else node.op
+        inputs = inputs[1:] if node.op == "RemoteCall" else inputs  # The first names a device.
         *results, finished = call(source, function_name, inputs, name)
         if function_name in source.gradients:
             arguments = list(inputs)

@@ -22,9 +22,13 @@ _KIND_OF_FIELD = {
     "shape": "shape",
 }
 # These hold Python objects in a graph that was built, and a file must not pose as one.
-_NEVER_READ = {"_gradient_function", "_callback", "_kept", "_unless_running"}
+_NEVER_READ = {"_gradient_function", "_callback", "_kept", "_unless_running", "_if_running"}
 # These are about the file, not the op.
 _NEVER_READ |= {"_output_shapes", "_shown_only", "_dilations"}
+
+
+class Unsupported(ValueError):
+    """A sound node that cannot run here, which is no reason to refuse its graph."""
 
 
 def parse_edge(text: str) -> Edge:
@@ -71,17 +75,21 @@ class Node:
         return [TensorShape(each) for each in stated]
 
 
+def plain_attr(value: Any) -> Attr | None:
+    """The kind of an attribute's value, unless it holds a tensor or a function."""
+    which = value.WhichOneof("value")
+    if is_list := which == "list":
+        which = next((each.name for each, _ in value.list.ListFields()), "s")
+    return Attr(_KIND_OF_FIELD[which], is_list) if which in _KIND_OF_FIELD else None
+
+
 def private_attrs(node: Node) -> dict[str, Any]:
     attrs = {}
     for name in node.attr:
         if name[:1] != "_" or name in _NEVER_READ or (name == "_alias" and node.op != "Identity"):
             continue
-        value = node.attr[name]
-        which = value.WhichOneof("value")
-        if is_list := which == "list":
-            which = next((each.name for each, _ in value.list.ListFields()), "s")
-        if which in _KIND_OF_FIELD:
-            attrs[name] = Attr(_KIND_OF_FIELD[which], is_list).from_proto(value)
+        if kind := plain_attr(node.attr[name]):
+            attrs[name] = kind.from_proto(node.attr[name])
     return attrs
 
 

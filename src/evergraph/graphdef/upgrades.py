@@ -27,6 +27,11 @@ _SAME_INPUTS = {
     "TemporaryVariable": "VariableV2",
     "DestroyTemporaryVariable": "Identity",
     "DeepCopy": "Identity",
+    "MultiDeviceIteratorToStringHandle": "IteratorToStringHandle",
+    "MultiDeviceIteratorFromStringHandle": "IteratorFromStringHandleV2",
+    "NcclBroadcast": "Identity",
+    "DebugGradientIdentity": "Identity",
+    "DebugGradientRefIdentity": "Identity",
     "BatchMatrixTriangularSolve": "MatrixTriangularSolve",
     "BatchMatrixSolveLs": "MatrixSolveLs",
     "BatchSelfAdjointEigV2": "SelfAdjointEigV2",
@@ -77,7 +82,7 @@ def upgrade_for(op_type: str) -> Upgrade | None:
     return lambda node, inputs, name: rebuilt(node, newer, inputs, name)
 
 
-def _upgrades(*op_types: str) -> Callable[[Upgrade], Upgrade]:
+def upgrades(*op_types: str) -> Callable[[Upgrade], Upgrade]:
     def register(function: Upgrade) -> Upgrade:
         UPGRADES.update(dict.fromkeys(op_types, function))
         return function
@@ -85,7 +90,7 @@ def _upgrades(*op_types: str) -> Callable[[Upgrade], Upgrade]:
     return register
 
 
-@_upgrades("Variable")
+@upgrades("Variable")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     # This version wrote an unknown shape and a scalar's alike.
     shape = node.get("shape", attr.SHAPE(None))
@@ -94,7 +99,7 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return op
 
 
-@_upgrades("VarHandleOp")
+@upgrades("VarHandleOp")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     shared_name = node.get("shared_name", attr.STRING(""))
     return rebuilt(
@@ -102,22 +107,22 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     )
 
 
-@_upgrades("AssignVariableOp")
+@upgrades("AssignVariableOp")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return rebuilt(node, "Assign", inputs, name, validate_shape=False)
 
 
-@_upgrades("ResourceGather")
+@upgrades("ResourceGather")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return rebuilt(node, "GatherV2", [*inputs, node.get("batch_dims", attr.INT(0))], name)
 
 
-@_upgrades("PlaceholderV2")
+@upgrades("PlaceholderV2")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return rebuilt(node, "Placeholder", [], name)
 
 
-@_upgrades("DecodePng")
+@upgrades("DecodePng")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     """With this attribute, it is what an export made of a DecodeImage."""
     if "_expand_animations" not in node.attr:
@@ -126,7 +131,7 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return rebuilt(node, "DecodeImage", inputs, name, expand_animations=expands)
 
 
-@_upgrades("ParseExampleDataset", "ExperimentalParseExampleDataset")
+@upgrades("ParseExampleDataset", "ExperimentalParseExampleDataset")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     dataset, _calls, *defaults = inputs
     graph = dataset.graph
@@ -144,12 +149,12 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return rebuilt(node, "MapDataset", [dataset, *defaults], name, f=function, Targuments=types)
 
 
-@_upgrades("Stack")
+@upgrades("Stack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return rebuilt(node, "StackV2", [-1], name)
 
 
-@_upgrades("StackPush")
+@upgrades("StackPush")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     stack, item = inputs
     # An array's handle was a string when the file was written, and is a resource by now.
@@ -158,20 +163,20 @@ def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     return rebuilt(node, "StackPushV2", inputs, name)
 
 
-@_upgrades("StackPop")
+@upgrades("StackPop")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     held = inputs[0].op.attrs.get("elem_type") or node.get("elem_type", attr.TYPE)
     return rebuilt(node, "StackPopV2", inputs, name, elem_type=held)
 
 
-@_upgrades("TensorArrayPack")
+@upgrades("TensorArrayPack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     array, flow = inputs
     indices = ops.range(OP_DEFS["TensorArraySizeV3"](array, flow))
     return rebuilt(node, "TensorArrayGatherV3", [array, indices, flow], name)
 
 
-@_upgrades("TensorArrayUnpack")
+@upgrades("TensorArrayUnpack")
 def _(node: Node, inputs: list[Tensor], name: str) -> Operation:
     array, value, flow = inputs
     indices = ops.range(ops.shape(value, out_type=dtypes.int32)[0])

@@ -9,7 +9,7 @@ from evergraph.base.dtypes import DType
 from evergraph.formats import protos
 from evergraph.formats.coding import varint
 from evergraph.graph import Tensor, TensorShape
-from evergraph.graph.attrs import Attr, _private_attr
+from evergraph.graph.attrs import Attr, private_attr
 
 PRODUCER = 134
 _NODE_FIELD = b"\x0a"
@@ -51,7 +51,7 @@ class GraphWriter:
             protos.NodeDef(name=name, op=op_type, input=inputs, device=device).SerializeToString()
         ]
         for key in sorted(attrs):
-            if kind := (declared and declared.get(key)) or _private_attr(attrs[key]):
+            if kind := (declared and declared.get(key)) or private_attr(attrs[key]):
                 dtype = attrs.get("dtype") if kind.kind == "tensor" else None
                 parts.append(self._attr(key, kind, attrs[key], dtype))
         self._pieces += [_NODE_FIELD, varint(sum(map(len, parts))), *parts]

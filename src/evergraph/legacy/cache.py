@@ -11,14 +11,11 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from evergraph.base import settings
+
 Result = TypeVar("Result")
 
-_WORTH_KEEPING_S = 0.02
-
-
-def folder() -> str:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.path.join(home, "evergraph", "source")
+_WORTH_KEEPING_S = 0.002
 
 
 @functools.cache
@@ -31,7 +28,7 @@ def _translator_version() -> bytes:
 def remembered(kind: str, filename: str, inputs: bytes, compute: Callable[[], Result]) -> Result:
     """`compute()`, or what it gave before for the same `inputs`. A file has one entry of a kind."""
     name = repr((kind, filename, __file__, sys.version, sys.flags.optimize))
-    path = os.path.join(folder(), hashlib.sha256(name.encode()).hexdigest()[:32])
+    path = settings.cache_folder("source") / hashlib.sha256(name.encode()).hexdigest()[:32]
     key = _translator_version() + inputs
     with contextlib.suppress(OSError), open(path, "rb") as file:
         digest, stored = file.read(32), file.read()
@@ -42,7 +39,7 @@ def remembered(kind: str, filename: str, inputs: bytes, compute: Callable[[], Re
     if time.process_time() - started > _WORTH_KEEPING_S:
         stored, draft = pickle.dumps(result), f"{path}.{os.urandom(4).hex()}"
         with contextlib.suppress(OSError):
-            os.makedirs(folder(), mode=0o700, exist_ok=True)
+            os.makedirs(path.parent, mode=0o700, exist_ok=True)
             with open(draft, "wb") as entry:
                 entry.write(hashlib.sha256(key + stored).digest() + stored)
             os.replace(draft, path)

@@ -15,7 +15,6 @@ from typing import Any
 MARKER = "EVERGRAPH_PROGRAM_FOLDER"
 _INTERPRETER = "EVERGRAPH_PYTHON_PREFIX"
 _STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
-_RUN = "import sys; from evergraph.cli.main import main; sys.exit(main())"
 
 _settings: dict[str, str] = {}
 
@@ -31,17 +30,10 @@ def pass_on(folder: str) -> None:
 
 def resume() -> None:
     """Turns Evergraph on in a child that is starting."""
-    from evergraph.legacy import activation, ownership
+    from evergraph.legacy import activation
 
-    if _settings:
-        return
-    activation.activate(folder=os.environ[MARKER])
-    script = sys.argv[0] if getattr(sys, "argv", None) else ""
-    if script.endswith(".py") and os.path.isfile(script) and os.name == "posix":
-        # No hook sees the main script, so start again as `evergraph run`, in the same process.
-        options = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv)]
-        if ownership.is_users(script) and "-i" not in options:
-            os.execv(sys.executable, [sys.executable, *options, "-c", _RUN, "run", *sys.argv])
+    if not _settings:
+        activation.as_python_starts()
 
 
 def _our_variables() -> dict[str, str]:

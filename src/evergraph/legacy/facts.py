@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evergraph.legacy import cache, notebooks, rewriting, source, spellings
+from evergraph.legacy import cache, notebooks, rewriting, source, spellings, upgraded
 from evergraph.legacy.dropped import table
 from evergraph.legacy.python2 import builtins as python2_builtins, lists
 
@@ -40,13 +40,16 @@ class Clue(NamedTuple):
 class Facts:
     imports: list[Use] = field(default_factory=list)  # `from .a import b` is ".a:b".
     names: list[Use] = field(default_factory=list)
+    keywords: list[tuple[Use, str]] = field(default_factory=list)  # Of calls to such names.
     assigned: set[str] = field(default_factory=set)  # Full names that it sets: `tf.x = ...`.
+    computed_names: list[Clue] = field(default_factory=list)  # `getattr(tf.nn, name)`, `exec`.
     python2_syntax: Clue | None = None
     python2_name: Clue | None = None
     python3_syntax: Clue | None = None
     prints_like_python3: bool = False  # `print(a, b)`, which in Python 2 printed a tuple.
     releases: dict[spellings.Span, Clue] = field(default_factory=dict)
     reads_flags_dictionary: Clue | None = None
+    upgrade_signs: dict[upgraded.Sign, Clue] = field(default_factory=dict)
 
 
 def of_file(filename: str) -> Facts:
@@ -54,10 +57,18 @@ def of_file(filename: str) -> Facts:
     with open(filename, "rb") as file:
         data = file.read()
     if filename.endswith(".ipynb"):
-        return of_text(notebooks.code_of(data), filename)
+        return _of_notebook(data, filename)
     return cache.remembered(
         "facts", filename, data, lambda: of_text(source.decode(data, filename), filename)
     )
+
+
+def _of_notebook(data: bytes, filename: str) -> Facts:
+    facts, saved_by = of_text(notebooks.code_of(data), filename), notebooks.read(data).python
+    if saved_by == 2 and not facts.python3_syntax:
+        facts.python2_syntax = facts.python2_syntax or Clue("its kernel", 1)
+    facts.prints_like_python3 |= saved_by == 3
+    return facts
 
 
 def of_text(text: str, filename: str) -> Facts:
@@ -74,6 +85,8 @@ class _Reader:
     def __init__(self, tree: ast.Module) -> None:
         self.facts = Facts()
         self._aliases = rewriting.Aliases(tree)
+        self._bare_tensorflow = {"tf"} - self._aliases.paths.keys()
+        self._bare_tensorflow |= {n for n, p in self._aliases.paths.items() if p == "tensorflow"}
         self._bound = {rewriting.bound_name(node) for node in ast.walk(tree)}
         self._stars = [n.module or "" for n in ast.walk(tree) if _is_star_import(n)]  # type: ignore[attr-defined]
         self._has_print_statement = "print_function" not in rewriting.future_features(tree)
@@ -128,6 +141,8 @@ class _Reader:
         full = path.replace(":", ".")
         if not guarded:
             self._release(spellings.of_name(full), full, line)
+            if (sign := upgraded.sign_of_name(full)) is upgraded.Sign.ONLY_IN_1:
+                self._upgrade(sign, full, line)
             # These few are also plausible names for a module of the user's.
             is_python2 = full.partition(".")[0] in table.PYTHON2_MODULES.keys() - _COMMON_WORDS
             if is_python2 or full in table.PYTHON2_NAMES:
@@ -151,12 +166,17 @@ class _Reader:
         self.facts.names.append(Use(path, node.lineno, guarded))
         if not guarded:
             self._release(spellings.of_name(path), path, node.lineno)
+            if chain[0] in self._bare_tensorflow:
+                self._upgrade(upgraded.sign_of_name(path), path, node.lineno)
             if path in table.PYTHON2_NAMES:
                 self._python2(path, node.lineno)
         return False
 
     def _read_call(self, node: ast.Call, guarded: bool) -> None:
         name, path = rewriting.dotted(node.func), self._aliases.path_of(node.func)
+        owner = self._aliases.path_of(node.args[0]) if name == "getattr" and node.args else None
+        if name in ("exec", "execfile") or (owner or "").startswith(("keras", "tensorflow")):
+            self.facts.computed_names.append(Clue(str(name), node.lineno))
         if name == "print" and self._has_print_statement:
             self.facts.prints_like_python3 |= len(node.args) > 1
             if node.keywords or any(isinstance(each, ast.Starred) for each in node.args):
@@ -175,14 +195,24 @@ class _Reader:
         match node.args:
             case [ast.Constant(str(text)), *_] if method in ("get_variable", "get_tensor_by_name"):
                 self._release(spellings.of_variable(text), repr(text), node.lineno)
+        if path and self._aliases.is_known(node.func):
+            use = Use(path, node.lineno, guarded)
+            self.facts.keywords += [(use, each.arg) for each in node.keywords if each.arg]
         if path:
             self._release(spellings.of_call(path, node), f"{path}(...)", node.lineno)
+            self._upgrade(upgraded.sign_of_call(path, node), f"{path}(...)", node.lineno)
 
     def _python2(self, what: str, line: int) -> None:
         self.facts.python2_name = self.facts.python2_name or Clue(what, line)
 
     def _python3(self, what: str, line: int) -> None:
         self.facts.python3_syntax = self.facts.python3_syntax or Clue(what, line)
+
+    def _upgrade(self, sign: upgraded.Sign | None, what: str, line: int) -> None:
+        if sign:
+            self.facts.upgrade_signs.setdefault(
+                sign, Clue(what.replace("tensorflow.", "tf."), line)
+            )
 
     def _release(self, span: spellings.Span | None, what: str, line: int) -> None:
         if span:

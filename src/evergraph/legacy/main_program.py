@@ -18,15 +18,11 @@ def run_script(path: str, arguments: list[str], **settings: Any) -> None:
     """`python PATH ARGUMENTS`, where PATH is a file, or a folder or zip with a `__main__.py`."""
     filename = os.path.abspath(path)
     if pkgutil.get_importer(filename) is not None:
-        _begin([path, *arguments], filename, settings)
+        begin([path, *arguments], filename, settings)
         runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
         return
-    try:
-        with open(filename, "rb") as file:
-            source = file.read()
-    except OSError as error:
-        _fail(f"can't open file {filename!r}: [Errno {error.errno}] {error.strerror}")
-    main = _begin([path, *arguments], os.path.dirname(os.path.realpath(filename)), settings)
+    source = contents(filename)
+    main = begin([path, *arguments], os.path.dirname(os.path.realpath(filename)), settings)
     main_loader = loader.AdaptingLoader("__main__", filename)
     vars(main).update(__file__=filename, __cached__=None, __loader__=main_loader)
     exec(loader.compile_file(filename, source), vars(main))
@@ -34,21 +30,21 @@ def run_script(path: str, arguments: list[str], **settings: Any) -> None:
 
 def run_module(name: str, arguments: list[str], **settings: Any) -> None:
     """`python -m NAME ARGUMENTS`."""
-    _begin(["-m", *arguments], os.getcwd(), settings)
+    begin(["-m", *arguments], os.getcwd(), settings)
     loader.take_in(survey.files_imported(f"{name}.__main__", "", sys.path))
     runpy._run_module_as_main(name)  # type: ignore[attr-defined]
 
 
 def run_code(code: str, arguments: list[str], **settings: Any) -> None:
     """`python -c CODE ARGUMENTS`."""
-    main = _begin(["-c", *arguments], "", settings)
+    main = begin(["-c", *arguments], "", settings)
     exec(loader.compile_file("<string>", os.fsencode(code)), vars(main))
 
 
-def _begin(argv: list[str], folder: str, settings: dict[str, Any]) -> ModuleType:
+def begin(argv: list[str], folder: str, settings: dict[str, Any]) -> ModuleType:
     activation.activate(folder=os.path.abspath(folder), **settings)
     sys.argv = argv
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+    if puts_folder_on_path():
         sys.path[0] = folder  # In place of the folder that Python put there for Evergraph itself.
     main = ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={})
@@ -57,6 +53,18 @@ def _begin(argv: list[str], folder: str, settings: dict[str, Any]) -> ModuleType
     return main
 
 
-def _fail(message: str) -> NoReturn:
+def puts_folder_on_path() -> bool:
+    return not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
+
+
+def contents(filename: str) -> bytes:
+    try:
+        with open(filename, "rb") as file:
+            return file.read()
+    except OSError as error:
+        fail(f"can't open file {filename!r}: [Errno {error.errno}] {error.strerror}")
+
+
+def fail(message: str) -> NoReturn:
     print(f"evergraph: {message}", file=sys.stderr)
     sys.exit(2)

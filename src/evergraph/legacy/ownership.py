@@ -16,3 +16,12 @@ def is_users(filename: str) -> bool:
     path = os.path.realpath(filename)
     parts = set(filename.split(os.sep) + path.split(os.sep))
     return not path.startswith(_STANDARD_LIBRARY) and _INSTALLED_FOLDERS.isdisjoint(parts)
+
+
+def installed_package(filename: str) -> tuple[str, str] | None:
+    """The `site-packages` folder that holds a file, and the import name of its package."""
+    parts = os.path.abspath(filename).split(os.sep)
+    places = [at for at, part in enumerate(parts[:-1]) if part in _INSTALLED_FOLDERS]
+    if not places or callsite.is_internal(filename):
+        return None
+    return os.sep.join(parts[: places[-1] + 1]), parts[places[-1] + 1].removesuffix(".py")

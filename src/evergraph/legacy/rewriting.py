@@ -2,7 +2,7 @@
 
 import ast
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 SUPPORT = "__evergraph__"  # The builtin through which rewritten code reaches support.py.
@@ -84,8 +84,8 @@ def last_name(node: ast.AST) -> str:
 class Aliases:
     """What a module's names stand for: `np` for numpy, `slim` for tensorflow.contrib.slim."""
 
-    def __init__(self, tree: ast.AST) -> None:
-        self.paths: dict[str, str] = {}
+    def __init__(self, tree: ast.AST, imported: Mapping[str, str] | None = None) -> None:
+        self.paths = dict(imported or {})
         assignments: list[tuple[str, ast.expr]] = []
         has_star = False
         for node in ast.walk(tree):

@@ -8,22 +8,30 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
+from evergraph.legacy import upgraded
 from evergraph.legacy.dropped import (
     calls,
     float_sizes,
+    frames,
+    games,
     generated_protos,
     lookup as dropped,
     promotion,
     table,
 )
 from evergraph.legacy.python2 import builtins as python2, library as python2_library, lists, strings
+from evergraph.legacy.snippets import code as evaluated
 
 __all__ = [
+    "upgraded",
+    "evaluated",
     "generated_protos",
     "calls",
     "promotion",
     "dropped",
     "float_sizes",
+    "frames",
+    "games",
     "lists",
     "python2",
     "python2_library",
@@ -90,6 +98,10 @@ def as_number(value: Any) -> Any:
     return value.flat[0] if is_lone else value
 
 
+def of_number(convert: Any) -> Any:
+    return lambda value: convert(as_number(value))
+
+
 def percent(template: str, values: Any, is_python2: bool) -> str:
     """`template % values`."""
     items = values if isinstance(values, tuple) else (values,)
@@ -118,6 +130,22 @@ def store(value: Any, whole: Any, key: Any) -> None:
         if as_number(value) is value:
             raise
     whole[key] = as_number(value)
+
+
+class _Stored:
+    def __init__(self, whole: Any) -> None:
+        self._whole = whole
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._whole[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        store(value, self._whole, key)
+
+
+def stored(whole: Any) -> Any:
+    """For `whole[key] += value`."""
+    return _Stored(whole) if type(whole).__name__ == "ndarray" else whole
 
 
 def unlike_empty_list(value: Any) -> Any:

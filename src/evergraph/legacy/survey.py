@@ -9,6 +9,7 @@ from evergraph.base import releases
 from evergraph.legacy import facts, ownership, spellings
 from evergraph.legacy.dropped import table
 from evergraph.legacy.facts import Clue, Facts
+from evergraph.legacy.upgraded import Sign
 
 
 class Evidence(NamedTuple):
@@ -61,6 +62,21 @@ class Survey:
     def old_release(self) -> tuple[releases.Release, Evidence] | None:
         (first, last), reason = self.release_bounds()
         return (last, reason) if reason and first <= last else None
+
+    def second_release(self, filename: str) -> Evidence | None:
+        """Why the file's bare `tf.` names are TensorFlow 2's, if they are."""
+        own = self.files[filename].upgrade_signs
+        if Sign.CONVERTED in own and Sign.COMPAT in own and Sign.ONLY_IN_1 not in own:
+            return Evidence(filename, own[Sign.CONVERTED])
+        signs = {
+            sign: Evidence(name, clue)
+            for name, each in reversed(self.files.items())
+            for sign, clue in each.upgrade_signs.items()
+        }
+        if Sign.ONLY_IN_1 in signs:
+            return None
+        converted = signs.get(Sign.CONVERTED) if Sign.COMPAT in signs else None
+        return converted or signs.get(Sign.LEAVES_EAGER) or signs.get(Sign.ONLY_IN_2)
 
     def dropped_names(self) -> list[str]:
         uses = (use for each in self.files.values() for use in (*each.imports, *each.names))

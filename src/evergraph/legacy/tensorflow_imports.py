@@ -5,12 +5,16 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from types import ModuleType
+from typing import Any
 
 from evergraph.legacy import loader, ownership
+from evergraph.legacy.horovod_imports import HorovodFinder
 from evergraph.legacy.keras2.finder import KerasFinder
 
 _V1 = "evergraph.v1"
+_TOOL_MAIN = os.path.join(os.path.dirname(__file__), "tool_main.py")
 
 # Releases shipped these tutorials as packages, so their files import each other by the full name.
 _TUTORIAL_ROOTS = ("models", "examples")
@@ -39,7 +43,7 @@ class _Alias:
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = _namespaces().find_module(self.path)
         if not self.path and loader.is_adapting():
-            _print_scalars_as_numpy_1_did()
+            importlib.import_module("evergraph.legacy.printing").print_scalars_plainly()
 
 
 class TensorFlowFinder:
@@ -51,11 +55,16 @@ class TensorFlowFinder:
     ) -> ModuleSpec | None:
         if name == "tensorflow":
             return self._alias(name, "")
+        package, _, inner = name.partition(".")
+        if package == "tensorflow_estimator":  # It came with TensorFlow, and has the same paths.
+            return None if _namespaces().find_module(inner) is None else self._alias(name, inner)
         if name.startswith(f"{_V1}.examples."):  # How `from tensorflow.examples.x import y` asks.
             return None if PathFinder.find_spec(name, path) else self._tutorial(name, _V1)
         if not name.startswith("tensorflow."):
             return None
         inner = name.removeprefix("tensorflow.")
+        if _is_command(inner):
+            return spec_from_file_location(name, _TOOL_MAIN)
         if _namespaces().find_module(inner) is not None:
             return self._alias(name, inner)
         return self._tutorial(name, "tensorflow") or _namespaces().refuse_import(inner)
@@ -94,6 +103,13 @@ class TensorFlowFinder:
         return [folder for folder in found if os.path.isdir(folder)]
 
 
+def _is_command(path: str) -> bool:
+    """Every module here is a package, so `python -m` asks for its `__main__`."""
+    tool, _, last = path.rpartition(".")
+    is_tool = last == "__main__" and "tools" in tool.split(".")
+    return is_tool and hasattr(_namespaces().find_module(tool), "main")
+
+
 def install(folder: str) -> None:
     """`folder` is where the program lives."""
     loaded = sys.modules.get("tensorflow")
@@ -102,19 +118,12 @@ def install(folder: str) -> None:
             f"Another `tensorflow` is already imported ({getattr(loaded, '__file__', loaded)}). "
             "Call evergraph.install() before importing it; in a notebook, restart the kernel first."
         )
-    others = [
-        finder for finder in sys.meta_path if not isinstance(finder, TensorFlowFinder | KerasFinder)
-    ]
-    sys.meta_path[:] = [TensorFlowFinder(folder), KerasFinder(), *others]
-
-
-def _print_scalars_as_numpy_1_did() -> None:
-    """A list of losses read `[0.5]`; NumPy 2 would make it `[np.float32(0.5)]`."""
-    numpy = importlib.import_module("numpy")
-    if not numpy.__version__.startswith("1.") and not numpy.get_printoptions()["legacy"]:
-        numpy.set_printoptions(legacy="1.25")
+    ours: list[Any] = [TensorFlowFinder(folder), KerasFinder(), HorovodFinder()]
+    others = [each for each in sys.meta_path if not isinstance(each, tuple(map(type, ours)))]
+    sys.meta_path[:] = [*ours, *others]
 
 
 def _namespaces() -> ModuleType:
     """Imported late: a process that never imports `tensorflow` does not pay for v1."""
-    return importlib.import_module(f"{_V1}._namespace")
+    importlib.import_module(_V1)
+    return importlib.import_module("evergraph.namespaces.modules")

@@ -1,24 +1,25 @@
 """Prints uncaught exceptions without Evergraph's own frames, unless EVERGRAPH_TRACEBACK=full."""
 
-import os
+import functools
 import re
 import sys
 import threading
 import traceback
 from types import TracebackType
 
-from evergraph.base import callsite, messages
+from evergraph.base import callsite, messages, settings
 from evergraph.legacy import loader, ownership
 
-ENVIRONMENT_VARIABLE = "EVERGRAPH_TRACEBACK"
+_STARTERS = ("evergraph.cli.main", "evergraph.legacy.main_script")
 _AS_IN_PYTHON2 = re.compile(
     r"bytes|'(map|filter|zip|range|dict_\w+)'|'float' object cannot be|indices must be integers"
     r"|attribute '(decode|next)'"
 )
 
 
+@functools.cache
 def install() -> None:
-    if os.environ.get(ENVIRONMENT_VARIABLE) == "full":
+    if settings.TRACEBACK.get() == "full":
         return
     print_exception, print_thread_exception = sys.excepthook, threading.excepthook
 
@@ -69,8 +70,8 @@ def _without_our_frames(entry: TracebackType | None) -> TracebackType | None:
         filename = frame.f_code.co_filename
         if callsite.is_internal(filename):
             ours = ours or not filename.startswith("<frozen ")
-            if frame.f_globals.get("__name__") == "evergraph.cli.main":
-                kept.clear()  # All that came before is the `evergraph` executable.
+            if frame.f_globals.get("__name__") in _STARTERS:
+                kept.clear()  # All that came before only started the program.
         elif not ours or (ownership.is_users(filename) and not _is_generated(filename)):
             ours = False
             kept.append(entry)

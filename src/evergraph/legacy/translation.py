@@ -2,11 +2,12 @@
 
 import ast
 import enum
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from evergraph.legacy import rewriting
-from evergraph.legacy.dropped import generated_protos
+from evergraph.legacy.dropped import games, generated_protos
 from evergraph.legacy.dropped.float_sizes import FloatSizes
+from evergraph.legacy.dropped.frames import syntax as frame_syntax
 from evergraph.legacy.dropped.rewrite import DroppedNames
 from evergraph.legacy.python2 import builtins, library, lists, meaning
 
@@ -17,11 +18,20 @@ class Dialect(enum.Enum):
     PYTHON2 = "Python 2"
 
 
-def translate(tree: ast.Module, dialect: Dialect, neighbours: Collection[str] = ()) -> ast.Module:
-    """`neighbours` are the other modules of the file's package."""
+def translate(
+    tree: ast.Module,
+    dialect: Dialect,
+    neighbours: Collection[str] = (),
+    imported: Mapping[str, str] | None = None,
+) -> ast.Module:
+    """`neighbours` are the other modules of the file's package.
+
+    `imported` gives the modules that names already stand for, where the code is not a whole file.
+    """
     generated_protos.modernize(tree)
     is_python2 = dialect is Dialect.PYTHON2
-    aliases = rewriting.Aliases(tree)
+    aliases = rewriting.Aliases(tree, imported)
+    _adapt_evaluated_text(tree, dialect)
     if "absolute_import" in rewriting.future_features(tree):
         neighbours = ()
     methods: Collection[str] = ()
@@ -36,4 +46,19 @@ def translate(tree: ast.Module, dialect: Dialect, neighbours: Collection[str] = 
     if dialect is Dialect.HALF_PORTED:
         meaning.Names(builtins.GONE).visit(tree)
         methods = library.GONE_METHODS
+    games.adapt(tree)
+    if frame_syntax.uses_frames(tree, aliases):
+        frame_syntax.FrameSyntax(aliases).visit(tree)
     return DroppedNames(aliases, neighbours, is_python2, methods).visit(tree)
+
+
+def _adapt_evaluated_text(tree: ast.Module, dialect: Dialect) -> None:
+    nodes = list(ast.walk(tree))
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name("exec" | "eval" as mode), [text, *names]):
+                # Adapted code finds its support among the builtins.
+                has_builtins = not any("__builtins__" in ast.dump(each) for each in names)
+                is_builtin = mode not in map(rewriting.bound_name, nodes)
+                if has_builtins and is_builtin and not isinstance(text, ast.Starred):
+                    node.args[0] = rewriting.call("evaluated", text, text, mode, dialect.name)

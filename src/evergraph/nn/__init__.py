@@ -1,1 +1,1 @@
-"""Layers, cells, losses and metrics."""
+"""tf.layers, cells, feature columns, losses and metrics."""

@@ -3,16 +3,17 @@
 from typing import Any
 
 from evergraph import ops
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     GraphKeys,
     Tensor,
+    TensorLike,
     add_to_collection,
     convert_to_tensor,
     get_collection,
     name_scope,
 )
 from evergraph.nn.weighting import checked_weights
-from evergraph.ops.arrays.common import renamed
 from evergraph.ops.math.counting import rank_difference, squeezed_if
 
 _LOSSES = GraphKeys.LOSSES
@@ -73,7 +74,7 @@ def _total_weight(weights: Tensor, losses: Tensor) -> Tensor:
 
 def compute_weighted_loss(
     losses: Any,
-    weights: Any = 1.0,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
     reduction: str = _BY_NONZERO,
@@ -93,6 +94,7 @@ def compute_weighted_loss(
             loss = ops.div_no_nan(loss, _total_weight(weights, losses), "value")
         loss = ops.cast(loss, losses.dtype)
         add_loss(loss, loss_collection)
+        vars(loss.graph)["_last_loss_reduction"] = reduction  # For an Estimator's replicas.
         return loss
 
 
@@ -102,7 +104,7 @@ def _require(**arguments: Any) -> None:
             raise ValueError(f"{name} must not be None.")
 
 
-def float_pair(labels: Any, predictions: Any) -> tuple[Tensor, Tensor]:
+def float_pair(labels: TensorLike, predictions: TensorLike) -> tuple[Tensor, Tensor]:
     _require(labels=labels, predictions=predictions)
     labels, predictions = ops.to_float(labels), ops.to_float(predictions)
     predictions.shape.assert_is_compatible_with(labels.shape)
@@ -110,9 +112,9 @@ def float_pair(labels: Any, predictions: Any) -> tuple[Tensor, Tensor]:
 
 
 def absolute_difference(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
     reduction: str = _BY_NONZERO,
@@ -124,23 +126,24 @@ def absolute_difference(
 
 
 def mean_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
     reduction: str = _BY_NONZERO,
 ) -> Tensor:
+    """The weighted mean of the squared differences, also added to the collection of losses."""
     with name_scope(scope, "mean_squared_error", [labels, predictions, weights]) as scope:
         losses = ops.squared_difference(*float_pair(labels, predictions))
         return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
 
 
 def cosine_distance(
-    labels: Any,
-    predictions: Any,
+    labels: TensorLike,
+    predictions: TensorLike,
     axis: Any = None,
-    weights: Any = 1.0,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
     reduction: str = _BY_NONZERO,
@@ -154,9 +157,9 @@ def cosine_distance(
 
 
 def hinge_loss(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
     reduction: str = _BY_NONZERO,
@@ -168,9 +171,9 @@ def hinge_loss(
 
 
 def huber_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     delta: Any = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
@@ -185,9 +188,9 @@ def huber_loss(
 
 
 def log_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     epsilon: Any = 1e-7,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
@@ -200,9 +203,9 @@ def log_loss(
 
 
 def mean_pairwise_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
 ) -> Tensor:
@@ -236,8 +239,8 @@ def _is_zero(smoothing: Any) -> bool:
 
 def sigmoid_cross_entropy(
     multi_class_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     label_smoothing: Any = 0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
@@ -254,14 +257,15 @@ def sigmoid_cross_entropy(
 
 
 def softmax_cross_entropy(
-    onehot_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    onehot_labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     label_smoothing: Any = 0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
     reduction: str = _BY_NONZERO,
 ) -> Tensor:
+    """The weighted mean of the rows' cross entropies, also added to the collection of losses."""
     with name_scope(scope, "softmax_cross_entropy_loss", [onehot_labels, logits]) as scope:
         labels, logits = _targets(onehot_labels, logits)
         if not _is_zero(label_smoothing):
@@ -274,9 +278,9 @@ def softmax_cross_entropy(
 
 
 def sparse_softmax_cross_entropy(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = _LOSSES,
     reduction: str = _BY_NONZERO,

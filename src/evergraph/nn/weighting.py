@@ -32,6 +32,11 @@ def checked_weights(weights: Any, values: Tensor) -> Tensor:
         return ops.identity(weights)
 
 
+def assert_broadcastable(weights: Any, values: Any) -> Any:
+    with control_dependencies([checked_weights(weights, convert_to_tensor(values, name="values"))]):
+        return ops.no_op("assert_broadcastable")
+
+
 def broadcast_weights(weights: Any, values: Any) -> Tensor:
     values = convert_to_tensor(values, name="values")
     return ops.broadcast_to(checked_weights(weights, values), ops.shape(values))

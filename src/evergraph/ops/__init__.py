@@ -20,3 +20,9 @@ from evergraph.ops.sparse import *
 from evergraph.ops.state import *
 from evergraph.ops.static import constant_value
 from evergraph.ops.strings import *
+
+# A builder that a factory made goes by its own name, as libraries and pickle expect.
+for _name, _builder in list(globals().items()):
+    if "<locals>" in getattr(_builder, "__qualname__", ""):
+        _builder.__name__ = _builder.__qualname__ = _name
+        _builder.__module__ = __name__

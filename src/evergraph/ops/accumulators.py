@@ -8,6 +8,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
+from evergraph.base.threads import Condition
 from evergraph.graph import (
     Effect,
     IndexedSlices,
@@ -70,7 +71,7 @@ class _Accumulator:
         self.op = op
         self.dtype, self.shape = op.attrs["dtype"], op.attrs["shape"]
         self.averages = op.attrs["reduction_type"] == "MEAN"
-        self.changed = threading.Condition()
+        self.changed = Condition()
         self.step = self.count = 0
         self.held: list[Any] = []
 
@@ -117,11 +118,22 @@ def _(*, op: Operation, context: Context, shared_name: str) -> _Accumulator:
     return found
 
 
-def _check_shape(expected: TensorShape, shape: Any, what: str = "") -> None:
+def _check_shape(expected: TensorShape, shape: Any) -> None:
     if not expected.is_compatible_with(given := TensorShape(tuple(shape))):
+        raise _invalid(f"Shape mismatch: expected {expected.bracketed()}, got {given.bracketed()}")
+
+
+def _check_leading(expected: Any, shape: Any, what: str, first: int) -> None:
+    if len(shape) < len(expected):
         raise _invalid(
-            f"Shape mismatch: expected {what}{expected.bracketed()}, got {given.bracketed()}"
+            f"Shape mismatch: expected {what} rank at least {len(expected)}, got {len(shape)}"
         )
+    for axis in range(first, len(expected)):
+        if expected[axis] not in (None, shape[axis]):
+            raise _invalid(
+                f"Shape mismatch: expected {what} dim {axis} to be {expected[axis]}, "
+                f"got {shape[axis]}"
+            )
 
 
 @APPLY.kernel
@@ -168,14 +180,17 @@ def _(
     has_known_shape: bool,
 ) -> tuple:
     store.check_type(dtype)
-    if indices.ndim != 1 or not values.ndim or len(values) != len(indices):
-        raise _invalid(
-            f"Expected {indices.numel()} non-empty input values and a vector of indices, got "
-            f"values of shape {list(values.shape)} and indices of shape {list(indices.shape)}"
-        )
+    if indices.ndim != 1:
+        raise _invalid(f"Input indices should be vector but received shape: {list(indices.shape)}")
+    if not values.ndim:
+        raise _invalid("Values cannot be 0-dimensional.")
+    if len(values) != len(indices):
+        raise _invalid(f"Expected {len(indices)} non-empty input values, got {len(values)}")
+    # The accumulator's shape binds only as many leading axes as it has.
+    bound = store.shape.sizes or ()
     if has_known_shape:
-        _check_shape(store.shape, shape, "shape ")
-    _check_shape(store.shape[1:], values.shape[1:], "values with rows of ")
+        _check_leading(bound, shape, "shape", 0)
+    _check_leading(bound, values.shape, "values", 1)
     limit = store.shape.sizes[0] if store.shape.sizes else None
     if limit is not None and len(indices) and (index := int(indices.max())) >= limit:
         raise _invalid(
@@ -185,7 +200,11 @@ def _(
     with store.changed:
         if store.is_fresh(local_step):
             for _, earlier in store.held[:1]:
-                _check_shape(TensorShape(tuple(earlier.shape[1:])), values.shape[1:], "rows of ")
+                if earlier.ndim != values.ndim:
+                    raise _invalid(
+                        f"Shape mismatch: expected values rank {earlier.ndim}, got {values.ndim}"
+                    )
+                _check_leading(earlier.shape, values.shape, "values", 1)
             store.held.append(gradient)
             store.added()
     return ()
@@ -209,7 +228,9 @@ def _(store: _Accumulator, *, op: Operation, context: Context) -> Value:
         if op.attrs.get("_stops_takes"):
             store.stop_flag(context).set()
             store.changed.notify_all()
-        return torch.tensor(store.count, dtype=torch.int32)
+        return torch.tensor(
+            store.step if op.attrs.get("_gives_step") else store.count, dtype=torch.int32
+        )
 
 
 @SET_STEP.kernel
@@ -239,6 +260,10 @@ class ConditionalAccumulatorBase:
 
     def set_global_step(self, new_global_step: Any, name: str | None = None) -> Operation:
         return SET_STEP(self._accumulator_ref, _as_int64(new_global_step), name=name)
+
+    def _step(self) -> Tensor:
+        """The step below which gradients are dropped as stale."""
+        return COUNT(self._accumulator_ref, _gives_step=True, name="step")
 
     def _stop_takes(self) -> Tensor:
         """Cancels the takes of the session that runs it, now and later, so that it can close."""

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from evergraph.base import errors
-from evergraph.base.dtypes import DType
+from evergraph.base.dtypes import DType, string, variant
 from evergraph.formats import bundle_writer, checkpoint_v1, checkpoints, slices
 from evergraph.formats.checkpoint_base import ToSave, decode_name
-from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorShape, attr
+from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorLike, TensorShape, attr
 from evergraph.ops.context import Context
 from evergraph.ops.static import static_value
 
@@ -39,12 +39,14 @@ def _one(strings: np.ndarray, what: str) -> bytes:
 def _texts(strings: np.ndarray, count: int, what: str) -> list[str]:
     if strings.size != count:
         raise errors.InvalidArgumentError.of(f"Got {strings.size} {what} for {count} tensors.")
-    return [decode_name(string) for string in strings.flat]
+    return [decode_name(each) for each in strings.flat]
 
 
 def _to_save(names: np.ndarray, specs: Any, values: list[Any], types: list[DType]) -> list[ToSave]:
     count = len(values)
     cuts = [""] * count if specs is None else _texts(specs, count, "shape_and_slices")
+    # The only variant that is saved is an iterator's position, which is a string here.
+    types = [string if each is variant else each for each in types]
     rows = zip(_texts(names, count, "tensor names"), values, types, cuts)
     return [ToSave(name, np.asarray(value), dtype, cut) for name, value, dtype, cut in rows]
 
@@ -53,7 +55,15 @@ def _restore(path: str, names: np.ndarray, specs: Any, types: list[DType]) -> li
     count = len(types)
     cuts = [""] * count if specs is None else _texts(specs, count, "shape_and_slices")
     with checkpoints.shared_reader(path) as reader:
-        return [reader.read(*row) for row in zip(_texts(names, count, "tensor names"), cuts, types)]
+        rows = zip(_texts(names, count, "tensor names"), cuts, types)
+        return [_read(reader, *row) for row in rows]
+
+
+def _read(reader: Any, name: str, cut: str, dtype: DType) -> Any:
+    """A variant that TensorFlow wrote is None."""
+    if dtype is not variant:
+        return reader.read(name, cut, dtype)
+    return reader.read(name, cut) if reader.describe(name).dtype is string else None
 
 
 def _checked_source(context: Context, pattern: np.ndarray) -> str:
@@ -183,7 +193,11 @@ SAVE_SLICES = _file_op(
 
 
 def save_slices(
-    filename: Any, tensor_names: Any, shapes_and_slices: Any, data: Any, name: str | None = None
+    filename: TensorLike,
+    tensor_names: Any,
+    shapes_and_slices: Any,
+    data: TensorLike,
+    name: str | None = None,
 ) -> Operation:
     return SAVE_SLICES(filename, tensor_names, shapes_and_slices, data, name=name)
 

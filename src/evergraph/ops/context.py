@@ -30,7 +30,10 @@ class Context(Protocol):
         """Raises as `wait` does. For a kernel that loops."""
 
     def function(self, function: Function) -> Callable[..., Sequence[Any]]:
-        """The function, ready to be called by any number of threads."""
+        """The function, of NumPy arrays, ready to be called by any number of threads."""
+
+    def link_for_groups(self, function: Function, is_large: bool) -> Any:
+        """The same as a `runtime.groups.GroupExecutable`, or None if it cannot be one."""
 
     def checked_path(self, path: str | bytes) -> str:
         """The path as text, or a PermissionDeniedError if this run may not touch it."""

@@ -11,21 +11,20 @@ from evergraph.base import dtypes, errors
 from evergraph.graph import Operation
 from evergraph.graph.op_def import keywords_for
 from evergraph.ops.context import Context
-from evergraph.ops.values import from_numpy, to_numpy
+from evergraph.ops.values import as_array, from_numpy, to_numpy
 
 Bound = Callable[..., Any]
 
 
-def bind(op: Operation, context: Context | None) -> Bound:
+def bind(op: Operation, context: Context | None, on_arrays: bool = False) -> Bound:
     """A function of one value an input. It gives the value of an op defined with a single
-    output, and otherwise a flat sequence of values."""
+    output, and otherwise a flat sequence of values. With `on_arrays`, which is for an op that is
+    `on_host`, the values are NumPy's."""
     definition = op.definition
     moves_strings = definition.moves_data and any(
         tensor.dtype.base_dtype is dtypes.string for tensor in op.inputs
     )
     kernel = definition.kernel_function
-    if moves_strings and definition.string_kernel_function:
-        kernel, moves_strings = definition.string_kernel_function, False
     if kernel is None:
         return functools.partial(_no_kernel, op.type)
     if keywords := keywords_for(kernel, op, context):
@@ -34,7 +33,9 @@ def bind(op: Operation, context: Context | None) -> Bound:
         kernel = _taking_flat_inputs(kernel, op)
     if len(definition.outputs) > 1 and any(each.is_list for each in definition.outputs):
         kernel = _giving_flat_outputs(kernel, op)
-    if definition.on_host:
+    if on_arrays:
+        kernel = _giving_typed_arrays(kernel, op)
+    elif definition.on_host:
         kernel = _on_arrays(kernel, op)
     elif moves_strings:
         kernel = _moving_strings(kernel, op)
@@ -87,6 +88,15 @@ def _each_output(op: Operation, results: Any, convert: Callable[[Any, Any], Any]
 
 def _on_arrays(kernel: Bound, op: Operation) -> Bound:
     return lambda *inputs: _each_output(op, kernel(*map(to_numpy, inputs)), from_numpy)
+
+
+def _giving_typed_arrays(kernel: Bound, op: Operation) -> Bound:
+    if any(each.dtype.kind == "o" for each in op.outputs) or not op.outputs:
+        return lambda *inputs: _each_output(op, kernel(*inputs), as_array)
+    types, asarray = [each.dtype.as_numpy_dtype for each in op.outputs], np.asarray
+    if op.definition.has_one_output:
+        return lambda *inputs: asarray(kernel(*inputs), types[0])
+    return lambda *inputs: map(asarray, kernel(*inputs), types)
 
 
 def _moving_strings(kernel: Bound, op: Operation) -> Bound:

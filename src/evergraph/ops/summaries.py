@@ -1,4 +1,4 @@
-"""The ops that turn tensors into serialized Summary messages. train/summary.py builds them."""
+"""The ops that turn tensors into serialized Summary messages. summaries/ builds them."""
 
 from collections.abc import Iterable
 from typing import Any

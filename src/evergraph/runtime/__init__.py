@@ -1,3 +1,1 @@
-"""Sessions, planning and execution."""
-
-from evergraph.runtime.session import InteractiveSession, Session
+"""Pruning, planning, placement and plain execution."""

@@ -49,6 +49,7 @@ class RunContext:
 
     run: Callable[[list, dict], list]
     link: Callable[[Function], Callable[..., Sequence[Any]]]
+    link_for_groups: Callable[[Function, bool], Any]
 
     def __init__(self, placement: Placement, shared: Store | None = None) -> None:
         self.placement = placement

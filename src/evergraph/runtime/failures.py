@@ -9,6 +9,7 @@ import torch
 from evergraph.base import errors
 from evergraph.graph import GraphKeys, Operation
 from evergraph.runtime.program import Kind, Step
+from evergraph.runtime.transfers import is_out_of_memory
 
 _BAD_INPUT = (RuntimeError, ValueError, IndexError, ZeroDivisionError, OverflowError)
 
@@ -38,6 +39,14 @@ def locate(error: errors.OpError, op: Operation, advice: str = "") -> errors.OpE
 
 def _how_to_initialize(variable: Operation) -> str:
     local = variable.graph.get_collection(GraphKeys.LOCAL_VARIABLES)
+    known = local + variable.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+    setters = [op.name for op in variable.outputs[0].consumers() if op.type == "Assign"]
+    if not any(getattr(each, "op", None) is variable for each in known):
+        start = f"call session.run({setters[0]!r}), or " if setters else ""
+        return (
+            "\nIt is in no collection, like the variables of an imported GraphDef, so "
+            f"tf.global_variables_initializer() leaves it out: {start}restore it from a checkpoint."
+        )
     if any(getattr(each, "op", None) is variable for each in local):
         return "\nIt is a local variable: run tf.local_variables_initializer() first."
     return (
@@ -50,11 +59,11 @@ def _as_op_error(error: Exception, op: Operation, inputs: Sequence[Any]) -> erro
     shapes = [list(value.shape) for value in inputs if isinstance(value, torch.Tensor | np.ndarray)]
     shown = [str(shape).replace(" ", "") for shape in shapes]
     text = str(error).partition("\n")[0]
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
+    if is_out_of_memory(error):
         result = errors.ResourceExhaustedError.of(f"OOM when allocating tensor: {text}")
     elif isinstance(error, NotImplementedError):
         result = errors.UnimplementedError.of(text)
-    elif not isinstance(error, _BAD_INPUT):
+    elif isinstance(error, torch.AcceleratorError) or not isinstance(error, _BAD_INPUT):
         result = errors.InternalError.of(f"{type(error).__name__}: {text}")
     elif op.definition.formula and not _broadcastable(shapes):
         result = errors.InvalidArgumentError.of(f"Incompatible shapes: {' vs. '.join(shown)}")

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from evergraph.base import settings
+from evergraph.base.messages import notice
+
 
 class PhysicalDevice(NamedTuple):
     name: str
@@ -19,11 +22,42 @@ class LogicalDevice(NamedTuple):
 _hidden: set[PhysicalDevice] = set()
 
 
-@functools.cache
 def accelerators() -> tuple[torch.device, ...]:
-    if torch.cuda.is_available():
+    """The GPUs that EVERGRAPH_DEVICE lets programs use."""
+    return _accelerators(settings.DEVICE.get())
+
+
+@functools.cache
+def _accelerators(choice: str) -> tuple[torch.device, ...]:
+    if choice in ("auto", "cuda") and torch.cuda.is_available():
         return tuple(torch.device("cuda", index) for index in range(torch.cuda.device_count()))
-    return (torch.device("mps", 0),) if torch.backends.mps.is_available() else ()
+    if choice == "mps" and torch.backends.mps.is_available():
+        return (torch.device("mps", 0),)
+    if choice in ("auto", "cpu"):
+        return ()
+    raise ValueError(
+        f"The device {choice} was asked for (--device or {settings.DEVICE.name}), but PyTorch "
+        f"{torch.__version__} finds none. `evergraph doctor` says what this machine has."
+    )
+
+
+def name_of(device: torch.device) -> str:
+    if device.type == "mps":
+        return "Apple's GPU"
+    return getattr(torch.cuda.get_device_properties(device), "name", "a CUDA device")
+
+
+def announce() -> None:
+    """Names the devices in one line, unless there was nothing to choose, and sets them up."""
+    if gpus := visible_accelerators():
+        notice("running on " + ", ".join(f"{name_of(gpu)} ({gpu})" for gpu in gpus))
+        # PyTorch's convolutions would otherwise keep only 10 bits of a float32.
+        wants_tf32 = settings.PRECISION.get() == "tf32"
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = wants_tf32
+    elif settings.DEVICE.get() == "cpu":
+        notice("running on the CPU")
+    elif settings.DEVICE.get() == "auto" and torch.backends.mps.is_available():
+        notice("running on the CPU; `--device mps` would use Apple's GPU")
 
 
 def visible_accelerators() -> tuple[torch.device, ...]:

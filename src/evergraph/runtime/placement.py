@@ -1,7 +1,6 @@
 """Maps TensorFlow's device names to the devices that this machine has."""
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,14 +8,16 @@ import torch
 from evergraph.base import dtypes, errors
 from evergraph.base.messages import notice
 from evergraph.formats import protos
-from evergraph.graph import DeviceSpec, Operation
+from evergraph.graph import DeviceSpec, Effect, Function, Operation, Tensor
 from evergraph.runtime.hardware import visible_accelerators
-from evergraph.runtime.program import Program
+from evergraph.runtime.program import Kind, Program, Step
+from evergraph.runtime.transfers import HOST
 
-HOST = torch.device("cpu")
 LOCAL_TASK = "/job:localhost/replica:0/task:0"
 _NOMINAL_HOST_BYTES = 256 << 20  # What TensorFlow reports for any CPU.
 _NOT_ON_METAL = {dtypes.float64, dtypes.complex128}
+_LONGEST_SHAPE = 8
+_HOLDERS = ("TensorList", "EmptyTensorList", "TensorArray", "Stack", "Stage", "Unstage")
 
 
 def _memory_of(device: torch.device) -> int:
@@ -51,7 +52,7 @@ class Placement:
         ]
 
     def _logical(self, op: Operation) -> tuple[str, int]:
-        """The type and index of the device that the op runs on."""
+        """The type and index of the device that the op belongs to."""
         spec = DeviceSpec.from_string(op.device)
         index = spec.device_index or 0
         if spec.device_type == "CPU":
@@ -62,20 +63,26 @@ class Placement:
                 f"{'GPU 0' if self.gpus else 'CPU'}"
             )
             index = 0
-        return ("GPU", index) if self.gpus and not self._needs_host(op) else ("CPU", 0)
+        return ("GPU", index) if self.gpus and self._suits_gpu(op) else ("CPU", 0)
 
-    def _needs_host(self, op: Operation) -> bool:
+    def _suits_gpu(self, op: Operation) -> bool:
         types = {tensor.dtype.base_dtype for tensor in (*op.inputs, *op.outputs)}
-        if op.definition.on_host or any(dtype.kind in "so" for dtype in types):
-            return True
-        return self.gpus[0].type == "mps" and bool(types & _NOT_ON_METAL)
+        types.add(op.attrs.get("element_dtype", dtypes.float32))
+        if self.gpus[0].type == "mps" and types & _NOT_ON_METAL:
+            return False
+        return op.type == "VariableV2" or not _is_in_dataset(op)
 
-    def device(self, op: Operation) -> torch.device:
+    def _assigned(self, op: Operation) -> torch.device:
         kind, index = self._logical(op)
         return self.gpus[index] if kind == "GPU" else HOST
 
+    def device(self, op: Operation) -> torch.device:
+        return HOST if _needs_host(op) else self._assigned(op)
+
     def device_name(self, op: Operation) -> str:
         kind, index = self._logical(op)
+        if kind == "GPU" and _needs_host(op):
+            kind, index = "CPU", 0
         return f"{self.task}/device:{kind}:{index}"
 
     def check(self, program: Program) -> None:
@@ -98,35 +105,75 @@ class Placement:
             print(f"{name}: ({steps[name].type}): {self.device_name(steps[name])}", file=sys.stderr)
             self._logged.add(name)
 
-    def constant(self, op: Operation, value: Any) -> Any:
-        """Integers stay on the host, where shape arithmetic needs no synchronisation."""
-        is_real = self.gpus and isinstance(value, torch.Tensor) and value.is_floating_point()
-        return value.to(self.device(op)) if is_real else value
+    def place(self, program: Program) -> None:
+        """Gives each step its device."""
+        if self.gpus:
+            steps = list(program.all_steps())
+            # What only fills a queue is an input pipeline, and keeps off the GPU unless put there.
+            only_fills = any(step.op.definition.effect is Effect.OFFERS for step in steps)
+            self._place(program, only_fills and not any(step.variables for step in steps))
 
-    def placed(self, op: Operation, kernel: Callable[..., Any]) -> Callable[..., Any]:
-        """The kernel, with its inputs moved to the op's device and new tensors made there."""
-        if not self.gpus or any(t.dtype is dtypes.variant for t in (*op.inputs, *op.outputs)):
-            return kernel
-        device = self.device(op)
-        movable = [not each.as_python for each in op.definition.input_arguments(op.attrs)]
-        only_integers = all(t.dtype.kind in "ib" for t in (*op.inputs, *op.outputs))
+    def _place(self, program: Program, prefers_host: bool) -> None:
+        tensors = program.tensors
+        homes: dict[int, torch.device | None] = {}
+        counting = {s for s in program.inputs if s in tensors and is_bookkeeping(tensors[s])}
+        for step in program.steps:
+            op = step.op
+            if step.programs:
+                for block in step.programs:
+                    self._place(block, prefers_host)
+                inner = {each.device for block in step.programs for each in block.all_steps()}
+                only_counts = all(tensor.dtype.kind in "ib" for tensor in program.tensors_of(step))
+                inner = inner - {None} or {HOST if only_counts else self._assigned(op)}
+                step.device = inner.pop() if len(inner) == 1 else None
+            elif step.variables:
+                step.device = self.device(step.variables[0])
+                step.on_host = step.kind is not Kind.READ and op.definition.on_host
+            elif op.definition.reads_shapes:
+                step.device, step.on_host = homes.get(step.inputs[0]), True
+            elif step.kind in (Kind.NOTHING, Kind.CONSTANT) or _only_counts(step, counting):
+                step.device = None
+            else:
+                is_free = DeviceSpec.from_string(op.device).device_type is None
+                step.device = HOST if prefers_host and is_free else self._assigned(op)
+                step.on_host = _needs_host(op)
+            homes.update(dict.fromkeys(step.outputs, step.device))
+            made = [slot for slot in step.outputs if slot in tensors]
+            if step.programs or holds_values(op) or step.device == HOST:
+                counting.update(slot for slot in made if is_bookkeeping(tensors[slot]))
+            elif step.device is None or op.definition.reads_shapes:
+                counting.update(slot for slot in made if tensors[slot].dtype.kind in "ib")
 
-        def call(*inputs: Any) -> Any:
-            cell_device = getattr(inputs[0], "device", None) if op.definition.takes_refs else None
-            if cell_device is None and only_integers and all(value.is_cpu for value in inputs):
-                return kernel(*inputs)
-            with cell_device or device as target:
-                return kernel(*[_moved(v, target) if m else v for v, m in zip(inputs, movable)])
 
-        return call
+def is_bookkeeping(tensor: Tensor) -> bool:
+    """Whether it may well be a shape, an index or a condition, which the host needs to see."""
+    count = tensor.shape.num_elements()
+    if count is None:
+        return tensor.dtype.base_dtype is dtypes.int32 and tensor.shape.rank in (None, 1)
+    return tensor.dtype.kind in "ib" and count <= _LONGEST_SHAPE
 
 
-def _moved(value: Any, device: torch.device) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    if not (value.is_cpu and device.type == "cuda"):
-        return value.to(device)
-    if torch.cuda.is_current_stream_capturing():
-        raise RuntimeError("A CUDA graph cannot keep a value that is on the host.")
-    # A copy from pageable memory would wait for all the work that the device has queued.
-    return value.contiguous().pin_memory().to(device, non_blocking=True)
+def holds_values(op: Operation) -> bool:
+    """Whether it stores or hands on tensors of whatever device, as a list does."""
+    if op.definition.type == "AddN":
+        return op.outputs[0].dtype is dtypes.variant
+    return op.definition.type.startswith(_HOLDERS)
+
+
+def _only_counts(step: Step, counting: set[int]) -> bool:
+    """Integer work on shapes and counters stays on the host, which then need not wait for it."""
+    is_pure = step.op.definition.effect is Effect.NONE
+    is_integer = all(tensor.dtype.kind in "ib" for tensor in step.op.outputs)
+    return is_pure and is_integer and counting.issuperset(step.inputs)
+
+
+def _needs_host(op: Operation) -> bool:
+    kinds = {tensor.dtype.kind for tensor in (*op.inputs, *op.outputs)}
+    return op.definition.on_host or "s" in kinds or ("o" in kinds and not holds_values(op))
+
+
+def _is_in_dataset(op: Operation) -> bool:
+    block = op.block
+    while block is not None and not isinstance(block, Function):
+        block = block.parent
+    return block is not None

@@ -48,6 +48,13 @@ def _is_local_variable(tensor: Tensor) -> bool:
     return variable is not None and "/job:" not in variable.device
 
 
+def _only_captured_variables(op: Operation) -> list[Tensor]:
+    """A function reads its variables when it is called, so they need no value before that."""
+    functions = (each for each in op.attrs.values() if isinstance(each, Function))
+    captured = [x for function in functions for x in function.captured if _is_local_variable(x)]
+    return [x for x in captured if captured.count(x) == op.inputs.count(x)]
+
+
 def _acts(op: Operation) -> bool:
     if op.blocks:
         return any(_acts(inner) for block in op.blocks for inner in block.ops)
@@ -160,7 +167,8 @@ class _BlockPlanner:
 
     def _dependencies(self, op: Operation) -> Iterator[Operation]:
         producers = [t.op for t in self._operands(op) if t not in self.demand.fed]
-        for other in (*producers, *op.control_inputs, *(self.children[op][2] if op.blocks else ())):
+        followed = [*op.control_inputs, *filter(self.demand.runs, op.attrs.get("_if_running", ()))]
+        for other in (*producers, *followed, *(self.children[op][2] if op.blocks else ())):
             local = self._here(other)
             if local is None:
                 self.outer_ops[other] = None
@@ -200,12 +208,22 @@ class _BlockPlanner:
             step.written = step.variables if step.kind is Kind.WRITE else []
         elif op.type in _GATHERING and (table := self._variable(operands[0])):
             step.kind, step.variables, operands = Kind.INSPECT, [table], operands[1:]
-        step.inputs = [self._value(tensor, history) for tensor in operands]
+        unread = _only_captured_variables(op)
+        step.inputs = [
+            self._stand_in(tensor) if tensor in unread else self._value(tensor, history)
+            for tensor in operands
+        ]
         step.outputs = [
             self._define(t) if t in self.demand.tensors and not self._variable(t) else UNUSED
             for t in results
         ]
         return step
+
+    def _stand_in(self, variable: Tensor) -> int:
+        slot, value = self._new_slot(), np.zeros(0, variable.dtype.as_numpy_dtype)
+        self.tensors[slot] = variable
+        self._append(Step(Kind.CONSTANT, variable.op, [], [slot], value=value), 0)
+        return slot
 
     def _summarize_blocks(self, step: Step) -> None:
         step.kind = Kind.IF if step.op.type == "If" else Kind.WHILE

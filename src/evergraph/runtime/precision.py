@@ -1,23 +1,30 @@
-"""Opt-in mixed precision: float32 products and convolutions take their inputs in bfloat16."""
+"""How runs round: denormals are flushed, and products may take their inputs in bfloat16."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from evergraph.base import dtypes
+from evergraph.base import dtypes, settings
 from evergraph.graph import Operation
 
-ENVIRONMENT_VARIABLE = "EVERGRAPH_PRECISION"
 _PRODUCTS = ("MatMul", "BatchMatMul", "Conv2D", "Conv3D", "DepthwiseConv2d")
+_DENORMAL = 5e-324
+
+
+def flushing_denormals(function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+    """As TensorFlow's kernels did. The mode is this thread's, and that of any that it starts."""
+    if not _DENORMAL:  # The mode is on already.
+        return function(*inputs)
+    try:
+        torch.set_flush_denormal(True)
+        return function(*inputs)
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def uses_bfloat16() -> bool:
-    precision = os.environ.get(ENVIRONMENT_VARIABLE) or "float32"
-    if precision not in ("float32", "bf16"):
-        raise ValueError(f"{ENVIRONMENT_VARIABLE} is {precision!r}, but must be float32 or bf16.")
-    return precision == "bf16"
+    return settings.PRECISION.get() == "bf16"
 
 
 def can_narrow(op: Operation) -> bool:

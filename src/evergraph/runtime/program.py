@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from evergraph.graph import Operation, Tensor
+from evergraph.runtime.transfers import HOST
 
 UNUSED = 0  # The slot that takes outputs which nothing reads.
 
@@ -22,6 +25,8 @@ class Kind(enum.Enum):
     START = enum.auto()  # Begins a blocking kernel on another thread...
     JOIN = enum.auto()  # ...and waits for it.
     REGION = enum.auto()  # Steps that the compiler has taken over.
+    KEPT = enum.auto()  # Stands for the step in its `value`, which is not to be compiled.
+    COPY = enum.auto()  # Gives its input on its `device`.
 
 
 @dataclass(eq=False, slots=True)
@@ -39,6 +44,13 @@ class Step:
     programs: tuple["Program", ...] = ()
     waits: bool = False
     value: Any = None  # A CONSTANT's array, or a REGION's inputs whose values it is compiled for.
+    # Where its work belongs. Constants and arithmetic on shapes belong nowhere in particular.
+    device: torch.device | None = None
+    on_host: bool = False  # Whether its ordinary kernel needs the host all the same.
+
+    @property
+    def kernel_device(self) -> torch.device:
+        return HOST if self.on_host or self.device is None else self.device
 
     def with_inner_steps(self) -> Iterator["Step"]:
         yield self

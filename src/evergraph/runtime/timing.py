@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evergraph.graph import Operation
+from evergraph.runtime.program import Program
 
 
 class Span(NamedTuple):
@@ -15,6 +16,7 @@ class Span(NamedTuple):
     ops: Sequence[Operation]
     start: float
     seconds: float
+    is_compiled: bool = False
 
 
 class _Recording(threading.local):
@@ -23,11 +25,11 @@ class _Recording(threading.local):
 
 _recording = _Recording()
 # Functions that are handed the spans of every run that is planned from now on.
-observers: list[Callable[[list[Span]], None]] = []
+observers: list[Callable[[Program, list[Span]], None]] = []
 
 
 @contextlib.contextmanager
-def recorded() -> Iterator[list[Span]]:
+def recorded(program: Program) -> Iterator[list[Span]]:
     spans: list[Span] = []
     outer, _recording.spans = _recording.spans, spans
     try:
@@ -35,7 +37,7 @@ def recorded() -> Iterator[list[Span]]:
     finally:
         _recording.spans = outer
         for observer in observers:
-            observer(spans)
+            observer(program, spans)
 
 
 def _record(span: Span) -> None:
@@ -57,7 +59,7 @@ def record_native(origins: Sequence[Sequence[Operation]], seconds: Sequence[floa
     """For calls that ran one after another, and have just ended."""
     start = time.perf_counter() - sum(seconds)
     for ops, each in zip(origins, seconds):
-        _record(Span(list(dict.fromkeys(ops)), start, each))
+        _record(Span(list(dict.fromkeys(ops)), start, each, True))
         start += each
 
 
@@ -66,8 +68,10 @@ def write_step_stats(
 ) -> None:
     step_stats.Clear()
     devices: dict[str, Any] = {}
+    if not spans:  # Readers of a trace expect a device, even if everything was a constant.
+        step_stats.dev_stats.add(device="/job:localhost/replica:0/task:0/device:CPU:0")
     epoch = time.time() - time.perf_counter()
-    for ops, start, seconds in spans:
+    for ops, start, seconds, _ in spans:
         op, device = ops[-1], device_of(ops[-1])
         if device not in devices:
             devices[device] = step_stats.dev_stats.add(device=device)

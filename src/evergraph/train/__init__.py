@@ -1,1 +1,1 @@
-"""Optimizers, savers and training loops."""
+"""Optimizers, hooks and training loops."""

@@ -7,13 +7,13 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import dtypes, logging, nest
 from evergraph.graph import GraphKeys, control_dependencies, get_collection
-from evergraph.train import summary
-from evergraph.train.checkpoint_utils import checkpoints_iterator
+from evergraph.saving.checkpoint_utils import checkpoints_iterator
+from evergraph.summaries import builders as summary
+from evergraph.summaries.writer import FileWriterCache
 from evergraph.train.global_step import get_or_create_global_step
 from evergraph.train.hooks import FinalOpsHook, SessionRunArgs, SessionRunHook
 from evergraph.train.monitored_session import MonitoredSession
 from evergraph.train.scaffold import ChiefSessionCreator
-from evergraph.train.summary_writer import FileWriterCache
 from evergraph.variables import constant_initializer, get_variable
 
 

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
+from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Graph, GraphKeys, Tensor, get_default_graph
+from evergraph.graph import Graph, GraphKeys, Tensor, get_default_graph, name_scope
 from evergraph.variables import Variable, VariableAggregation, constant_initializer, get_variable
+
+_READ_KEY = "global_step_read_op_cache"
 
 
 def global_step(sess: Any, global_step_tensor: Any) -> int:
-    return int(sess.run(global_step_tensor))
+    return int(np.asarray(sess.run(global_step_tensor)).item())
 
 
 def get_global_step(graph: Graph | None = None) -> Any:
@@ -41,8 +46,26 @@ def create_global_step(graph: Graph | None = None) -> Variable:
 
 
 def get_or_create_global_step(graph: Graph | None = None) -> Any:
+    """The graph's counter of training steps, which is made if there is none."""
     step = get_global_step(graph)
     return create_global_step(graph) if step is None else step
+
+
+def global_step_read(graph: Graph | None = None) -> Tensor | None:
+    """The step as it was before the run's update, for hooks that programs write."""
+    graph = graph or get_default_graph()
+    if not graph.get_collection(_READ_KEY) and (step := get_global_step(graph)) is not None:
+        with graph.as_default(), name_scope(f"{step.op.name}/"):
+            graph.add_to_collection(_READ_KEY, step + 0)
+    return next(iter(graph.get_collection(_READ_KEY)), None)
+
+
+def increment_global_step(increment: Any, graph: Graph | None = None) -> Tensor:
+    if (step := get_global_step(graph)) is None:
+        raise ValueError(
+            "There is no global step: make it with tf.train.get_or_create_global_step()."
+        )
+    return ops.assign_add(step, increment)
 
 
 def assert_or_get_global_step(graph: Graph | None = None, global_step_tensor: Any = None) -> Any:

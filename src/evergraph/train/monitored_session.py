@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from evergraph.base import errors, logging
+from evergraph.data.coordinator import Coordinator
+from evergraph.data.queue_runner import start_queue_runners
 from evergraph.formats import protos
 from evergraph.graph import get_default_graph
-from evergraph.train.coordinator import Coordinator
 from evergraph.train.hooks import (
     CheckpointSaverHook,
     SessionRunArgs,
@@ -22,7 +23,6 @@ from evergraph.train.hooks import (
     StepCounterHook,
     SummarySaverHook,
 )
-from evergraph.train.queue_runner import start_queue_runners
 from evergraph.train.scaffold import ChiefSessionCreator, Scaffold, WorkerSessionCreator
 from evergraph.train.session_manager import close_quietly
 
@@ -32,12 +32,40 @@ _PREEMPTION_ERRORS = errors.AbortedError, errors.UnavailableError
 _RETRY_SECONDS = 0.2
 
 
-class _Hooked:
+class _Wrapped:
+    """A layer around a Session or around another layer."""
+
+    def __init__(self, sess: Any) -> None:
+        self._sess = sess
+
+    graph = property(lambda self: self._sess.graph)
+    sess_str = property(lambda self: self._sess.sess_str)
+
+    def _check_stop(self) -> bool:
+        return False
+
+    def should_stop(self) -> bool:
+        if self._check_stop() or self._sess is None:
+            return True
+        return isinstance(self._sess, _Wrapped) and self._sess.should_stop()
+
+    def run(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._sess.run(*arguments, **keywords)
+
+    def close(self) -> None:
+        sess, self._sess = self._sess, None
+        if isinstance(sess, _Wrapped):
+            sess.close()
+        elif sess is not None:
+            close_quietly(sess)
+
+
+class _Hooked(_Wrapped):
     def __init__(self, sess: Any, hooks: list[Any]) -> None:
         self._sess, self._hooks = sess, hooks
         self._should_stop = False
 
-    def should_stop(self) -> bool:
+    def _check_stop(self) -> bool:
         return self._should_stop
 
     def run(
@@ -81,15 +109,15 @@ def _merge_options(options: Any, more: Any) -> None:
     options.report_tensor_allocations_upon_oom |= more.report_tensor_allocations_upon_oom
 
 
-class _Coordinated:
+class _Coordinated(_Wrapped):
     """Owns the session's threads."""
 
-    def __init__(self, sess: _Hooked, coord: Coordinator, grace_seconds: float) -> None:
-        self._sess, self._coord, self._grace_seconds = sess, coord, grace_seconds
+    def __init__(self, sess: Any, coord: Coordinator, stop_grace_period_secs: float = 120) -> None:
+        self._sess, self._coord, self._grace_seconds = sess, coord, stop_grace_period_secs
 
-    def should_stop(self) -> bool:
+    def _check_stop(self) -> bool:
         self._coord.raise_requested_exception()
-        return self._coord.should_stop() or self._sess.should_stop()
+        return self._coord.should_stop()
 
     def run(self, *arguments: Any, **keywords: Any) -> Any:
         try:
@@ -106,7 +134,7 @@ class _Coordinated:
             with contextlib.suppress(*_PREEMPTION_ERRORS):
                 self._coord.join(None, self._grace_seconds, ignore_live_threads=True)
         finally:
-            close_quietly(self._sess._sess)
+            super().close()
 
 
 class _Starter:
@@ -130,7 +158,7 @@ class _Starter:
         return made
 
 
-class _Recovering:
+class _Recovering(_Wrapped):
     """Makes a new session whenever a server is lost."""
 
     def __init__(self, starter: _Starter) -> None:
@@ -155,7 +183,7 @@ class _Recovering:
             "A worker or parameter server was lost, so the session is being made again. Error: %s",
             error,
         )
-        self._sess.close()
+        self.close()
         self._sess = self._create()
 
     def retrying(self, action: Callable[[_Coordinated], Any]) -> Any:
@@ -167,7 +195,7 @@ class _Recovering:
 
     def should_stop(self) -> bool:
         try:
-            return self._sess.should_stop()
+            return super().should_stop()
         except _PREEMPTION_ERRORS as error:
             self._replace(error)
             return False
@@ -176,9 +204,6 @@ class _Recovering:
 
     def run(self, *arguments: Any, **keywords: Any) -> Any:
         return self.retrying(lambda sess: sess.run(*arguments, **keywords))
-
-    def close(self) -> None:
-        self._sess.close()
 
 
 class _MonitoredSession:
@@ -325,7 +350,10 @@ def MonitoredTrainingSession(
     save_checkpoint_steps: Any = USE_DEFAULT,
     summary_dir: Any = None,
 ) -> MonitoredSession:
-    """The chief initializes or restores, and saves; the other workers wait for it."""
+    """A session that starts or resumes training by itself, and saves checkpoints and summaries.
+
+    The chief initializes or restores, and saves; the other workers wait for it.
+    """
     scaffold = scaffold or Scaffold()
     if not is_chief:
         waiter = WorkerSessionCreator(scaffold, master, config, max_wait_secs)

@@ -83,6 +83,8 @@ def weighted_moving_average(
 
 
 class ExponentialMovingAverage:
+    """Keeps an average of each variable that is given to `apply`, in which older values fade."""
+
     def __init__(
         self,
         decay: Any,
@@ -131,7 +133,7 @@ class ExponentialMovingAverage:
 
     def _create_average(self, var: Any) -> Variable:
         if not isinstance(var, Variable):
-            beside = var.op.type == "VariableV2"
+            beside = var.op.definition.type == "VariableV2"
             return slot_creator.create_zeros_slot(var, self._name, colocate_with_primary=beside)
         with colocate_with(var):
             start = var.initialized_value()

@@ -1,7 +1,8 @@
 """Optimizer: turns gradients into updates. A subclass gives its slots and its step."""
 
+import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evergraph import ops
 from evergraph.base import dtypes, nest, releases
@@ -29,6 +30,9 @@ def _var_key(var: Any) -> Any:
 
 
 def sum_repeated_rows(slices: IndexedSlices) -> IndexedSlices:
+    source = slices.indices
+    if isinstance(source, Tensor) and source.op.type == "Unique" and source.value_index == 0:
+        return slices
     rows, places = ops.unique(slices.indices)
     summed = ops.unsorted_segment_sum(slices.values, places, ops.size(rows))
     return IndexedSlices(summed, rows, slices.dense_shape)
@@ -46,6 +50,9 @@ def _no_gradients(variables: Iterable[Any], loss: Any = None) -> ValueError:
 
 class Optimizer:
     """`apply_gradients` calls `_create_slots`, `_prepare`, an `_apply_` a variable, `_finish`."""
+
+    # With a slot, this class is the `__base__` of one that also has a mixin.
+    __slots__ = ("__dict__", "__weakref__", "_layout")
 
     GATE_NONE = 0
     GATE_OP = 1
@@ -73,6 +80,11 @@ class Optimizer:
         name: str | None = None,
         grad_loss: Any = None,
     ) -> Operation:
+        """An op that takes one step down `loss`, and adds 1 to `global_step` if that is given.
+
+        It changes `var_list`, or all the trainable variables. Most optimizers make variables of
+        their own here, so build the initializer afterwards.
+        """
         pairs = self.compute_gradients(
             loss,
             var_list=var_list,
@@ -94,6 +106,7 @@ class Optimizer:
         colocate_gradients_with_ops: bool = False,
         grad_loss: Any = None,
     ) -> list[tuple[Any, Any]]:
+        """A pair `(gradient, variable)` for each variable, with None if `loss` does not use it."""
         if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
             raise ValueError(
                 "gate_gradients must be one of: Optimizer.GATE_NONE, Optimizer.GATE_OP, "
@@ -115,8 +128,9 @@ class Optimizer:
         for var in var_list:
             if not isinstance(var, Variable | Tensor):
                 raise NotImplementedError(f"Trying to optimize unsupported type: {var!r}")
+        replica = loss.graph.state.replica
         grads = gradients(
-            loss,
+            replica.scaled_loss(loss) if replica else loss,
             [var._ref() if isinstance(var, Variable) else var for var in var_list],
             grad_loss,
             colocate_gradients_with_ops=colocate_gradients_with_ops,
@@ -132,12 +146,16 @@ class Optimizer:
     def apply_gradients(
         self, grads_and_vars: Any, global_step: Any = None, name: str | None = None
     ) -> Operation:
+        """An op that takes one step by these pairs, and adds 1 to any `global_step`."""
         given = list(grads_and_vars)
         if not given:
             raise ValueError(
                 "No variables provided. In Python 3 a zip() can be gone through only once: if "
                 "this one was used before, make it a list."
             )
+        if replica := get_default_graph().state.replica:
+            apply = functools.partial(Optimizer.apply_gradients, self)
+            return replica.apply_once(apply, given, global_step, name)
         pairs = [(self._as_gradient(grad, var), var) for grad, var in given if grad is not None]
         if not pairs:
             raise _no_gradients(var for _, var in given)
@@ -186,6 +204,9 @@ class Optimizer:
 
     def get_slot(self, var: Any, name: str) -> Any:
         return self._slots.get(name, {}).get(_var_key(var))
+
+    def _checkpoint_children(self) -> dict[str, Any]:
+        return {name: each for (name, _), each in self._non_slot_dict.items()}
 
     def get_slot_names(self) -> list[str]:
         return sorted(self._slots)
@@ -283,3 +304,10 @@ class Optimizer:
 
     def _non_slot_variables(self) -> Iterable[Variable]:
         return self._non_slot_dict.values()
+
+
+# GPflow accepts only optimizers whose `__base__` is Optimizer itself, so they share mixins.
+if TYPE_CHECKING:
+    OptimizerMixin = Optimizer
+else:
+    OptimizerMixin = object

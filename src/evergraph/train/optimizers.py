@@ -16,12 +16,12 @@ from evergraph.graph import (
     has_dtype,
 )
 from evergraph.graph.registry import OP_DEFS
-from evergraph.train.optimizer import Optimizer
+from evergraph.train.optimizer import Optimizer, OptimizerMixin
 from evergraph.variables import Variable
 
 
-class RuleOptimizer(Optimizer):
-    """An optimizer whose step is one `Apply<rule>` or `SparseApply<rule>` op."""
+class RuleOptimizer(OptimizerMixin):
+    """A mixin for an optimizer whose step is one `Apply<rule>` or `SparseApply<rule>` op."""
 
     _rule: str
     # The slots in the order that the op takes them.
@@ -82,7 +82,9 @@ def _check(name: str, value: Any, holds: Any, rule: str) -> None:
         raise ValueError(f"{name} must be {rule}: {value}")
 
 
-class GradientDescentOptimizer(RuleOptimizer):
+class GradientDescentOptimizer(RuleOptimizer, Optimizer):
+    """Steps by the gradient times the learning rate."""
+
     _rule = "GradientDescent"
     _settings = {"alpha": "_learning_rate"}
 
@@ -100,7 +102,9 @@ class GradientDescentOptimizer(RuleOptimizer):
         return self._apply_sparse(grad, var)
 
 
-class MomentumOptimizer(RuleOptimizer):
+class MomentumOptimizer(RuleOptimizer, Optimizer):
+    """Steps by a sum of the gradients so far, in which the earlier ones fade."""
+
     _rule = "Momentum"
     _slot_names = ("momentum",)
     _settings = {"lr": "_learning_rate", "momentum": "_momentum"}
@@ -121,7 +125,9 @@ class MomentumOptimizer(RuleOptimizer):
         return {"use_nesterov": self._use_nesterov}
 
 
-class AdagradOptimizer(RuleOptimizer):
+class AdagradOptimizer(RuleOptimizer, Optimizer):
+    """Steps by the gradient, over the root of the sum of its squares so far."""
+
     _rule = "Adagrad"
     _slot_names = ("accumulator",)
     _settings = {"lr": "_learning_rate"}
@@ -146,7 +152,7 @@ class AdagradOptimizer(RuleOptimizer):
 _PENALTIES = {"l1": "_l1_regularization_strength", "l2": "_l2_regularization_strength"}
 
 
-class ProximalGradientDescentOptimizer(RuleOptimizer):
+class ProximalGradientDescentOptimizer(RuleOptimizer, Optimizer):
     _rule = "ProximalGradientDescent"
     _settings = {"alpha": "_learning_rate", **_PENALTIES}
 
@@ -164,8 +170,10 @@ class ProximalGradientDescentOptimizer(RuleOptimizer):
         self._l2_regularization_strength = l2_regularization_strength
 
 
-class ProximalAdagradOptimizer(AdagradOptimizer):
+class ProximalAdagradOptimizer(RuleOptimizer, Optimizer):
     _rule = "ProximalAdagrad"
+    _slot_names = ("accumulator",)
+    _create_slots = AdagradOptimizer._create_slots
     _settings = {"lr": "_learning_rate", **_PENALTIES}
 
     def __init__(
@@ -177,12 +185,15 @@ class ProximalAdagradOptimizer(AdagradOptimizer):
         use_locking: bool = False,
         name: str = "ProximalAdagrad",
     ) -> None:
-        super().__init__(learning_rate, initial_accumulator_value, use_locking, name)
+        _check("initial_accumulator_value", initial_accumulator_value, lambda x: x > 0, "positive")
+        super().__init__(use_locking, name)
+        self._learning_rate = learning_rate
+        self._initial_accumulator_value = initial_accumulator_value
         self._l1_regularization_strength = l1_regularization_strength
         self._l2_regularization_strength = l2_regularization_strength
 
 
-class AdagradDAOptimizer(RuleOptimizer):
+class AdagradDAOptimizer(RuleOptimizer, Optimizer):
     _rule = "AdagradDA"
     _slot_names = ("gradient_accumulator", "gradient_squared_accumulator")
     _settings = {"lr": "_learning_rate", **_PENALTIES}
@@ -219,7 +230,7 @@ class AdagradDAOptimizer(RuleOptimizer):
         return super()._inputs(var) | {"global_step": self._steps_taken}
 
 
-class AdadeltaOptimizer(RuleOptimizer):
+class AdadeltaOptimizer(RuleOptimizer, Optimizer):
     _rule = "Adadelta"
     _slot_names = ("accum", "accum_update")
     _settings = {"lr": "_lr", "rho": "_rho", "epsilon": "_epsilon"}
@@ -237,7 +248,9 @@ class AdadeltaOptimizer(RuleOptimizer):
         self._lr, self._rho, self._epsilon = learning_rate, rho, epsilon
 
 
-class RMSPropOptimizer(RuleOptimizer):
+class RMSPropOptimizer(RuleOptimizer, Optimizer):
+    """Steps by the gradient, over the root of its running mean square."""
+
     _settings = {
         "lr": "_learning_rate",
         "rho": "_decay",
@@ -267,7 +280,9 @@ class RMSPropOptimizer(RuleOptimizer):
             super()._create_slots([var])
 
 
-class AdamOptimizer(RuleOptimizer):
+class AdamOptimizer(RuleOptimizer, Optimizer):
+    """Steps by the gradient's running mean, over the root of its running mean square."""
+
     _rule = "Adam"
     _slot_names = ("m", "v")
     _settings = {"lr": "_lr", "beta1": "_beta1", "beta2": "_beta2", "epsilon": "_epsilon"}
@@ -328,7 +343,7 @@ class AdamOptimizer(RuleOptimizer):
         return ops.group(*update_ops, *advanced, name=name_scope)
 
 
-class FtrlOptimizer(RuleOptimizer):
+class FtrlOptimizer(RuleOptimizer, Optimizer):
     _slot_names = ("accum", "linear")
     _settings = {
         "lr": "_learning_rate",

@@ -1,10 +1,12 @@
-"""What the optimizers that join several workers have in common."""
+"""What the ways of training on several workers have in common."""
 
 from typing import Any
 
 from evergraph import ops
+from evergraph.cluster.collectives import broadcast_variables
 from evergraph.graph import GraphKeys, device, init_scope
-from evergraph.variables import Variable
+from evergraph.train.hooks import SessionRunHook
+from evergraph.variables import Variable, global_variables
 
 
 def worker_device() -> str:
@@ -23,3 +25,17 @@ def local_counter(name: str, dtype: Any, worker: str) -> Variable:
 
 def token_queue(name: str, dtype: Any) -> Any:
     return ops.FIFOQueue(-1, dtype, shapes=[()], shared_name=name, name=name)
+
+
+class BroadcastHook(SessionRunHook):
+    """Gives every rank the variables that `root_rank` has initialized or restored."""
+
+    def __init__(self, root_rank: int, device: str = "") -> None:
+        self.root_rank, self.device = root_rank, device
+
+    def begin(self) -> None:
+        with device(self.device):
+            self.bcast_op = broadcast_variables(global_variables(), self.root_rank)
+
+    def after_create_session(self, session: Any, coord: Any) -> None:
+        session.run(self.bcast_op)

@@ -13,8 +13,8 @@ from evergraph.graph import (
     get_collection,
     get_default_graph,
 )
-from evergraph.train import summary
-from evergraph.train.saver import Saver
+from evergraph.saving.saver import Saver
+from evergraph.summaries import builders as summary
 from evergraph.train.session_manager import SessionManager
 
 

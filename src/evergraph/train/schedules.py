@@ -38,6 +38,9 @@ def exponential_decay(
     staircase: bool = False,
     name: str | None = None,
 ) -> Tensor:
+    """`learning_rate * decay_rate ** (global_step / decay_steps)`; `staircase` rounds the power
+    down.
+    """
     given = learning_rate, global_step, decay_steps, decay_rate
     with _schedule(name, "ExponentialDecay", *given) as (scope, rate, step, length, factor):
         return ops.multiply(rate, ops.pow(factor, _periods(step, length, staircase)), name=scope)

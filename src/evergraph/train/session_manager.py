@@ -12,7 +12,7 @@ from evergraph.base import errors, logging
 from evergraph.base.text import as_str_any
 from evergraph.formats.checkpoint_state import get_checkpoint_state
 from evergraph.graph import Graph, get_default_graph
-from evergraph.runtime.session import Session
+from evergraph.session.session import Session
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1.0
 

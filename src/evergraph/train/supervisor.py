@@ -8,15 +8,16 @@ from typing import Any
 
 from evergraph import variables
 from evergraph.base import errors, logging
+from evergraph.data.coordinator import Coordinator, LooperThread
 from evergraph.formats import protos
 from evergraph.graph import Graph, GraphKeys, get_default_graph
-from evergraph.train import summary
-from evergraph.train.coordinator import Coordinator, LooperThread
+from evergraph.saving.saver import Saver
+from evergraph.summaries import builders as summary
+from evergraph.summaries.writer import FileWriter
+from evergraph.train.global_step import global_step as step_number
 from evergraph.train.hooks import record_graph, scalar_proto
-from evergraph.train.saver import Saver
 from evergraph.train.scaffold import Scaffold
 from evergraph.train.session_manager import SessionManager, close_quietly
-from evergraph.train.summary_writer import FileWriter
 
 
 def _step_by_name() -> Any:
@@ -193,11 +194,11 @@ class Supervisor:
 
     def _step_counter(self, sess: Any) -> Callable[[], None]:
         tag = f"{self._global_step.op.name}/sec"
-        last_time, last_step = time.monotonic(), sess.run(self._global_step)
+        last_time, last_step = time.monotonic(), step_number(sess, self._global_step)
 
         def count() -> None:
             nonlocal last_time, last_step
-            step, now = sess.run(self._global_step), time.monotonic()
+            step, now = step_number(sess, self._global_step), time.monotonic()
             rate = (step - last_step) / max(now - last_time, 1e-9)
             last_time, last_step = now, step
             self._summary_writer.add_summary(scalar_proto(tag, rate), step)

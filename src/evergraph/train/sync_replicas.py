@@ -7,7 +7,8 @@ of the chief applies the means and hands out tokens, each of which holds the new
 from typing import Any
 
 from evergraph import ops
-from evergraph.base import errors, releases
+from evergraph.base import dtypes, errors, releases
+from evergraph.data.queue_runner import QueueRunner
 from evergraph.graph import (
     IndexedSlices,
     Operation,
@@ -18,12 +19,11 @@ from evergraph.graph import (
 from evergraph.train import replicas
 from evergraph.train.hooks import SessionRunHook
 from evergraph.train.optimizer import Optimizer
-from evergraph.train.queue_runner import QueueRunner
-from evergraph.train.wrapping import WrappingOptimizer
+from evergraph.train.wrapping import Wrapping
 from evergraph.variables import Variable, global_variables, report_uninitialized_variables
 
 
-class SyncReplicasOptimizerV2(WrappingOptimizer):
+class _Synchronous(Wrapping):
     def __init__(
         self,
         opt: Optimizer,
@@ -73,8 +73,7 @@ class SyncReplicasOptimizerV2(WrappingOptimizer):
                     token = self._sync_token_queue.dequeue()
                 train_op = ops.assign(self._local_step, token, name=name)
                 self._chief_queue_runner = self._chief_runner(updated)
-            settings = [each.set_global_step(global_step) for each, _ in self._accumulator_list]
-            self.chief_init_op = ops.group(self.local_step_init_op, *settings)
+            self.chief_init_op = ops.group(self.local_step_init_op, self._rewind())
         self._gradients_applied = True
         return train_op
 
@@ -96,7 +95,21 @@ class SyncReplicasOptimizerV2(WrappingOptimizer):
         self._accumulator_list.append((store, var.device))
         return mean
 
-    def _tokens(self, count: int) -> Operation:
+    def _rewind(self) -> Operation:
+        """Sets the accumulators to the global step.
+
+        One that is ahead has outlived a restart. It may have dropped the gradient of a worker that
+        came back before the chief, so each other worker gets a token with which to try again.
+        """
+        stores, step = [store for store, _ in self._accumulator_list], self._global_step
+        ahead = [ops.cast(store._step(), step.dtype.base_dtype) > step for store in stores]
+        with control_dependencies(ahead):
+            settings = [store.set_global_step(step) for store in stores]
+        with device(step.device), control_dependencies(settings):
+            was_ahead = ops.cast(ops.reduce_any(ahead), dtypes.int32)
+            return self._tokens(was_ahead * (self._total_num_replicas - 1))
+
+    def _tokens(self, count: Any) -> Operation:
         return self._sync_token_queue.enqueue_many([ops.fill([count], self._global_step)])
 
     def _chief_runner(self, updated: Operation) -> QueueRunner:
@@ -152,7 +165,11 @@ def _arguments_of_0_12(
     return opt, replicas_to_aggregate, total_num_replicas, *averages, use_locking, name
 
 
-class SyncReplicasOptimizer(SyncReplicasOptimizerV2):
+class SyncReplicasOptimizerV2(_Synchronous, Optimizer):
+    pass
+
+
+class SyncReplicasOptimizer(_Synchronous, Optimizer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         third = args[2] if len(args) > 2 else None
         is_old = "replica_id" in kwargs or hasattr(third, "average") or len(args) > 7
@@ -167,7 +184,7 @@ class SyncReplicasOptimizer(SyncReplicasOptimizerV2):
 
 
 class _SyncReplicasOptimizerHook(SessionRunHook):
-    def __init__(self, optimizer: SyncReplicasOptimizerV2, is_chief: bool, num_tokens: int) -> None:
+    def __init__(self, optimizer: _Synchronous, is_chief: bool, num_tokens: int) -> None:
         self._optimizer, self._is_chief, self._num_tokens = optimizer, is_chief, num_tokens
 
     def begin(self) -> None:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from evergraph.train.optimizer import Optimizer
+from evergraph.train.optimizer import Optimizer, OptimizerMixin
 from evergraph.variables import Variable
 
 
-class WrappingOptimizer(Optimizer):
+class Wrapping(OptimizerMixin):
     """Takes its gradients and slots from the optimizer that it wraps."""
 
     def __init__(self, opt: Optimizer, use_locking: bool, name: str) -> None:
@@ -24,3 +24,7 @@ class WrappingOptimizer(Optimizer):
 
     def variables(self) -> list[Variable]:
         return self._opt.variables()
+
+
+class WrappingOptimizer(Wrapping, Optimizer):
+    pass

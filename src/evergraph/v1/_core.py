@@ -107,4 +107,4 @@ from evergraph.ops import (
     timestamp,
     tuple,
 )
-from evergraph.runtime import InteractiveSession, Session
+from evergraph.session import InteractiveSession, Session

@@ -1,6 +1,6 @@
 """0.12's summary ops."""
 
-from evergraph.train.summary import (
+from evergraph.summaries.builders import (
     audio_summary,
     histogram_summary,
     image_summary,

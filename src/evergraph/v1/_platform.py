@@ -23,3 +23,6 @@ from evergraph.base.modes import (
     executing_eagerly,
     load_op_library,
 )
+from evergraph.compat.functions import CriticalSection, function
+from evergraph.data.specs import Spec as TypeSpec
+from evergraph.saving.tracking import Module

@@ -18,7 +18,6 @@ from evergraph.ops import (
     regex_replace,
     serialize_tensor,
     string_join,
-    string_split,
     string_strip,
     string_to_hash_bucket,
     string_to_hash_bucket_fast,
@@ -26,3 +25,5 @@ from evergraph.ops import (
     string_to_number,
     substr,
 )
+from evergraph.ragged.making import string_split
+from evergraph.ragged.tensor import RaggedTensor, RaggedTensorSpec

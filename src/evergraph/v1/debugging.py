@@ -1,5 +1,6 @@
 """tf.debugging."""
 
+from evergraph.compat.settings import get_log_device_placement, set_log_device_placement
 from evergraph.ops import (
     Assert,
     assert_equal,

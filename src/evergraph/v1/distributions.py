@@ -1,6 +1,6 @@
 """tf.distributions."""
 
-from evergraph.nn.distributions.base import (
+from evergraph.distributions.base import (
     FULLY_REPARAMETERIZED,
     NOT_REPARAMETERIZED,
     Distribution,
@@ -8,11 +8,11 @@ from evergraph.nn.distributions.base import (
     ReparameterizationType,
     kl_divergence,
 )
-from evergraph.nn.distributions.discrete import (
+from evergraph.distributions.discrete import (
     Bernoulli,
     Categorical,
     DirichletMultinomial,
     Multinomial,
 )
-from evergraph.nn.distributions.gammas import Beta, Dirichlet, Exponential, Gamma, StudentT
-from evergraph.nn.distributions.located import Laplace, Normal, Uniform
+from evergraph.distributions.gammas import Beta, Dirichlet, Exponential, Gamma, StudentT
+from evergraph.distributions.located import Laplace, Normal, Uniform

@@ -1,8 +1,8 @@
 """tf.layers"""
 
-from evergraph.nn.layers.base import Layer
-from evergraph.nn.layers.input_spec import InputSpec
-from evergraph.nn.layers.scoped import (
+from evergraph.keras.layers.input_spec import InputSpec
+from evergraph.nn.scoped_layer import Layer
+from evergraph.nn.scoped_layers import (
     AveragePooling1D,
     AveragePooling2D,
     AveragePooling3D,

@@ -1,8 +1,23 @@
 """tf.linalg."""
 
-from evergraph.nn.linear_operators import (
-    LinearOperator,
+from evergraph.distributions.circulant_operators import (
+    LinearOperatorCirculant,
+    LinearOperatorCirculant2D,
+    LinearOperatorCirculant3D,
+)
+from evergraph.distributions.compound_operators import (
+    LinearOperatorAdjoint,
+    LinearOperatorBlockDiag,
     LinearOperatorComposition,
+    LinearOperatorHouseholder,
+    LinearOperatorInversion,
+    LinearOperatorKronecker,
+    LinearOperatorLowRankUpdate,
+    LinearOperatorToeplitz,
+    LinearOperatorZeros,
+)
+from evergraph.distributions.linear_operators import (
+    LinearOperator,
     LinearOperatorDiag,
     LinearOperatorFullMatrix,
     LinearOperatorIdentity,

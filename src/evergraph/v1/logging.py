@@ -7,6 +7,7 @@ from evergraph.base.logging import (
     INFO,
     WARN,
     TaskLevelStatusMessage,
+    _logger,
     debug,
     error,
     fatal,

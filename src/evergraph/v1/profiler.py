@@ -1,4 +1,4 @@
 """tf.profiler."""
 
-from evergraph.train.profiler.options import ProfileOptionBuilder
-from evergraph.train.profiler.reports import profile
+from evergraph.profiler.options import ProfileOptionBuilder
+from evergraph.profiler.reports import profile

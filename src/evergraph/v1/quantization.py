@@ -9,4 +9,5 @@ from evergraph.ops import (
     fake_quant_with_min_max_vars_per_channel,
     fake_quant_with_min_max_vars_per_channel_gradient,
     quantize,
+    quantize_and_dequantize,
 )

@@ -2,7 +2,6 @@
 
 from evergraph.ops import (
     as_string,
-    bytes_split,
     reduce_join,
     regex_full_match,
     regex_replace,
@@ -10,7 +9,6 @@ from evergraph.ops import (
     string_join as join,
     string_length as length,
     string_lower as lower,
-    string_split_v2 as split,
     string_strip as strip,
     string_to_hash_bucket as to_hash_bucket,
     string_to_hash_bucket_fast as to_hash_bucket_fast,
@@ -18,9 +16,13 @@ from evergraph.ops import (
     string_to_number as to_number,
     string_upper as upper,
     substr,
+    unicode_transcode,
+    unsorted_segment_join,
+)
+from evergraph.ragged.making import (
+    bytes_split,
+    split,
     unicode_decode,
     unicode_encode,
     unicode_split,
-    unicode_transcode,
-    unsorted_segment_join,
 )

@@ -7,7 +7,7 @@ from evergraph.formats.protos import (
     SummaryDescription,
     TaggedRunMetadata,
 )
-from evergraph.train.summary import (
+from evergraph.summaries.builders import (
     audio,
     get_summary_description,
     histogram,
@@ -18,4 +18,4 @@ from evergraph.train.summary import (
     tensor_summary,
     text,
 )
-from evergraph.train.summary_writer import FileWriter, FileWriterCache
+from evergraph.summaries.writer import FileWriter, FileWriterCache

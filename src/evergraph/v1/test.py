@@ -3,9 +3,9 @@
 from unittest import mock
 
 from evergraph.gradients import compute_gradient, compute_gradient_error
-from evergraph.train.testing.benchmark import Benchmark, benchmark_config
-from evergraph.train.testing.case import TestCase
-from evergraph.train.testing.helpers import (
+from evergraph.testing.benchmark import Benchmark, benchmark_config
+from evergraph.testing.case import TestCase
+from evergraph.testing.helpers import (
     assert_equal_graph_def,
     create_local_cluster,
     get_temp_dir,

@@ -23,7 +23,12 @@ from evergraph.variables.options import (
     VariableSynchronization,
     is_trainable,
 )
-from evergraph.variables.scopes import get_variable_scope, variable_scope
+from evergraph.variables.scopes import (
+    VariableScope,
+    get_variable_scope,
+    pure_variable_scope,
+    variable_scope,
+)
 from evergraph.variables.state import variable_store
 from evergraph.variables.variable import Variable
 
@@ -45,6 +50,11 @@ def get_variable(
     synchronization: Any = VariableSynchronization.AUTO,
     aggregation: Any = VariableAggregation.NONE,
 ) -> Any:
+    """Makes the variable `name` in the current variable scope, or finds it if that reuses.
+
+    Without an `initializer`, it takes the scope's, or else Glorot's uniform one. A tensor or array
+    may serve as the initializer, and then `shape` is left out.
+    """
     scope = get_variable_scope()
     if name is None and not scope.name:
         name = "Variable"
@@ -89,22 +99,13 @@ def get_variable(
         return getter(getter=true_getter, **_accepted(getter, request))
 
 
-def get_local_variable(
-    name: str,
-    shape: Any = None,
-    dtype: Any = None,
-    initializer: Any = None,
-    regularizer: Any = None,
-    trainable: Any = False,
-    collections: Any = None,
-    *args: Any,
-    **kwargs: Any,
-) -> Any:
+@functools.wraps(get_variable, ())
+def get_local_variable(*args: Any, **kwargs: Any) -> Any:
     """A variable that checkpoints leave out. As in TensorFlow, it is never trainable."""
-    collections = [*(collections or ()), GraphKeys.LOCAL_VARIABLES]
-    return get_variable(
-        name, shape, dtype, initializer, regularizer, False, collections, *args, **kwargs
-    )
+    given = inspect.signature(get_variable).bind(*args, **kwargs).arguments
+    collections = [*(given.get("collections") or ()), GraphKeys.LOCAL_VARIABLES]
+    given.update(trainable=False, collections=collections)
+    return get_variable(**given)
 
 
 def no_regularizer(_: Any) -> None:
@@ -292,3 +293,13 @@ def create_partitioned_variables(
             lambda **unused: slicing,
         )
     return list(whole)
+
+
+def _get_variable_in(
+    self: VariableScope, var_store: Any, name: str, *args: Any, **kwargs: Any
+) -> Any:
+    with pure_variable_scope(self, reuse=kwargs.pop("reuse", None)):
+        return get_variable(name, *args, **kwargs)
+
+
+VariableScope.get_variable = _get_variable_in

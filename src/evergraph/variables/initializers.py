@@ -66,6 +66,8 @@ class _Filled(Initializer):
 
 
 class Zeros(_Filled):
+    """Starts a variable at zero."""
+
     _builder = "zeros"
 
     def __init__(self, dtype: Any = dtypes.float32) -> None:
@@ -82,6 +84,8 @@ class Ones(_Filled):
 
 
 class Constant(Initializer):
+    """Starts a variable at a given number, list or array."""
+
     def __init__(
         self, value: Any = 0, dtype: Any = dtypes.float32, verify_shape: bool = False
     ) -> None:
@@ -102,6 +106,8 @@ class Constant(Initializer):
 
 
 class RandomUniform(Initializer):
+    """Starts a variable at numbers spread evenly between two bounds."""
+
     def __init__(
         self, minval: Any = 0, maxval: Any = None, seed: Any = None, dtype: Any = dtypes.float32
     ) -> None:
@@ -121,11 +127,15 @@ class _Normal(Initializer):
 
 
 class RandomNormal(_Normal):
+    """Starts a variable at normally distributed numbers."""
+
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
         return ops.random_normal(shape, self.mean, self.stddev, dtype or self.dtype, self.seed)
 
 
 class TruncatedNormal(_Normal):
+    """Starts a variable at normal numbers within two deviations of the mean."""
+
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
         return ops.truncated_normal(shape, self.mean, self.stddev, dtype or self.dtype, self.seed)
 

@@ -19,10 +19,12 @@ from evergraph.ops.core.shaping import RANK
 
 
 def global_variables(scope: str | None = None) -> list[Any]:
+    """The variables that a Saver saves by default, or those of them under `scope`."""
     return get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
 
 
 def local_variables(scope: str | None = None) -> list[Any]:
+    """The variables that are not saved, such as metrics' totals and counts of epochs."""
     return get_collection(GraphKeys.LOCAL_VARIABLES, scope)
 
 
@@ -31,6 +33,7 @@ def model_variables(scope: str | None = None) -> list[Any]:
 
 
 def trainable_variables(scope: str | None = None) -> list[Any]:
+    """The variables that an optimizer changes by default, or those of them under `scope`."""
     return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
 
 
@@ -39,18 +42,22 @@ def moving_average_variables(scope: str | None = None) -> list[Any]:
 
 
 def variables_initializer(var_list: Iterable[Any], name: str = "init") -> Operation:
+    """An op that gives these variables their initial values."""
     return ops.group(*[each.initializer for each in var_list or ()], name=name)
 
 
 def global_variables_initializer() -> Operation:
+    """An op that gives every global variable made so far its initial value."""
     return variables_initializer(global_variables())
 
 
 def local_variables_initializer() -> Operation:
+    """An op that gives every local variable made so far its initial value."""
     return variables_initializer(local_variables())
 
 
 def tables_initializer(name: str = "init_all_tables") -> Operation:
+    """An op that fills every lookup table made so far."""
     return ops.group(*get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 

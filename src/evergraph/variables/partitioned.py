@@ -24,6 +24,8 @@ class PartitionInfo:
     """Tells an initializer which part of the whole it is filling."""
 
     def __init__(self, full_shape: list[int], var_offset: list[int]) -> None:
+        if len(list(full_shape)) != len(list(var_offset)):
+            raise ValueError(f"The offset {var_offset} does not have the rank of {full_shape}.")
         self.full_shape = full_shape
         self.var_offset = var_offset
 
@@ -43,7 +45,16 @@ class PartitionedVariable:
         self, name: str, shape: Any, dtype: Any, variable_list: Any, partitions: list[int]
     ) -> None:
         if not variable_list or any(part._save_slice_info is None for part in variable_list):
-            raise ValueError("A PartitionedVariable needs parts that have a save_slice_info.")
+            raise ValueError(
+                "variable_list may not be empty, and each part must have a save_slice_info."
+            )
+        wholes = [TensorShape(part._save_slice_info.full_shape) for part in variable_list]
+        if len(partitions) != len(TensorShape(shape)) or any(each != shape for each in wholes):
+            raise ValueError(
+                f"The parts' full shapes must match {shape}, which has a count for each axis."
+            )
+        if min(partitions) < 1:
+            raise ValueError(f"partition values must be positive: {partitions}")
         self.name = name
         self.shape = TensorShape(shape)
         self.dtype = dtypes.as_dtype(dtype)
@@ -143,7 +154,8 @@ def create(
 ) -> PartitionedVariable:
     from_value = initializer is not None and not callable(initializer)
     if from_value:
-        initializer = convert_to_tensor(initializer, dtype)
+        initializer = convert_to_tensor(initializer, preferred_dtype=dtype)
+        dtype = initializer.dtype.base_dtype
         shape = shape.merge_with(initializer.shape)
     if not shape.is_fully_defined():
         raise ValueError(

@@ -95,14 +95,11 @@ class VariableScope:
     def local_variables(self) -> list[Any]:
         return self.get_collection(GraphKeys.LOCAL_VARIABLES)
 
-    def get_variable(self, var_store: Any, name: str, *args: Any, **kwargs: Any) -> Any:
-        from evergraph.variables.getters import get_variable  # It imports this module.
-
-        with pure_variable_scope(self, reuse=kwargs.pop("reuse", None)):
-            return get_variable(name, *args, **kwargs)
+    get_variable: Any  # Given by `getters.py`, which builds on scopes.
 
 
 def get_variable_scope() -> VariableScope:
+    """The variable scope that `get_variable` works in now."""
     scopes = variable_store().scopes
     if scopes.current is None:
         scopes.current = VariableScope(False)

@@ -19,6 +19,7 @@ from evergraph.graph import (
     colocate_with,
     device,
     get_default_graph,
+    graph_of,
     init_scope,
     name_scope,
     register_tensor_conversion_function,
@@ -114,8 +115,8 @@ class Variable(Operators, metaclass=_ThroughCreators):
             self._attach(variable_def, import_scope)
         else:
             keys = self._collection_keys(collections)
+            self._is_resource = self._wants_resource(use_resource, graph_of([initial_value]))
             self._build(initial_value, name, dtype, shape, validate_shape, expected_shape)
-            self._is_resource = self._wants_resource(use_resource)
             self.graph.add_to_collections(keys, self)
         variable_store(self.graph).by_op[self.op] = self
         for observe in self.observers:
@@ -131,9 +132,9 @@ class Variable(Operators, metaclass=_ThroughCreators):
             )
         return [*collections, *[GraphKeys.TRAINABLE_VARIABLES] * self._trainable]
 
-    def _wants_resource(self, use_resource: Any) -> bool:
+    def _wants_resource(self, use_resource: Any, graph: Graph) -> bool:
         if use_resource is None:
-            scope = variable_store(self.graph).scopes.current
+            scope = variable_store(graph).scopes.current
             use_resource = scope and scope.use_resource
         return options.resource_variables_enabled() if use_resource is None else use_resource
 
@@ -156,7 +157,7 @@ class Variable(Operators, metaclass=_ThroughCreators):
                     f"{TensorShape(expected_shape)}."
                 )
             if shape is None:
-                if validate_shape and not value.shape.is_fully_defined():
+                if validate_shape and not (self._is_resource or value.shape.is_fully_defined()):
                     raise ValueError(
                         f"initial_value must have a shape specified: {value}. For a variable "
                         "whose shape is known only when it runs, pass validate_shape=False."
@@ -164,7 +165,7 @@ class Variable(Operators, metaclass=_ThroughCreators):
                 shape = value.shape if validate_shape else None
             self._variable = VARIABLE(shape=TensorShape(shape), dtype=value.dtype, name=scope)
             safe = guard_against_uninitialized(value)
-            self._initializer_op = ops.assign(self._variable, safe, validate_shape).op
+            self._initializer_op = ops.assign(self, safe, validate_shape).op
             cache = self._caching_device
             with colocate_with(self._variable) if cache is None else device(cache):
                 self._snapshot = IDENTITY(self._variable, name="read", _alias=True)
@@ -263,7 +264,9 @@ class Variable(Operators, metaclass=_ThroughCreators):
         self._snapshot.set_shape(shape)
 
     def value(self) -> Tensor:
-        return self._snapshot
+        """For a resource variable, a read of its own, which no later write changes."""
+        is_read_now = self._is_resource and self._caching_device is None
+        return self.read_value() if is_read_now else self._snapshot
 
     _AsTensor = value
 
@@ -309,19 +312,28 @@ class Variable(Operators, metaclass=_ThroughCreators):
     def assign(
         self, value: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
-        written = ops.assign(self._variable, value, use_locking=use_locking, name=name)
-        return written if read_value else written.op
+        """An op that sets the variable when it is run, and gives the new value."""
+        if self._aggregation is not VariableAggregation.NONE and self.graph.state.replica:
+            value = self.graph.state.replica.aggregated(self, value)
+        written = ops.assign(self, value, use_locking=use_locking, name=name)
+        return self._after(written, read_value)
 
     def assign_add(
         self, delta: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
         written = ops.assign_add(self._variable, delta, use_locking, name)
-        return written if read_value else written.op
+        return self._after(written, read_value)
 
     def assign_sub(
         self, delta: Any, use_locking: Any = False, name: str | None = None, read_value: bool = True
     ) -> Any:
         written = ops.assign_sub(self._variable, delta, use_locking, name)
+        return self._after(written, read_value)
+
+    def _after(self, written: Tensor, read_value: bool) -> Any:
+        """A resource variable's update stands for the variable, and so has a `value()`."""
+        if is_resource_variable(self):
+            vars(written).update(dict.fromkeys(("value", "read_value"), lambda: written))
         return written if read_value else written.op
 
     def is_initialized(self, name: str | None = None) -> Tensor:
@@ -381,6 +393,12 @@ class _ResourceKind(type):
 
 class ResourceVariable(metaclass=_ResourceKind):
     """Stands for the variables made with `use_resource=True`, which differ only in their dtype."""
+
+    from_proto = staticmethod(Variable.from_proto)
+
+
+def is_resource_variable(var: Any) -> bool:
+    return isinstance(var, ResourceVariable)
 
 
 def _convert(variable: Variable, dtype: Any, name: str | None, as_ref: bool) -> Tensor:

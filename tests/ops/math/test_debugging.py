@@ -12,7 +12,7 @@ def test_assertions_fail_while_building_if_they_can():
         tf.assert_equal([1, 2], [1, 3])
     with pytest.raises(ValueError, match="must have rank 2"):
         tf.assert_rank([1.0], 2)
-    with pytest.raises(ValueError, match="must have size N"):
+    with pytest.raises(ValueError, match="dimension 0 must have size 2"):
         tf.debugging.assert_shapes([(tf.ones([2, 3]), "NM"), (tf.ones([3]), "N")])
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evergraph.train import checkpoint_utils
+from evergraph.saving import checkpoint_utils
 
 
 def load_checkpoint(filepattern: Any) -> Any:

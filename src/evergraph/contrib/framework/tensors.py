@@ -4,7 +4,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import nest
-from evergraph.graph import Graph, Tensor, convert_to_tensor, graph_of, is_tensor
+from evergraph.graph import Graph, Tensor, convert_to_tensor, graph_of, has_dtype, is_tensor
 
 
 def reduce_sum_n(tensors: Any, name: str | None = None) -> Tensor:
@@ -15,23 +15,33 @@ def reduce_sum_n(tensors: Any, name: str | None = None) -> Tensor:
 
 def with_shape(expected_shape: Any, tensor: Any) -> Tensor:
     """The tensor, checked against the shape now if that can be done, and else as it runs."""
-    tensor, known = convert_to_tensor(tensor), ops.constant_value(expected_shape)
-    if known is not None:
+    tensor, known = convert_to_tensor(tensor), None
+    sizes = convert_to_tensor(expected_shape, preferred_dtype="int32")
+    if not sizes.dtype.is_integer or (sizes.shape.rank or 0) > 1:
+        wrong = "rank" if sizes.dtype.is_integer else "dtype"
+        raise ValueError(f"Invalid {wrong} for a shape, which is a vector of integers: {sizes}")
+    if not has_dtype(expected_shape):
+        known = ops.constant_value(sizes).reshape(-1).tolist()
         if not tensor.shape.is_compatible_with(known):
             raise ValueError(
                 f"Invalid shape for tensor {tensor.name}, expected {known}, got {tensor.shape}."
             )
         if tensor.shape.is_fully_defined():
             return tensor
-    message = f"Wrong shape for {tensor.name}"
-    check = ops.assert_equal(ops.shape(tensor), ops.cast(expected_shape, "int32"), message=message)
+    wanted, actual = ops.reshape(ops.to_int32(sizes), [-1]), ops.shape(tensor)
+    # Joined both ways round, they have one length even if the ranks differ.
+    first, second = ops.concat([wanted, [-1], actual], 0), ops.concat([actual, [-1], wanted], 0)
+    message = [f"Wrong shape for {tensor.name} [expected] [actual].", wanted, actual]
+    check = ops.Assert(ops.reduce_all(ops.equal(first, second)), message)
     checked = ops.with_dependencies([check], tensor)
-    checked.set_shape(None if known is None else list(known))
+    checked.set_shape(known)
     return checked
 
 
 def with_same_shape(expected_tensor: Any, tensor: Any) -> Tensor:
-    return with_shape(ops.shape(expected_tensor), tensor)
+    expected = convert_to_tensor(expected_tensor)
+    is_known = expected.shape.is_fully_defined()
+    return with_shape(expected.shape.as_list() if is_known else ops.shape(expected), tensor)
 
 
 def assert_scalar_int(tensor: Any, name: str | None = None) -> Tensor:

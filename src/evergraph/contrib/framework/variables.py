@@ -13,7 +13,7 @@ from evergraph.base.messages import did_you_mean
 from evergraph.contrib.framework.arg_scopes import add_arg_scope
 from evergraph.formats.checkpoints import open_checkpoint
 from evergraph.graph import DeviceSpec, GraphKeys, add_to_collection, get_collection
-from evergraph.train.saver import Saver
+from evergraph.saving.saver import Saver
 from evergraph.variables import (
     Variable,
     VariableAggregation,

@@ -11,7 +11,7 @@ from evergraph.formats import proto_files, protos
 from evergraph.graph import Tensor, convert_to_tensor, name_scope
 from evergraph.graphdef import import_graph_def
 from evergraph.nn.losses import get_regularization_loss
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
 
 Classifier = Callable[[Tensor], Tensor]
 

@@ -12,9 +12,9 @@ from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.gradients import gradients
 from evergraph.graph import GraphKeys, Tensor, convert_to_tensor, get_collection, name_scope
+from evergraph.keras.layers.settings import signature_of
 from evergraph.nn import losses
-from evergraph.nn.layers.settings import signature_of
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
 from evergraph.variables import AUTO_REUSE, variable_scope
 
 Terms = list[tuple[Any, Any]]  # Losses of single examples, with their weights.

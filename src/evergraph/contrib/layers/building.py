@@ -1,5 +1,6 @@
 """What contrib's layers share: a scope whose variables are model variables, and the last steps."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,24 +14,27 @@ _RENAMED = {
     "kernel": "weights", "bias": "biases", "depthwise_kernel": "depthwise_weights",
     "pointwise_kernel": "pointwise_weights",
 }  # fmt: skip
-_BOOKKEEPING = ("biased", "local_step")  # What a debiased moving average keeps.
 _PASSED_ON = (
     "shape", "dtype", "initializer", "regularizer", "trainable", "collections", "caching_device",
     "partitioner", "use_resource", "synchronization", "aggregation",
 )  # fmt: skip
 
 
-def model_getter(getter: Callable[..., Any], name: str, **request: Any) -> Any:
+def model_getter(getter: Callable[..., Any], name: str, unlisted: Any = (), **request: Any) -> Any:
     """Turns a tf.layers variable into a model variable, under contrib's name for it."""
     path, slash, last = name.rpartition("/")
-    if last in _BOOKKEEPING:
+    if last in unlisted:
         return getter(name, **request)
     given = {key: request[key] for key in _PASSED_ON if key in request}
     return model_variable(path + slash + _RENAMED.get(last, last), custom_getter=getter, **given)
 
 
-def model_scope(scope: Any, default_name: str, inputs: Any, reuse: Any) -> variable_scope:
-    return variable_scope(scope, default_name, [inputs], custom_getter=model_getter, reuse=reuse)
+def model_scope(
+    scope: Any, default_name: str, inputs: Any, reuse: Any, unlisted: Any = ()
+) -> variable_scope:
+    """Variables with the `unlisted` names stay plain ones."""
+    getter = functools.partial(model_getter, unlisted=unlisted)
+    return variable_scope(scope, default_name, [inputs], custom_getter=getter, reuse=reuse)
 
 
 def within(scope: VariableScope, reuse: Any, inputs: Any) -> dict[str, Any]:
@@ -60,5 +64,8 @@ def finish(
 
 def layer_format(data_format: str | None) -> str:
     if data_format not in (None, "NWC", "NCW", "NHWC", "NCHW", "NDHWC", "NCDHW"):
-        raise ValueError(f"Invalid data_format: {data_format!r}. It must be like NHWC or NCHW.")
+        raise ValueError(
+            f"Invalid data_format: {data_format!r}. For images, data_format has to be either NCHW "
+            "or NHWC. For volumes, data_format has to be either NCDHW or NDHWC."
+        )
     return "channels_first" if channels_first(data_format) else "channels_last"

@@ -7,7 +7,13 @@ from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import SparseTensor, Tensor
 from evergraph.nn.columns import categorical, dense, models
-from evergraph.nn.columns.base import Inputs, in_name_order, make_parse_example_spec
+from evergraph.nn.columns.base import (
+    Inputs,
+    in_name_order,
+    make_parse_example_spec,
+    transform_features,
+)
+from evergraph.ops.strings.hashing import EARLY_HASH_KEY
 from evergraph.variables import PartitionedVariable, truncated_normal_initializer, variable_scope
 
 SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY = 0xDECAFCAFFE
@@ -23,6 +29,12 @@ class _IntegerizedColumn(categorical.KeyedColumn):
         return values % self.bucket_size
 
 
+class _RealValuedColumn(dense.NumericColumn):
+    column_name = property(lambda self: self.key)
+    dimension = property(lambda self: self.shape[0])
+    normalizer = property(lambda self: self.normalizer_fn)
+
+
 def _combined(column: Any, combiner: str | None) -> Any:
     return dataclasses.replace(column, combiner=combiner or "sum")
 
@@ -33,7 +45,8 @@ def real_valued_column(
 ) -> dense.NumericColumn:  # fmt: skip
     if dimension is None:
         raise TypeError("dimension must be an integer.")
-    return dense.numeric_column(column_name, dimension, default_value, dtype, normalizer)
+    column = dense.numeric_column(column_name, dimension, default_value, dtype, normalizer)
+    return _RealValuedColumn(**vars(column))
 
 
 def sparse_column_with_hash_bucket(
@@ -94,11 +107,15 @@ def crossed_column(
         )
     if len(columns) < 2 or hash_bucket_size < 2:
         raise ValueError("A cross needs at least 2 columns, and a hash_bucket_size of at least 2.")
+    if not all(isinstance(each, categorical.AnyCategoricalColumn) for each in columns):
+        raise TypeError(f"Only sparse, crossed and bucketized columns can be crossed: {columns}")
+    ordered = sorted(columns, key=lambda column: column.name)
     # A sparse column is crossed by its raw values, not by their ids.
-    leaves = categorical.CrossedColumn(tuple(in_name_order(columns)), 1, None).leaves()
+    leaves = categorical.CrossedColumn(tuple(ordered), 1, None).leaves()
     keys = tuple(
         _RawValues(each) if isinstance(each, categorical.KeyedColumn) else each for each in leaves
     )
+    hash_key = EARLY_HASH_KEY if hash_key is None else hash_key
     return categorical.CrossedColumn(keys, int(hash_bucket_size), hash_key, combiner or "sum")
 
 
@@ -176,12 +193,20 @@ def input_from_feature_columns(
         return ops.concat(list(outputs.values()), 1)
 
 
+def _by_step(feature: Any) -> Any:
+    """A feature of [batch, time] has one value a step."""
+    if isinstance(feature, SparseTensor):
+        return ops.sparse_expand_dims(feature, -1) if feature.get_shape().rank == 2 else feature
+    is_flat = isinstance(feature, Tensor) and feature.shape.rank == 2
+    return ops.expand_dims(feature, -1) if is_flat else feature
+
+
 def sequence_input_from_feature_columns(
     columns_to_tensors: Any, feature_columns: Any, weight_collections: Any = None,
     trainable: bool = True, scope: Any = None,
 ) -> Tensor:  # fmt: skip
     """As `input_from_feature_columns`, for features whose first axes are batch and time."""
-    inputs, outputs = Inputs(columns_to_tensors), []
+    inputs, outputs = Inputs({key: _by_step(x) for key, x in columns_to_tensors.items()}), []
     collections = models.model_collections(weight_collections)
     with variable_scope(scope, "sequence_input_from_feature_columns"):
         for column in sorted(models.dense_columns(feature_columns), key=_place):
@@ -189,7 +214,7 @@ def sequence_input_from_feature_columns(
                 raise ValueError(f"A bucketized column cannot be a sequence: {column.name}")
             with variable_scope(None, column._var_scope_name or "column"):
                 value = ops.to_float(column._get_dense_tensor(inputs, collections, trainable))
-                width = [column.variable_shape.num_elements()]
+                width = [value.shape[2:].num_elements() or column.variable_shape.num_elements()]
                 steps = ops.reshape(value, ops.concat([ops.shape(value)[:2], width], 0))
                 steps.set_shape(value.shape[:2].concatenate(width))
                 outputs.append(steps)
@@ -218,11 +243,6 @@ def weighted_sum_from_feature_columns(
         bias = models.zero_weights("bias_weight", [num_outputs], *options)
         total = ops.bias_add(ops.add_n(sums), bias)
     return total, made, list(bias) if isinstance(bias, PartitionedVariable) else bias
-
-
-def transform_features(features: Any, feature_columns: Any) -> dict[Any, Any]:
-    inputs = Inputs(features)
-    return {column: inputs.get(column) for column in in_name_order(feature_columns)}
 
 
 def check_feature_columns(feature_columns: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from evergraph import ops
 from evergraph.gradients import custom_gradient
 from evergraph.graph import Tensor, TensorShape
-from evergraph.nn.layers.base import Layer
+from evergraph.nn.scoped_layer import Layer
 from evergraph.variables.initializers import constant_initializer
 
 

@@ -7,10 +7,10 @@ from evergraph.contrib.framework.arg_scopes import add_arg_scope
 from evergraph.contrib.framework.variables import model_variable
 from evergraph.contrib.layers import utils
 from evergraph.contrib.layers.building import file_under, finish, layer_format, model_scope, within
-from evergraph.graph import GraphKeys, Tensor, add_to_collections, convert_to_tensor
-from evergraph.nn.keras import initializers
-from evergraph.nn.layers import scoped
-from evergraph.nn.layers.phases import by_phase
+from evergraph.graph import GraphKeys, Tensor, add_to_collections, convert_to_tensor, name_scope
+from evergraph.keras import initializers
+from evergraph.keras.layers.phases import by_phase
+from evergraph.nn import scoped_layers as scoped
 from evergraph.train.moving_averages import assign_moving_average
 from evergraph.variables import variable_scope
 
@@ -63,13 +63,14 @@ def batch_norm(
     for kind, given in (("initializer", param_initializers), ("regularizer", param_regularizers)):
         names = list(_PARAMETERS)[: 4 if kind == "initializer" else 2]
         options |= {f"{name}_{kind}": given[name] for name in names if name in (given or ())}
-    with model_scope(scope, "BatchNorm", inputs, reuse) as opened:
-        x = convert_to_tensor(inputs)
-        if x.shape.rank is None:
-            raise ValueError(f"Inputs {x.name} has undefined rank. Give it with set_shape.")
-        fused = fused in (None, True) and batch_weights is None and not (renorm or adjustment)
-        as_image = fused and x.shape.rank == 2
-        axis = 1 if layer_format(data_format) == "channels_first" and not as_image else -1
+    is_first = layer_format(data_format) == "channels_first"
+    x, rank = _ranked(inputs)
+    fused = fused in (None, True) and batch_weights is None and not (renorm or adjustment)
+    # What a debiased average keeps is among the model's variables, except in the fused form.
+    unlisted = ("biased", "local_step") if fused and rank in (2, 4) else ()
+    with model_scope(scope, "BatchNorm", x, reuse, unlisted) as opened:
+        as_image = fused and rank == 2
+        axis = 1 if is_first and not as_image else -1
         layer = _BatchNorm(
             axis, decay, epsilon, center, scale, renorm=renorm, renorm_clipping=renorm_clipping,
             renorm_momentum=renorm_decay, fused=fused, trainable=trainable, adjustment=adjustment,
@@ -184,13 +185,17 @@ def group_norm(
     """`mean_close_to_zero` only chose a cheaper formula for the same variance."""
     with variable_scope(scope, "GroupNorm", [inputs], reuse=reuse) as opened:
         x, rank = _ranked(inputs)
-        if max(channels_axis, *reduction_axes) >= rank:
+        if max([channels_axis, *reduction_axes]) >= rank:
             raise ValueError("Axis is out of bounds.")
         axis, reduced = channels_axis % rank, [each % rank for each in reduction_axes]
         depth = x.shape[axis].value
         if axis in reduced:
             raise ValueError("reduction_axis must be mutually exclusive with channels_axis")
-        if depth is None or depth % groups:
+        if depth is None:
+            raise ValueError(f"Inputs {x.name} has undefined channel dimension: {x.shape}.")
+        if groups > depth:
+            raise ValueError(f"Invalid groups {groups} for {depth} channels.")
+        if depth % groups:
             raise ValueError(f"{depth} channels is not commensurate with {groups} groups.")
         running, split = ops.shape(x), [groups, depth // groups]
         sizes = [running[each] if n is None else n for each, n in enumerate(x.shape.as_list())]
@@ -212,3 +217,11 @@ def unit_norm(inputs: Any, dim: int, epsilon: Any = 1e-7, scope: Any = None) -> 
         if not 0 <= dim < rank:
             raise ValueError("dim must be positive but smaller than the input rank.")
         return x / ops.sqrt(epsilon + ops.reduce_sum(ops.square(x), dim, keepdims=True))
+
+
+def poincare_normalize(x: Any, axis: Any = 1, epsilon: float = 1e-5, name: Any = None) -> Tensor:
+    """Scales what lies outside the ball of radius `1 - epsilon` onto its surface."""
+    with name_scope(name, "poincare_normalize", [x]) as scope:
+        x = convert_to_tensor(x, name="x")
+        inverse_norm = ops.rsqrt(ops.reduce_sum(ops.square(x), axis, keepdims=True))
+        return ops.multiply(x, ops.minimum((1.0 - epsilon) * inverse_norm, 1.0), scope)

@@ -2,12 +2,14 @@
 
 import functools
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import GraphKeys, IndexedSlices, Tensor, convert_to_tensor, get_collection
-from evergraph.train import optimizers, summary
+from evergraph.summaries import builders as summary
+from evergraph.train import optimizers
 from evergraph.train.global_step import assert_global_step, get_global_step
 from evergraph.train.optimizer import Optimizer
 from evergraph.variables import constant_initializer, get_variable, variable_scope
@@ -76,6 +78,34 @@ def optimize_loss(
             )
         step = global_step if increment_global_step else None
         return ops.with_dependencies([optimizer.apply_gradients(pairs, step, "train")], loss)
+
+
+def adaptive_clipping_fn(
+    std_factor: Any = 2.0, decay: Any = 0.95, static_max_norm: Any = None, global_step: Any = None,
+    report_summary: bool = False, epsilon: float = 1e-8, name: Any = None,
+) -> Callable[[Pairs], Pairs]:  # fmt: skip
+    """For `clip_gradients`: scales an unusually large gradient down to the usual norm."""
+
+    def average(key: str, value: Tensor) -> Tensor:
+        steps = None if global_step is None else ops.to_float(global_step)
+        kept = decay if steps is None else ops.minimum(decay, steps / (steps + 1))
+        held = get_variable(key, [], value.dtype, constant_initializer(0), trainable=False)
+        return ops.assign(held, kept * held + (1 - kept) * value)
+
+    def clip(pairs: Pairs) -> Pairs:
+        norm = ops.global_norm([grad for grad, _ in pairs])
+        with variable_scope(name, "AdaptiveMaxNorm", [norm]):
+            log = ops.log(norm + epsilon)
+            mean, square = average("mean", log), average("sq_mean", ops.square(log))
+            most = ops.exp(mean + std_factor * ops.sqrt(ops.maximum(square - mean**2, epsilon)))
+        if report_summary:
+            summary.scalar("global_norm/adaptive_max_gradient_norm", most)
+        factor = ops.where(norm < most, ops.ones_like(norm), ops.exp(mean) / norm)
+        if static_max_norm is not None:
+            factor = ops.minimum(static_max_norm / norm, factor)
+        return [(_multiplied(grad, var, {var: factor}), var) for grad, var in pairs]
+
+    return clip
 
 
 def _rate(learning_rate: Any) -> Any:

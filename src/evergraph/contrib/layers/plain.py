@@ -15,7 +15,7 @@ from evergraph.contrib.layers.utils import (
     n_positive_integers,
 )
 from evergraph.graph import SparseTensor, Tensor, convert_to_tensor, name_scope
-from evergraph.nn.layers import scoped
+from evergraph.nn import scoped_layers as scoped
 from evergraph.variables import constant_initializer, variable_scope
 
 

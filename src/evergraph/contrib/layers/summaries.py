@@ -7,7 +7,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import GraphKeys, Tensor, get_collection
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
 
 
 def summarize_tensor(tensor: Any, tag: str | None = None) -> Tensor | None:

@@ -4,7 +4,7 @@ import collections
 from typing import Any, NamedTuple
 
 from evergraph.graph import TensorShape, add_to_collections, get_collection, get_default_graph
-from evergraph.nn.layers.settings import sizes
+from evergraph.keras.layers.settings import sizes
 
 
 class NamedOutputs(NamedTuple):

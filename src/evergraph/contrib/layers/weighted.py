@@ -12,9 +12,9 @@ from evergraph.contrib.layers import utils
 from evergraph.contrib.layers.building import file_under, finish, layer_format, model_scope, within
 from evergraph.contrib.layers.initializers import xavier_initializer
 from evergraph.graph import GraphKeys, Tensor, add_to_collections, convert_to_tensor
-from evergraph.nn.keras.initializers import zeros
-from evergraph.nn.layers import scoped
-from evergraph.nn.layers.settings import REQUIRED, bound, signature_of
+from evergraph.keras.initializers import zeros
+from evergraph.keras.layers.settings import REQUIRED, bound, signature_of
+from evergraph.nn import scoped_layers as scoped
 from evergraph.variables import VariableScope, get_variable, variable_scope
 
 # The last parameters of every layer here.
@@ -227,9 +227,11 @@ def legacy_fully_connected(
         x = convert_to_tensor(x)
         shape = [utils.last_dimension(x.shape, 2), num_output_units]
         weights = variable("weights", shape, weight_init, weight_regularizer, weight_collections)
-        y = ops.tensordot(x, weights, 1)
+        y = ops.matmul(x, weights) if x.shape.rank == 2 else ops.tensordot(x, weights, 1)
         if bias_init is not None:
-            y += variable("bias", shape[1:], bias_init, bias_regularizer, bias_collections)
+            y = ops.bias_add(
+                y, variable("bias", shape[1:], bias_init, bias_regularizer, bias_collections)
+            )
         y = activation_fn(y) if activation_fn else y
         add_to_collections([*(output_collections or ()), GraphKeys.ACTIVATIONS], y)
         return y

@@ -7,7 +7,7 @@ from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import Operation, Tensor, name_scope
 from evergraph.nn import losses
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
 from evergraph.train.optimizers import GradientDescentOptimizer
 from evergraph.variables import Variable
 

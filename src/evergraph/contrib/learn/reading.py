@@ -4,8 +4,8 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import gfile
+from evergraph.data import batching, producers
 from evergraph.graph import name_scope
-from evergraph.train import batching, producers
 
 
 def read_batch_examples(

@@ -5,11 +5,11 @@ from typing import Any
 
 from evergraph import variables
 from evergraph.base import nest
+from evergraph.data.coordinator import Coordinator
+from evergraph.data.queue_runner import start_queue_runners
 from evergraph.graph import graph_of
-from evergraph.runtime.session import Session
-from evergraph.train.coordinator import Coordinator
-from evergraph.train.queue_runner import start_queue_runners
-from evergraph.train.saver import Saver
+from evergraph.saving.saver import Saver
+from evergraph.session.session import Session
 from evergraph.train.scaffold import Scaffold
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import csv
+import io
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -10,14 +11,15 @@ import numpy as np
 
 from evergraph.base import gfile
 from evergraph.base.downloads import download
+from evergraph.formats.proto_files import decode_text
 
 Dataset = collections.namedtuple("Dataset", ["data", "target"])
 Datasets = collections.namedtuple("Datasets", ["train", "validation", "test"])
 
 
 def _rows(filename: Any) -> list[list[str]]:
-    with gfile.GFile(filename) as file:
-        return [row for row in csv.reader(file) if row]
+    with gfile.GFile(filename, "rb") as file:
+        return [row for row in csv.reader(io.StringIO(decode_text(file.read()))) if row]
 
 
 def _split_columns(

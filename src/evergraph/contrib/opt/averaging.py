@@ -20,11 +20,11 @@ from evergraph.graph import (
     device,
     name_scope,
 )
+from evergraph.saving.saveables import op_list_to_dict
+from evergraph.saving.saver import Saver
 from evergraph.train import replicas
 from evergraph.train.hooks import SessionRunHook
 from evergraph.train.optimizer import Optimizer
-from evergraph.train.saveables import op_list_to_dict
-from evergraph.train.saver import Saver
 from evergraph.train.wrapping import WrappingOptimizer
 from evergraph.variables import Variable
 

@@ -5,7 +5,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import Tensor, colocate_with, control_dependencies
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
 from evergraph.train.global_step import get_global_step
 from evergraph.train.optimizer import Optimizer
 from evergraph.train.wrapping import WrappingOptimizer

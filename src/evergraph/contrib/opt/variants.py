@@ -8,6 +8,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import IndexedSlices, Operation, Tensor, convert_to_tensor
+from evergraph.train.optimizer import Optimizer
 from evergraph.train.optimizers import (
     AdagradOptimizer,
     AdamOptimizer,
@@ -107,7 +108,7 @@ class LazyAdamGSOptimizer(AdamGSOptimizer, LazyAdamOptimizer):
     pass
 
 
-class _SignOptimizer(RuleOptimizer):
+class _SignOptimizer(RuleOptimizer, Optimizer):
     """Steps further when the gradient and its moving average agree in sign."""
 
     _slot_names = ("m",)

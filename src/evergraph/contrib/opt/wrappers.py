@@ -12,9 +12,9 @@ from evergraph.graph import (
     control_dependencies,
     name_scope,
 )
+from evergraph.saving.saver import Saver
 from evergraph.train.moving_averages import ExponentialMovingAverage
 from evergraph.train.optimizer import Optimizer
-from evergraph.train.saver import Saver
 from evergraph.train.wrapping import WrappingOptimizer
 from evergraph.variables import PartitionedVariable, Variable, global_variables
 

@@ -5,13 +5,13 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import nest, releases
 from evergraph.graph import Tensor, convert_to_tensor
-from evergraph.nn.layers.base import Layer
-from evergraph.nn.layers.input_spec import InputSpec
+from evergraph.keras.layers.input_spec import InputSpec
 from evergraph.nn.rnn.base import depth_of
 from evergraph.nn.rnn.cells import BasicLSTMCell, GRUCell, LSTMStateTuple
 from evergraph.nn.rnn.dynamic import dynamic_rnn
 from evergraph.nn.rnn.naming import named
 from evergraph.nn.rnn.static import static_rnn
+from evergraph.nn.scoped_layer import Layer
 from evergraph.variables import constant_initializer
 
 

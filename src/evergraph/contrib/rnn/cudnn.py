@@ -6,13 +6,18 @@ from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.contrib.rnn.blocks import LSTMBlockCell
 from evergraph.graph import Tensor, convert_to_tensor
-from evergraph.nn.layers.base import Layer
-from evergraph.nn.layers.input_spec import InputSpec
+from evergraph.keras.layers.input_spec import InputSpec
 from evergraph.nn.rnn.base import depth_of
 from evergraph.nn.rnn.cells import BasicRNNCell, GRUCell, LSTMStateTuple
 from evergraph.nn.rnn.dynamic import bidirectional_dynamic_rnn, dynamic_rnn
 from evergraph.nn.rnn.linear import affine
-from evergraph.variables import constant_initializer, glorot_uniform_initializer, variable_scope
+from evergraph.nn.scoped_layer import Layer
+from evergraph.variables import (
+    constant_initializer,
+    get_variable_scope,
+    glorot_uniform_initializer,
+    variable_scope,
+)
 
 CUDNN_RNN_UNIDIRECTION, CUDNN_RNN_BIDIRECTION = "unidirectional", "bidirectional"
 CUDNN_INPUT_LINEAR_MODE = "linear_input"
@@ -76,7 +81,9 @@ class _CudnnRNN(Layer):
         raise NotImplementedError
 
     def build(self, input_shape: Any) -> None:
-        self.input_size = depth_of(input_shape)
+        # Built by hand, and so outside its own scope, its weights are saved without its name.
+        self.input_size, self._home = depth_of(input_shape), get_variable_scope()
+        self.built = True
 
     def state_shape(self, batch_size: Any) -> tuple[list[Any], ...]:
         return ([len(self._cells), batch_size, self.num_units],) * self._state_count
@@ -113,7 +120,8 @@ class _CudnnRNN(Layer):
             states = parts[0] if len(parts) == 1 else list(map(LSTMStateTuple, *parts[::-1]))
         options = {"sequence_length": sequence_lengths, "time_major": time_major}
         finals, x = [], inputs
-        with variable_scope(self._current_scope, custom_getter=self._initialized):
+        reuse = self._home.reuse or bool(self._calls) or None
+        with variable_scope(self._home, reuse=reuse, custom_getter=self._initialized):
             for index in range(self.num_layers):
                 if index and training is not False:
                     rate = self._dropout * (1 if training is True else ops.cast(training, x.dtype))

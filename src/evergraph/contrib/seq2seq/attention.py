@@ -9,10 +9,10 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.graph import Tensor, convert_to_tensor, name_scope
-from evergraph.nn.layers.calls import map_leaves
-from evergraph.nn.layers.keras_layer import KerasLayer
-from evergraph.nn.layers.scoped import Dense
+from evergraph.keras.layers.calls import map_leaves
+from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.nn.rnn.base import depth_of, zero_state_tensors
+from evergraph.nn.scoped_layers import Dense
 from evergraph.ops.arrays.common import size_along
 from evergraph.variables import (
     constant_initializer,

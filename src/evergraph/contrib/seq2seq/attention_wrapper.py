@@ -6,10 +6,10 @@ from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.contrib.seq2seq.attention import AttentionMechanism
 from evergraph.graph import Tensor, TensorShape, control_dependencies, convert_to_tensor, name_scope
-from evergraph.nn.layers.calls import map_leaves
-from evergraph.nn.layers.scoped import Dense
+from evergraph.keras.layers.calls import map_leaves
 from evergraph.nn.rnn import stepping
 from evergraph.nn.rnn.base import Assignable, RNNCell, assert_like_rnncell, depth_of
+from evergraph.nn.scoped_layers import Dense
 from evergraph.ops.arrays.common import size_along
 
 

@@ -9,7 +9,7 @@ from evergraph.contrib.seq2seq.attention_wrapper import AttentionWrapperState
 from evergraph.contrib.seq2seq.decoding import Decoder, check_parts
 from evergraph.contrib.seq2seq.helpers import embedder, start_and_end
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
-from evergraph.nn.layers.calls import map_leaves
+from evergraph.keras.layers.calls import map_leaves
 from evergraph.nn.rnn import stepping
 from evergraph.ops.arrays.common import size_along
 

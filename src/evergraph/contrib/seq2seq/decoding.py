@@ -8,8 +8,8 @@ from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.contrib.seq2seq.helpers import Helper
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
-from evergraph.nn.layers.calls import map_leaves
-from evergraph.nn.layers.keras_layer import KerasLayer
+from evergraph.keras.layers.calls import map_leaves
+from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.nn.rnn import stepping
 from evergraph.nn.rnn.base import assert_like_rnncell
 from evergraph.variables import variable_scope

@@ -6,7 +6,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
-from evergraph.nn.layers.calls import map_leaves
+from evergraph.keras.layers.calls import map_leaves
 from evergraph.nn.rnn.stepping import as_tensors, transpose_batch_time
 from evergraph.ops.arrays.common import size_along
 

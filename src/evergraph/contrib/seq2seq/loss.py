@@ -5,7 +5,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import releases
 from evergraph.graph import Tensor, convert_to_tensor, name_scope
-from evergraph.nn.layers.keras_layer import parameters_of
+from evergraph.keras.layers.keras_layer import parameters_of
 
 
 def cross_entropy(function: Any, labels: Any, logits: Any) -> Tensor:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from evergraph.train import evaluation as loops, summary
+from evergraph.saving.saver import Saver
+from evergraph.summaries import builders as summary
+from evergraph.train import evaluation as loops
 from evergraph.train.global_step import get_or_create_global_step
-from evergraph.train.saver import Saver
 from evergraph.train.scaffold import Scaffold
 
 _DEFAULT = 0

@@ -13,8 +13,8 @@ from evergraph.contrib.training import steps
 from evergraph.formats import protos
 from evergraph.graph import Tensor, control_dependencies, get_default_graph, name_scope
 from evergraph.runtime.timeline import Timeline
+from evergraph.saving.saver import Saver
 from evergraph.train.global_step import get_or_create_global_step
-from evergraph.train.saver import Saver
 from evergraph.train.scaffold import Scaffold
 from evergraph.train.supervisor import Supervisor
 

@@ -7,9 +7,9 @@ from evergraph import ops
 from evergraph.base import gfile
 from evergraph.base.dtypes import string
 from evergraph.base.messages import did_you_mean
+from evergraph.data.producers import string_input_producer, summarize_fullness
+from evergraph.data.queue_runner import QueueRunner, add_queue_runner
 from evergraph.graph import Tensor, name_scope
-from evergraph.train.producers import string_input_producer, summarize_fullness
-from evergraph.train.queue_runner import QueueRunner, add_queue_runner
 
 
 class Dataset:

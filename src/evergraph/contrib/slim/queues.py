@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from evergraph import ops
+from evergraph.data.coordinator import Coordinator
+from evergraph.data.producers import summarize_fullness
+from evergraph.data.queue_runner import QueueRunner, add_queue_runner, start_queue_runners
 from evergraph.graph import name_scope
-from evergraph.train.coordinator import Coordinator
-from evergraph.train.producers import summarize_fullness
-from evergraph.train.queue_runner import QueueRunner, add_queue_runner, start_queue_runners
 
 _running = threading.Lock()
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from evergraph import ops
-from evergraph.graph import Tensor
-from evergraph.train import summary
+from evergraph.graph import GraphKeys, Tensor, add_to_collection
+from evergraph.summaries import builders as summary
 
 
 def _tag(tensor: Any, name: str | None, prefix: str | None, suffix: str | None = None) -> str:
@@ -30,9 +30,9 @@ def add_scalar_summary(
     tensor: Any, name: Any = None, prefix: Any = None, print_summary: bool = False
 ) -> Tensor:
     tag = _tag(tensor, name, prefix)
-    # A summary that prints is the caller's to run.
-    written = summary.scalar(tag, tensor, collections=[] if print_summary else None)
-    return _printing(written, tensor, tag, print_summary)
+    written = _printing(summary.scalar(tag, tensor, collections=[]), tensor, tag, print_summary)
+    add_to_collection(GraphKeys.SUMMARIES, written)
+    return written
 
 
 def add_zero_fraction_summary(

@@ -4,12 +4,12 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
+from evergraph.data.batching import Examples, flatten
+from evergraph.data.producers import summarize_fullness
+from evergraph.data.queue_runner import QueueRunner, add_queue_runner
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
 from evergraph.ops.static import static_int
-from evergraph.train import summary
-from evergraph.train.batching import Examples, flatten
-from evergraph.train.producers import summarize_fullness
-from evergraph.train.queue_runner import QueueRunner, add_queue_runner
+from evergraph.summaries import builders as summary
 
 _ENDINGS = errors.OutOfRangeError, errors.CancelledError
 

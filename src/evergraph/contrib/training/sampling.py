@@ -7,8 +7,8 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.data.batching import batch, maybe_batch
 from evergraph.graph import Tensor, control_dependencies, convert_to_tensor, name_scope
-from evergraph.train.batching import batch, maybe_batch
 from evergraph.train.moving_averages import assign_moving_average
 from evergraph.variables import Variable, get_local_variable, variable_scope
 from evergraph.variables.initializers import Zeros

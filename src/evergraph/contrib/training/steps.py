@@ -14,7 +14,7 @@ from evergraph.graph import (
     get_collection_ref,
     name_scope,
 )
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
 from evergraph.train.global_step import get_or_create_global_step
 from evergraph.train.monitored_session import MonitoredTrainingSession
 

@@ -7,8 +7,8 @@ from typing import Any
 from evergraph import ops
 from evergraph.estimator.specs import EstimatorSpec, ModeKeys
 from evergraph.graph import GraphKeys, Tensor, get_collection
+from evergraph.nn import scoped_layers as layers
 from evergraph.nn.columns.models import input_layer, linear_model
-from evergraph.nn.layers import scoped as layers
 from evergraph.train import optimizers
 from evergraph.train.global_step import get_global_step
 from evergraph.train.optimizer import Optimizer

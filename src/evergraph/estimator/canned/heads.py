@@ -20,10 +20,11 @@ from evergraph.nn.columns.base import Inputs
 from evergraph.nn.columns.dense import numeric_column
 from evergraph.nn.losses import Reduction, compute_weighted_loss
 from evergraph.nn.metrics.means import mean
-from evergraph.train import summary
+from evergraph.summaries import builders as summary
 from evergraph.train.global_step import get_global_step
 
 BY_BATCH = Reduction.SUM_OVER_BATCH_SIZE
+_KERAS_REDUCTIONS = {"sum": Reduction.SUM, "sum_over_batch_size": BY_BATCH}
 Tensors = dict[str, Tensor]
 
 
@@ -34,11 +35,18 @@ class LossSpec(NamedTuple):
     processed_labels: Tensor
 
 
-def train_op_for(loss: Tensor, optimizer: Any, train_op_fn: Any) -> Any:
+def train_op_for(
+    loss: Tensor, optimizer: Any, train_op_fn: Any, variables: Any = None, updates: Any = None
+) -> Any:
     if (optimizer is None) == (train_op_fn is None):
         raise ValueError("Exactly one of train_op_fn and optimizer must be set.")
-    step = train_op_fn(loss) if train_op_fn else optimizer.minimize(loss, get_global_step())
-    updates = get_collection(GraphKeys.UPDATE_OPS)
+    if train_op_fn:
+        step = train_op_fn(loss)
+    elif hasattr(optimizer, "get_updates"):  # One of Keras's.
+        step = ops.group(optimizer.get_updates(loss, variables))
+    else:
+        step = optimizer.minimize(loss, get_global_step(), variables)
+    updates = get_collection(GraphKeys.UPDATE_OPS) if updates is None else updates
     return ops.group(step, *updates) if updates else step
 
 
@@ -47,6 +55,7 @@ class Head(abc.ABC):
         self, logits_dimension: int, weight_column: Any, loss_reduction: str, loss_fn: Any,
         name: str | None,
     ) -> None:  # fmt: skip
+        loss_reduction = _KERAS_REDUCTIONS.get(loss_reduction, loss_reduction)
         if loss_reduction not in Reduction.all() or loss_reduction == Reduction.NONE:
             raise ValueError(f"Invalid loss_reduction: {loss_reduction}")
         self.logits_dimension, self.name = logits_dimension, name
@@ -92,6 +101,7 @@ class Head(abc.ABC):
     def create_estimator_spec(
         self, features: Any, mode: str, logits: Any, labels: Any = None, optimizer: Any = None,
         train_op_fn: Any = None, regularization_losses: Any = None,
+        trainable_variables: Any = None, update_ops: Any = None,
     ) -> EstimatorSpec:  # fmt: skip
         logits = convert_to_tensor(logits)
         if not logits.shape[-1:].is_compatible_with([self.logits_dimension]):
@@ -116,7 +126,7 @@ class Head(abc.ABC):
                     metrics["regularization_loss"] = mean(penalty)
                 named = {self._key(key): metric for key, metric in metrics.items()}
                 return EstimatorSpec(mode, predictions, total, eval_metric_ops=named)
-            step = train_op_for(total, optimizer, train_op_fn)
+            step = train_op_for(total, optimizer, train_op_fn, trainable_variables, update_ops)
         with name_scope(""):
             summary.scalar(self._key("loss"), total)
             if self._reduction == Reduction.SUM:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from evergraph.base.uneven import evened
+from evergraph.base.uneven import array_of_uneven_rows
+from evergraph.legacy import printing
+from evergraph.legacy.dropped.frames import objects
 from evergraph.legacy.python2 import builtins as python2
 
 NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
@@ -153,16 +155,17 @@ def array(object: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
     except ValueError as error:
         if not _is_ragged(error):
             raise
-    return _ragged(object) if dtype is None else evened(object, dtype)
+    return _ragged(object) if dtype is None else array_of_uneven_rows(object, dtype)
 
 
 def asarray(a: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
     try:
-        return np.asarray(a, dtype, *args, **options)
+        result = np.asarray(a, dtype, *args, **options)
+        return objects.writable(result) if objects.is_frame(a) else result
     except ValueError as error:
         if not _is_ragged(error):
             raise
-    return _ragged(a) if dtype is None else evened(a, dtype)
+    return _ragged(a) if dtype is None else array_of_uneven_rows(a, dtype)
 
 
 def _as_array_if_list(value: Any) -> Any:
@@ -176,6 +179,36 @@ def with_ragged_input(function: Any, *args: Any, **options: Any) -> Any:
         if not args or not _is_ragged(error):
             raise
     return function(_ragged(args[0]), *args[1:], **options)
+
+
+def with_numbers(function: Any, *args: Any, **options: Any) -> Any:
+    """An array of one element served as a number."""
+    try:
+        return function(*args, **options)
+    except (TypeError, ValueError):
+        numbers = [_as_numbers(each) for each in args]
+        if repr(numbers) == repr(list(args)):
+            raise
+    return function(*numbers, **options)
+
+
+def _as_numbers(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_numbers, value))
+    return value.flat[0] if isinstance(value, np.ndarray) and value.size == 1 else value
+
+
+def with_sym_pos(solve: Any, *args: Any, sym_pos: bool = False, **options: Any) -> Any:
+    return solve(*args, **options | {"assume_a": "pos"} if sym_pos else options)
+
+
+def binom_test(
+    x: Any, n: int | None = None, p: float = 0.5, alternative: str = "two-sided"
+) -> float:
+    from scipy.stats import binomtest
+
+    successes, trials = (x[0], x[0] + x[1]) if np.size(x) == 2 else (x, n)
+    return binomtest(int(successes), int(trials or 0), p, alternative).pvalue
 
 
 def with_newshape(reshape: Any, *args: Any, **options: Any) -> Any:
@@ -193,6 +226,11 @@ def with_whole_indices(function: Any, arr: Any, obj: Any, *args: Any, **options:
 def with_axis_clipped(expand_dims: Any, a: Any, axis: Any) -> Any:
     a = _as_array_if_list(a)
     return expand_dims(a, min(axis, np.ndim(a)) if isinstance(axis, int) else axis)
+
+
+def giving_list(function: Any, *args: Any, **options: Any) -> Any:
+    result = function(*args, **options)
+    return list(result) if isinstance(result, tuple) else result
 
 
 def with_vectors(distance: Any, u: Any, v: Any, *args: Any, **options: Any) -> Any:
@@ -270,7 +308,7 @@ def set_printoptions(*args: Any, **options: Any) -> None:
     threshold = options.get("threshold")
     if isinstance(threshold, str) or threshold != threshold:  # NaN meant "print everything".
         options["threshold"] = np.inf
-    np.set_printoptions(*args, **options)
+    printing.set_options(*args, **options)
 
 
 _builtin_sum = sum
@@ -331,3 +369,9 @@ def newbyteorder_method(a: np.ndarray) -> Callable[..., Any]:
 
 def ptp_method(a: np.ndarray) -> Callable[..., Any]:
     return functools.partial(np.ptp, a.view())
+
+
+def issubdtype(arg1: Any, arg2: Any) -> bool:
+    """Until NumPy 1.19, Python's `float`, `int` and `complex` stood for their whole kinds."""
+    kinds = ((float, np.floating), (int, np.signedinteger), (complex, np.complexfloating))
+    return np.issubdtype(arg1, next((kind for plain, kind in kinds if arg2 is plain), arg2))

@@ -29,6 +29,11 @@ ADAPTERS: dict[tuple[str, str], str] = {
         "resize shape size split squeeze take transpose",
         ".arrays:with_ragged_input",
     ),
+    **_rows(
+        "numpy",
+        "atleast_1d atleast_2d atleast_3d broadcast_arrays gradient meshgrid",
+        ".arrays:giving_list",
+    ),
     **_rows("numpy", "reshape", ".arrays:with_newshape"),
     **_rows("numpy", "delete insert", ".arrays:with_whole_indices"),
     **_rows("numpy", "expand_dims", ".arrays:with_axis_clipped"),
@@ -36,10 +41,27 @@ ADAPTERS: dict[tuple[str, str], str] = {
     **_rows("scipy", "mode", ".arrays:keeping_axis"),
     **_rows("networkx", "adjacency_matrix laplacian_matrix", ".tables:as_sparse_matrix"),
     **_rows("h5py", "File", ".tables:created_if_absent"),
-    **_rows("pandas", "concat drop dropna", ".tables:with_positional_axis"),
+    **_rows("gym", "make", ".games:make_newest"),
+    **_rows(
+        "numpy",
+        "arange empty eye full ones rand randint randn repeat seed tile zeros",
+        ".arrays:with_numbers",
+    ),
+    **_rows("scipy", "solve", ".arrays:with_sym_pos"),
+    **_rows("sklearn", "mean_squared_error", ".learning:with_squared"),
+    **_rows("sklearn", "log_loss", ".learning:with_eps"),
     **_rows(
         "sklearn",
-        "classification_report compute_class_weight confusion_matrix label_binarize",
+        "ElasticNet GradientBoostingClassifier GradientBoostingRegressor Lasso LinearRegression "
+        "LogisticRegression LogisticRegressionCV PassiveAggressiveClassifier Perceptron "
+        "RandomForestClassifier RandomForestRegressor Ridge SGDClassifier SGDRegressor",
+        ".learning:with_old_choices",
+    ),
+    **_rows(
+        "sklearn",
+        "DBSCAN PCA SVC SVR accuracy_score average_precision_score classification_report "
+        "compute_class_weight confusion_matrix f1_score kneighbors_graph label_binarize normalize "
+        "precision_recall_curve precision_score recall_score roc_auc_score roc_curve",
         ".learning:with_positional_options",
     ),
     **_rows(
@@ -99,12 +121,24 @@ KEYWORDS: dict[tuple[str, str], dict[str, str | None]] = {
         "median opening",
         {"selem": "footprint"},
     ),
+    **_rows("scipy", "bicg bicgstab cg cgs gmres lgmres minres", {"tol": "rtol"}),
+    **_rows(
+        "sklearn",
+        "AdaBoostClassifier AdaBoostRegressor BaggingClassifier BaggingRegressor",
+        {"base_estimator": "estimator"},
+    ),
+    **_rows("sklearn", "LatentDirichletAllocation", {"n_topics": "n_components"}),
+    **_rows("sklearn", "IsolationForest", {"behaviour": None}),
+    **_rows("sklearn", "OneClassSVM", {"random_state": None}),
+    **_rows(
+        "sklearn", "cross_val_predict cross_val_score cross_validate", {"fit_params": "params"}
+    ),
     **_rows("sklearn", "KMeans", {"n_jobs": None, "precompute_distances": None}),
     **_rows("sklearn", "AgglomerativeClustering", {"affinity": "metric"}),
 }
 
 _ROWS = frozenset({*ADAPTERS, *KEYWORDS})
-_METHODS = frozenset(name for owner, name in _ROWS if owner in ("PIL", "matplotlib", "pandas"))
+_METHODS = frozenset(name for owner, name in _ROWS if owner in ("PIL", "matplotlib"))
 _FUNCTIONS = frozenset(name for _, name in _ROWS)
 
 

@@ -88,6 +88,48 @@ def with_positional_options(function: Any, *args: Any, **options: Any) -> Any:
     return function(**dict(zip(inspect.signature(function).parameters, args)), **options)
 
 
+def with_squared(error: Any, *args: Any, squared: bool = True, **options: Any) -> Any:
+    from sklearn.metrics import root_mean_squared_error
+
+    return (error if squared else root_mean_squared_error)(*args, **options)
+
+
+def with_eps(log_loss: Any, y_true: Any, y_pred: Any, eps: float = 1e-15, **options: Any) -> Any:
+    """Predictions were clipped, and then made to sum to one."""
+    clipped = np.clip(y_pred, eps, 1 - eps)
+    is_table = clipped.ndim == 2 and clipped.shape[1] > 1
+    return log_loss(y_true, clipped / clipped.sum(1)[:, None] if is_table else clipped, **options)
+
+
+# Values that ask for what is done anyway. Any other is still refused, by scikit-learn.
+_NOW_IMPLIED = {
+    "min_impurity_split": (None,),
+    "multi_class": ("auto", "multinomial"),
+    "normalize": (False,),
+    "presort": ("auto", False, True),
+}
+_RESPELLED = {
+    "deviance": "log_loss",
+    "log": "log_loss",
+    "lad": "absolute_error",
+    "mae": "absolute_error",
+}
+_RESPELLED |= dict.fromkeys(("ls", "mse", "squared_loss"), "squared_error")
+
+
+def with_old_choices(estimator: Any, *args: Any, **options: Any) -> Any:
+    options = {key: each for key, each in options.items() if each not in _NOW_IMPLIED.get(key, ())}
+    for key in options.keys() & {"criterion", "loss"}:
+        options[key] = _RESPELLED.get(options[key], options[key])
+    if options.get("max_features") == "auto":
+        options["max_features"] = "sqrt" if "Classifier" in estimator.__name__ else None
+    if "n_iter" in options:
+        options |= {"max_iter": options.pop("n_iter"), "tol": None}
+    if estimator.__name__.startswith("Logistic") and options.get("penalty") == "l1":
+        options.setdefault("solver", "liblinear")
+    return with_positional_options(estimator, *args, **options)
+
+
 def without_idle_seed(splitter: Any, *args: Any, **options: Any) -> Any:
     options |= dict(zip(("n_splits", "shuffle", "random_state"), args))
     return splitter(**options if options.get("shuffle") else options | {"random_state": None})

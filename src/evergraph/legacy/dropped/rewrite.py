@@ -16,6 +16,18 @@ _ABSTRACT_TYPES = {
     **dict.fromkeys(("numpy.integer", "numpy.signedinteger"), "int64"),
     **dict.fromkeys(("numpy.floating", "numpy.inexact", "numpy.number"), "float64"),
 }
+_OF_NUMBERS = {
+    "complex",
+    "float",
+    "int",
+    "numpy.float",
+    "numpy.int",
+    "range",
+    "round",
+    "struct.pack",
+}
+_OF_SEQUENCES = {"math.dist", "math.fsum", "math.prod", "math.sumprod"}
+_LOGGING = {"critical", "debug", "error", "info", "warn", "warning"}
 _LITERALS = (ast.Constant, ast.JoinedStr, ast.Dict, ast.List, ast.Tuple, ast.ListComp, ast.Lambda)
 
 
@@ -106,7 +118,9 @@ class DroppedNames(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = self._aliases.path_of(node.func) or rewriting.dotted(node.func) or ""
-        wants_number = name in ("float", "int", "numpy.float", "numpy.int") or name in _OF_A_NUMBER
+        wants_numbers = name in _OF_NUMBERS or (
+            name.startswith("math.") and name not in _OF_SEQUENCES
+        )
         if name in patterns.FUNCTIONS:
             patterns.mend_literals(name, node)
         spelling = name or f".{getattr(node.func, 'attr', '')}"
@@ -122,11 +136,8 @@ class DroppedNames(ast.NodeTransformer):
                     func.value = call("strings.like", owner, text, owner)
         if calls.may_have_changed(spelling):
             node.func = call("calls.callee", node.func, node.func, spelling.rpartition(".")[2])
-        # NumPy used to take an array of one element wherever a number was wanted.
-        if wants_number and self._uses_arrays and len(node.args) == 1:
-            (value,) = node.args
-            if not isinstance(value, (*_LITERALS, ast.Starred)):
-                node.args = [call("as_number", value, value)]
+        if self._uses_arrays:
+            _take_lone_elements(node, spelling, wants_numbers)
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
@@ -135,6 +146,9 @@ class DroppedNames(ast.NodeTransformer):
             case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str(text))):
                 if self._python2 or (self._uses_arrays and _NUMBER_FORMAT.search(text)):
                     return call("percent", node, node.left, node.right, self._python2)
+            case ast.BinOp(left, ast.Mod(), right) if self._uses_arrays:
+                if re.search("fmt|format|template", rewriting.last_name(left), re.IGNORECASE):
+                    return call("percent", node, left, right, False)
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -157,11 +171,23 @@ class DroppedNames(ast.NodeTransformer):
         match node.targets:
             case [ast.Tuple(elts=[_, _, _])] if source == "cv2.findContours":
                 node.value = call("with_image_first", node.value, node.value)
+            case [ast.Attribute(attr="simple_value")]:
+                node.value = _as_number(node.value)
             case [ast.Subscript(value=whole, slice=key)] if self._uses_arrays:
                 parts = key.elts if isinstance(key, ast.Tuple) else [key]
                 is_element = not any(isinstance(p, ast.Slice | ast.Starred) for p in parts)
                 if is_element and not isinstance(node.value, _LITERALS):
                     return placed(ast.Expr(call("store", node, node.value, whole, key)), node)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        self.generic_visit(node)
+        match node.target:
+            case ast.Subscript(whole, key) if self._uses_arrays and not isinstance(
+                node.value, _LITERALS
+            ):
+                if not any(isinstance(each, ast.Slice) for each in ast.walk(key)):
+                    node.target.value = call("stored", whole, whole)
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
@@ -177,4 +203,23 @@ class DroppedNames(ast.NodeTransformer):
         return node
 
 
-_OF_A_NUMBER = {f"math.{name}" for name in ("exp", "isinf", "isnan", "log", "sqrt")}
+def _as_number(value: ast.expr) -> ast.expr:
+    return (
+        value if isinstance(value, (*_LITERALS, ast.Starred)) else call("as_number", value, value)
+    )
+
+
+def _take_lone_elements(node: ast.Call, spelling: str, wants_numbers: bool) -> None:
+    """NumPy used to take an array of one element wherever a number was wanted."""
+    match node.args:
+        case _ if wants_numbers:
+            node.args = list(map(_as_number, node.args))
+        case [ast.Name("float" | "int") as convert, _] if spelling == "map":
+            node.args[0] = call("of_number", convert, convert)
+        case [ast.Constant(str(text)), *values] if spelling.rpartition(".")[2] in _LOGGING:
+            formats = [each for each in re.findall(r"%[-+ #0-9.]*[a-zA-Z%]", text) if each != "%%"]
+            for place, (each, value) in enumerate(zip(formats, values), 1):
+                node.args[place] = _as_number(value) if _NUMBER_FORMAT.match(each) else value
+    for keyword in node.keywords:
+        if keyword.arg == "simple_value":
+            keyword.value = _as_number(keyword.value)

@@ -20,6 +20,13 @@ _NUMPY_IN_SCIPY = """absolute amax amin arange argmax argmin array asarray ceil 
     sin sqrt std subtract sum tile transpose uint8 vstack where zeros zeros_like
     argsort average diag diff empty finfo isinf matrix median multiply nonzero outer power sign
     square squeeze tanh unique var"""
+_PRIVATE_IN_SKLEARN = """cluster.dbscan_ cluster.hierarchical cluster.k_means_ cluster.spectral
+    decomposition.nmf decomposition.pca ensemble.forest ensemble.gradient_boosting ensemble.iforest
+    linear_model.base linear_model.logistic linear_model.ridge linear_model.stochastic_gradient
+    manifold.t_sne metrics.classification metrics.cluster.supervised metrics.cluster.unsupervised
+    metrics.ranking metrics.regression metrics.scorer mixture.gaussian_mixture neighbors.ball_tree
+    neighbors.classification neighbors.kd_tree neighbors.kde neighbors.nearest_centroid
+    preprocessing.data preprocessing.label svm.classes tree.export tree.tree"""
 
 NAMES = {
     **_each("numpy", "bool complex float int long=int object str unicode=str", "builtins"),
@@ -72,7 +79,7 @@ NAMES = {
     **_each(
         "scipy.signal",
         """bartlett blackman blackmanharris boxcar cosine flattop gaussian hamming hann hanning=hann
-        kaiser nuttall triang tukey""",
+        kaiser nuttall triang tukey barthann bohman chebwin exponential general_gaussian parzen""",
         "scipy.signal.windows",
     ),
     **_each(
@@ -82,6 +89,29 @@ NAMES = {
     ),
     **_each("scipy.linalg", "kron tri tril triu", "numpy"),
     "scipy.linalg.pinv2": "scipy.linalg:pinv",
+    "scipy.stats.binom_test": ".arrays:binom_test",
+    **_each(
+        "scipy.stats", "frechet_l=weibull_max frechet_r=weibull_min gilbrat=gibrat", "scipy.stats"
+    ),
+    **_each("scipy.special", "btdtr=betainc btdtri=betaincinv", "scipy.special"),
+    "scipy.spatial.distance.matching": "scipy.spatial.distance:hamming",
+    **_each("sklearn.utils", "Memory Parallel cpu_count delayed parallel_backend", "joblib"),
+    "sklearn.utils.safe_indexing": "sklearn.utils:_safe_indexing",
+    "sklearn.neighbors.DistanceMetric": "sklearn.metrics:DistanceMetric",
+    "sklearn.lda.LDA": "sklearn.discriminant_analysis:LinearDiscriminantAnalysis",
+    "sklearn.qda.QDA": "sklearn.discriminant_analysis:QuadraticDiscriminantAnalysis",
+    **_each(
+        "pandas",
+        """TimeGrouper ewma rolling_max rolling_mean rolling_min rolling_std rolling_sum
+        value_counts""",
+        ".frames.names",
+    ),
+    **_each("pandas", "Float64Index=Index Int64Index=Index", "pandas"),
+    "pandas.SparseArray": "pandas.arrays:SparseArray",
+    "pandas.datetime": "datetime:datetime",
+    "pandas.io.json.json_normalize": "pandas:json_normalize",
+    "pandas.np": "numpy:",
+    "pandas.scatter_matrix": "pandas.plotting:scatter_matrix",
     "scipy.stats.itemfreq": ".arrays:itemfreq",
     "sklearn.datasets.base.Bunch": "sklearn.utils:Bunch",
     "sklearn.externals.joblib": "joblib:",
@@ -146,6 +176,8 @@ NAMES = {
     **_each("librosa", "core.logamplitude=logamplitude feature.rmse=rmse", ".sounds"),
     **_each("librosa", "logamplitude output.write_wav=write_wav", ".sounds"),
     "librosa.display.waveplot": "librosa.display:waveshow",
+    **_each("gast", "Bytes=Constant Ellipsis=Constant NameConstant=Constant Num=Constant", "gast"),
+    "gast.Str": "gast:Constant",
     "cgi.escape": ".standard:escape_html",
     "fractions.gcd": "math:gcd",
     "imp.load_source": ".standard:load_source",
@@ -161,8 +193,8 @@ NAMES = {
 CHANGED = {
     **_each(
         "numpy",
-        """array asarray column_stack dstack fromstring hstack linspace load save savez
-        savez_compressed set_printoptions stack sum vstack""",
+        """array asarray column_stack dstack fromstring hstack issubdtype linspace load save
+        savez savez_compressed set_printoptions stack sum vstack""",
         ".arrays",
     ),
     **_each("random", "choice randint randrange sample", ".standard"),
@@ -187,6 +219,8 @@ MODULES = {
         "numpy",
     ),
     "numpy.core.umath_tests": "",
+    "pandas.tools.plotting": "pandas.plotting",
+    "pandas.util.testing": "pandas.testing",
     "scipy.misc": "",
     "scipy.misc.pilutil": "",
     "scipy.ndimage.filters": "scipy.ndimage",
@@ -202,14 +236,13 @@ MODULES = {
     "sklearn.externals.six": "six",
     "sklearn.grid_search": "sklearn.model_selection",
     "sklearn.learning_curve": "sklearn.model_selection",
-    "sklearn.linear_model.logistic": "sklearn.linear_model",
-    "sklearn.manifold.t_sne": "sklearn.manifold",
-    "sklearn.metrics.cluster.supervised": "sklearn.metrics.cluster",
-    "sklearn.neighbors.kde": "sklearn.neighbors",
-    "sklearn.metrics.classification": "sklearn.metrics",
-    "sklearn.metrics.ranking": "sklearn.metrics",
-    "sklearn.preprocessing.data": "sklearn.preprocessing",
-    "sklearn.preprocessing.label": "sklearn.preprocessing",
+    "sklearn.lda": "",
+    "sklearn.qda": "",
+    # Since 0.24 these are private, and their names are reached through the package.
+    **{
+        f"sklearn.{name}": f"sklearn.{name.rpartition('.')[0]}"
+        for name in _PRIVATE_IN_SKLEARN.split()
+    },
     "sklearn.utils.linear_assignment_": "",
 }
 

@@ -7,13 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 
-def with_positional_axis(function: Any, *args: Any, **options: Any) -> Any:
-    place = 0 if function.__name__ == "dropna" else 1
-    if len(args) == place + 1:
-        args, options["axis"] = args[:place], args[place]
-    return function(*args, **options)
-
-
 def _pandas_for(frame: Any) -> Any:
     """Like each `*_method`, this raises AttributeError for an object of another kind."""
     return frame.iloc and importlib.import_module("pandas")

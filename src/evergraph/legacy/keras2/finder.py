@@ -37,4 +37,5 @@ class KerasFinder:
         return _find(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
+        importlib.import_module("evergraph.keras.state").adopt_global_variables()
         notice("`keras` is Evergraph's Keras 2.2 (--no-adapt turns this off)")

@@ -4,49 +4,12 @@ import functools
 from typing import Any
 
 from evergraph.base import nest
-from evergraph.graph import Tensor, TensorShape
-from evergraph.nn.keras import state
-from evergraph.nn.layers.calls import Call
-from evergraph.nn.layers.keras_layer import KerasLayer, snake_case
-from evergraph.nn.models import topology
-
-_RENAMED = {
-    "W_constraint": "kernel_constraint", "W_regularizer": "kernel_regularizer",
-    "U_regularizer": "recurrent_regularizer", "atrous_rate": "dilation_rate",
-    "b_constraint": "bias_constraint", "b_regularizer": "bias_regularizer", "bias": "use_bias",
-    "beta_init": "beta_initializer", "border_mode": "padding", "dim_ordering": "data_format",
-    "dropout_U": "recurrent_dropout", "dropout_W": "dropout", "filter_length": "kernel_size",
-    "gamma_init": "gamma_initializer", "init": "kernel_initializer",
-    "inner_activation": "recurrent_activation", "inner_init": "recurrent_initializer",
-    "length": "size", "nb_filter": "filters", "output_dim": "units", "p": "rate",
-    "pool_length": "pool_size", "sigma": "stddev", "stride": "strides", "subsample": "strides",
-    "subsample_length": "strides",
-}  # fmt: skip
-DATA_FORMATS = {"tf": "channels_last", "th": "channels_first", "default": None}
-
-
-def _updated(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-    """The arguments, with Keras 1's replaced."""
-    settings, given = getattr(cls, "settings", {}), {}
-    for name, value in kwargs.items():
-        new = _RENAMED.get(name, name)
-        new = new.replace("kernel", "embeddings") if "embeddings_initializer" in settings else new
-        if new in settings and name not in settings:
-            name, value = new, DATA_FORMATS[value] if new == "data_format" else value
-        given[name] = value
-    if given.get("mode") == 0 and "momentum" in settings:
-        del given["mode"]
-    if "return_sequences" in settings and "input_dim" in given:
-        given["input_shape"] = given.pop("input_length", None), given.pop("input_dim")
-    if "nb_row" in given:
-        given["kernel_size"] = given.pop("nb_row"), given.pop("nb_col")
-    rank = getattr(cls, "rank", 0)
-    if "filters" in settings and rank > 1 and len(args) == rank + 1:
-        # `Conv2D(32, 3, 3)` gives a height and a width, and no stride.
-        is_old = all(isinstance(each, int) for each in args[1:])
-        if is_old and not kwargs.keys() & {"padding", "strides", "data_format"}:
-            args = args[0], args[1:]
-    return args, given
+from evergraph.graph import Tensor, TensorShape, name_scope
+from evergraph.keras import state
+from evergraph.keras.layers import old_arguments
+from evergraph.keras.layers.calls import LayerCall, masks_of
+from evergraph.keras.layers.keras_layer import KerasLayer, snake_case
+from evergraph.keras.models import topology
 
 
 def _plain_shapes(inputs: Any) -> Any:
@@ -76,6 +39,8 @@ class StandsFor(type):
 
 
 class _Habits(KerasLayer):
+    centers_pixels = False
+
     def _set_name(self, name: Any) -> None:
         kind = snake_case(type(self).__name__)
         self._name = name or f"{kind}_{state.get_uid(kind)}"
@@ -107,9 +72,19 @@ class _Habits(KerasLayer):
                 and y.shape.is_compatible_with(shape)
             ):
                 y.set_shape(shape)
-        return outputs
+        return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
 
-    def _record(self, call: Call) -> Any:
+    def _output_masks(self, inputs: Any, mask: Any) -> Any:
+        """Several inputs always come with as many masks, though each may be None."""
+        is_spelled_out = mask is None and self._is_programs("compute_mask")
+        return self.compute_mask(inputs, masks_of(inputs) if is_spelled_out else mask)
+
+    def _regularize_activity(self, outputs: Any) -> None:
+        """The penalty is the whole batch's."""
+        with name_scope("activity_regularizer"):
+            self.add_loss([self.activity_regularizer(y) for y in nest.flatten(outputs)], True)
+
+    def _record(self, call: LayerCall) -> Any:
         return with_keras_shapes(super()._record(call))
 
 
@@ -132,7 +107,7 @@ class _OwnsWeights(_Habits):
 @functools.cache
 def stand_in(cls: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        args, kwargs = _updated(cls, args, kwargs)
+        args, kwargs = old_arguments.updated(cls, args, kwargs)
         cls.__init__(self, *args, **kwargs)
 
     habits = _Habits if hasattr(cls, "layers") else _OwnsWeights

@@ -6,15 +6,18 @@ from types import ModuleType
 from typing import Any
 
 from evergraph import v1
+from evergraph.keras import lookup, state
+from evergraph.keras.constraints import MaxNorm, NonNeg, UnitNorm
+from evergraph.keras.layers.convolutional import Conv2DTranspose
+from evergraph.keras.layers.keras_layer import KerasLayer
+from evergraph.keras.layers.merging import _Merge
+from evergraph.keras.layers.old_arguments import DATA_FORMATS
+from evergraph.keras.layers.reshaping import UpSampling2D
+from evergraph.keras.layers.retired import Highway, MaxoutDense
+from evergraph.keras.models import configs, hdf5, other_weights
+from evergraph.keras.models.topology import Input, InputLayer, get_source_inputs
 from evergraph.legacy.keras2 import layers, training
-from evergraph.nn.keras import lookup, state
-from evergraph.nn.keras.constraints import MaxNorm, NonNeg, UnitNorm
-from evergraph.nn.layers.convolutional import Conv2DTranspose
-from evergraph.nn.layers.keras_layer import KerasLayer
-from evergraph.nn.layers.merging import _Merge
-from evergraph.nn.models import configs, hdf5
-from evergraph.nn.models.topology import Input, InputLayer, get_source_inputs
-from evergraph.v1 import _namespace
+from evergraph.namespaces import modules as _namespace
 
 # Paths under `keras` that are not also under `tensorflow.python.keras`.
 _MOVED = {
@@ -37,13 +40,13 @@ def _image_dim_ordering() -> str:
 
 
 def _set_image_dim_ordering(dim_ordering: str) -> None:
-    state.set_image_data_format(layers.DATA_FORMATS.get(dim_ordering) or dim_ordering)
+    state.set_image_data_format(DATA_FORMATS.get(dim_ordering) or dim_ordering)
 
 
 def _making_stand_ins(load: Any) -> Any:
     @functools.wraps(load)
     def loading(*args: Any, **kwargs: Any) -> Any:
-        with lookup.CustomObjectScope(_MODELS):
+        with lookup.CustomObjectScope(_MODELS, {"UpSampling2D": layers.stand_in(UpSampling2D)}):
             return load(*args, **kwargs)
 
     return loading
@@ -67,12 +70,15 @@ _OWN: dict[str, dict[str, Any]] = {
         "load_weights_from_hdf5_group": hdf5.read_layers,
         "load_weights_from_hdf5_group_by_name": functools.partial(hdf5.read_layers, by_name=True),
     },
-    "layers": dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose) | {"_Merge": _Merge},
+    "layers": dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose)
+    | {"_Merge": _Merge, "Highway": Highway, "MaxoutDense": MaxoutDense},
     "models": {
         "Input": Input,
         "load_model": _making_stand_ins(hdf5.load_model),
+        "model_from_yaml": _making_stand_ins(configs.model_from_yaml),
         "model_from_json": _making_stand_ins(configs.model_from_json),
     },
+    "utils": {"convert_kernel": other_weights.convert_kernel},
     "optimizers": training.OPTIMIZERS | {"get": training.get_optimizer},
 }  # fmt: skip
 

@@ -1,14 +1,15 @@
 """Keras 2.2's models and optimizers, where they differ from tf.keras's."""
 
+import importlib
 from typing import Any
 
 from evergraph import ops
-from evergraph.graph import convert_to_tensor
+from evergraph.graph import control_dependencies, convert_to_tensor
+from evergraph.keras import optimizers as builtin, renamed, state
+from evergraph.keras.layers.calls import downstream
+from evergraph.keras.layers.settings import bound, signature_of
+from evergraph.keras.models import hdf5, model, sequential
 from evergraph.legacy.keras2.layers import stand_in
-from evergraph.nn.keras import optimizers as builtin, state
-from evergraph.nn.layers.calls import downstream
-from evergraph.nn.layers.settings import bound, signature_of
-from evergraph.nn.models import hdf5, model, sequential
 
 _MOMENTS = {"beta_1": 0.9, "beta_2": 0.999, "epsilon": None}
 _ARGUMENTS: dict[Any, dict[str, Any]] = {
@@ -36,9 +37,33 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
             grads = ops.clip_by_global_norm(grads, norm)[0]
         return cls._clipped(self, grads)
 
-    return type(
-        cls.__name__, (cls,), {"__init__": __init__, "_clipped": _clipped, "__module__": __name__}
-    )
+    def get_updates(self: Any, loss: Any, params: Any) -> list[Any]:
+        """Add-ons replace `K.update` meanwhile, to change or hold back what a step writes."""
+        update = importlib.import_module("evergraph.legacy.keras2.modules").find("backend").update
+        if update is renamed.update:
+            self.updates = cls.get_updates(self, loss, params)
+        else:
+            self.updates = _written_through(update, self, loss, params)
+        return self.updates
+
+    members = {"__init__": __init__, "_clipped": _clipped, "get_updates": get_updates}
+    return type(cls.__name__, (cls,), members | {"__module__": __name__})
+
+
+def _written_through(update: Any, optimizer: Any, loss: Any, params: Any) -> list[Any]:
+    """Takes the step, puts the old values back, and leaves it to `update` to write the new."""
+    grads = optimizer.get_gradients(loss, params)
+    optimizer._create_slots(params)
+    written = [*params, *(each for each in optimizer.weights if each is not optimizer.iterations)]
+    old = [each.read_value() for each in written]
+    with control_dependencies(old):
+        step = optimizer.apply_gradients(zip(grads, params))
+    with control_dependencies([step]):
+        new = [each.read_value() for each in written]
+    with control_dependencies(new):
+        undone = list(map(ops.assign, written, old))
+    with control_dependencies(undone):
+        return list(map(update, written, new))
 
 
 OPTIMIZERS = {cls.__name__: _optimizer(cls, arguments) for cls, arguments in _ARGUMENTS.items()}
@@ -61,6 +86,31 @@ class _Trains:
     def compile(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         super().compile(get_optimizer(optimizer), *args, **kwargs)  # type: ignore[misc]
 
+    def _loss_weights_of(self, target: Any) -> Any:
+        """The loss is a mean over the steps and samples that count, not over all."""
+        weights = target.weights
+        for each in (target.mask, target.sample_weights):
+            if each is not None:
+                counts = ops.cast(ops.cast(each, "bool"), weights.dtype)
+                weights = ops.div_no_nan(weights, ops.reduce_mean(counts))
+        return weights
+
+    def _training_updates(self: Any, view: Any, loss: Any) -> list[Any]:
+        """An optimizer that counts the step and then reads the count gets the new one.
+
+        Keras 2.2 leaves the two unordered, and in TensorFlow the count usually came first.
+        """
+        first = loss.graph.version
+        updates = super()._training_updates(view, loss)  # type: ignore[misc]
+        counted: dict[Any, Any] = {}
+        for op in loss.graph.all_operations()[first:]:
+            if op.block is None and (counts := [counted[x] for x in op.inputs if x in counted]):
+                op._add_control_inputs(counts)
+            if op.type == "AssignAdd" and op.block is None and op.inputs[0].shape.rank == 0:
+                reads = (each for each in op.inputs[0].consumers() if "_alias" in each.attrs)
+                counted |= {each.outputs[0]: op for each in reads}
+        return updates
+
     def _run_fit(self, loop: Any, epochs: range, validation: Any, frequency: Any) -> Any:
         """Callbacks read the validation arrays from an attribute."""
         for callback in loop.callbacks:
@@ -70,12 +120,12 @@ class _Trains:
         return super()._run_fit(loop, epochs, validation, frequency)  # type: ignore[misc]
 
     def fit_generator(self, *args: Any, **kwargs: Any) -> Any:
-        renamed = {
+        spellings = {
             "max_q_size": "max_queue_size", "nb_epoch": "epochs",
             "nb_val_samples": "validation_steps", "nb_worker": "workers",
             "pickle_safe": "use_multiprocessing",
         }  # fmt: skip
-        given = {renamed.get(name, name): value for name, value in kwargs.items()}
+        given = {spellings.get(name, name): value for name, value in kwargs.items()}
         if "samples_per_epoch" in given:
             source = args[0] if args else given["generator"]
             given["steps_per_epoch"] = given.pop("samples_per_epoch") // getattr(

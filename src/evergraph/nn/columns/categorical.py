@@ -10,8 +10,10 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import dtypes, gfile
 from evergraph.data import vocabularies
+from evergraph.formats.text_files import read_vocabulary
 from evergraph.graph import SparseTensor, Tensor
 from evergraph.nn.columns.base import (
+    AnyCategoricalColumn,
     CategoricalColumn,
     IdWeightPair,
     Inputs,
@@ -20,6 +22,11 @@ from evergraph.nn.columns.base import (
     make_parse_example_spec,
     with_values,
 )
+
+
+def _check_id_type(dtype: dtypes.DType, what: str) -> None:
+    if dtype != dtypes.string and not dtype.is_integer:
+        raise ValueError(f"{what} dtype must be string or integer, not {dtype.name}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,10 +39,9 @@ class KeyedColumn(CategoricalColumn):
 
     def __post_init__(self) -> None:
         check_key(self.key)
-        if self.dtype != dtypes.string and not self.dtype.is_integer:
-            raise ValueError(f"column_name: {self.key} dtype must be string or integer.")
+        _check_id_type(self.dtype, f"column_name: {self.key}")
 
-    name = property(lambda self: self.key)
+    name = column_name = property(lambda self: self.key)
     parse_example_spec = property(lambda self: {self.key: ops.VarLenFeature(self.dtype)})
 
     @abc.abstractmethod
@@ -43,6 +49,11 @@ class KeyedColumn(CategoricalColumn):
 
     def _transform_feature(self, inputs: Inputs) -> SparseTensor:
         given = as_sparse(inputs.get(self.key))
+        if isinstance(self, IdentityCategoricalColumn) and not given.dtype.is_integer:
+            raise ValueError(
+                f"Invalid input, not integer. key: {self.key} dtype: {given.dtype.name}"
+            )
+        _check_id_type(given.dtype, f"column_name: {self.key} input_tensor")
         if not (given.dtype.is_integer if self.dtype.is_integer else given.dtype == dtypes.string):
             raise ValueError(
                 f"Column dtype and SparseTensors dtype must be compatible. key: {self.key}, column "
@@ -65,6 +76,7 @@ class HashedCategoricalColumn(KeyedColumn):
 
 @dataclasses.dataclass(frozen=True)
 class IdentityCategoricalColumn(KeyedColumn):
+    dtype: dtypes.DType = dataclasses.field(default=dtypes.int64, kw_only=True)
     number_buckets: int
     default_value: int | None
 
@@ -121,7 +133,8 @@ def categorical_column_with_hash_bucket(
     key: str, hash_bucket_size: int, dtype: Any = dtypes.string
 ) -> HashedCategoricalColumn:
     if hash_bucket_size is None or hash_bucket_size < 1:
-        raise ValueError(f"hash_bucket_size must be at least 1: {hash_bucket_size}, key: {key}")
+        rule = "set" if hash_bucket_size is None else "at least 1"
+        raise ValueError(f"hash_bucket_size must be {rule}. key: {key}")
     return HashedCategoricalColumn(key, dtypes.as_dtype(dtype), int(hash_bucket_size))
 
 
@@ -134,7 +147,7 @@ def categorical_column_with_identity(
         raise ValueError(
             f"default_value {default_value} not in range [0, {num_buckets}), column_name {key}"
         )
-    return IdentityCategoricalColumn(key, dtypes.int64, int(num_buckets), default_value)
+    return IdentityCategoricalColumn(key, int(num_buckets), default_value)
 
 
 def _check_unknowns(key: str, default_value: int, num_oov_buckets: int) -> None:
@@ -156,6 +169,7 @@ def categorical_column_with_vocabulary_list(
     _check_unknowns(key, default_value, num_oov_buckets or 0)
     kind = np.array(words).dtype
     found = dtypes.string if kind.kind in "OSU" else dtypes.as_dtype(kind)
+    _check_id_type(found, f"column_name: {key} vocabulary")
     dtype = found if dtype is None else dtypes.as_dtype(dtype)
     if dtype.is_integer != found.is_integer:
         raise ValueError(
@@ -173,8 +187,7 @@ def categorical_column_with_vocabulary_file(
     if vocabulary_size is None:
         if not gfile.exists(vocabulary_file):
             raise ValueError(f"vocabulary_file in {key} does not exist: {vocabulary_file}")
-        with gfile.GFile(vocabulary_file, "rb") as file:
-            vocabulary_size = sum(1 for _ in file)
+        vocabulary_size = len(read_vocabulary(vocabulary_file))
     if vocabulary_size < 1:
         raise ValueError(f"Invalid vocabulary_size in {key}.")
     unknowns = -1 if default_value is None else default_value, num_oov_buckets or 0
@@ -191,6 +204,7 @@ class WeightedCategoricalColumn(CategoricalColumn):
     dtype: dtypes.DType
 
     num_buckets = property(lambda self: self.categorical_column.num_buckets)
+    sparse_id_column = property(lambda self: self.categorical_column)  # contrib's name.
     combiner = property(lambda self: self.categorical_column.combiner)  # type: ignore[assignment]
 
     @property
@@ -199,8 +213,10 @@ class WeightedCategoricalColumn(CategoricalColumn):
 
     @property
     def parse_example_spec(self) -> dict[str, Any]:
-        weights = {self.weight_feature_key: ops.VarLenFeature(self.dtype)}
-        return self.categorical_column.parse_example_spec | weights
+        spec, key = self.categorical_column.parse_example_spec, self.weight_feature_key
+        if key in spec:
+            raise ValueError(f"Parse config {spec[key]} already exists for {key}.")
+        return spec | {key: ops.VarLenFeature(self.dtype)}
 
     def _transform_feature(self, inputs: Inputs) -> IdWeightPair:
         weights = inputs.get(self.weight_feature_key)
@@ -210,8 +226,17 @@ class WeightedCategoricalColumn(CategoricalColumn):
                 f"{weights.dtype.name}."
             )
         ids = inputs.get(self.categorical_column)
-        is_sparse = isinstance(weights, SparseTensor)
-        values = weights.values if is_sparse else ops.gather_nd(weights, ids.indices)
+        if isinstance(weights, SparseTensor):
+            values = weights.values
+        else:
+            # The weights that are not zero go with the ids in order. Where their counts differ,
+            # as when a real weight is zero, TensorFlow fails; each id then takes that of its place.
+            listed = as_sparse(ops.cast(weights, dtypes.float32)).values
+            values = ops.cond(
+                ops.equal(ops.size(listed), ops.size(ids.values)),
+                lambda: listed,
+                lambda: ops.cast(ops.gather_nd(weights, ids.indices), dtypes.float32),
+            )
         return IdWeightPair(ids, with_values(ids, ops.cast(values, dtypes.float32)))
 
     def _get_sparse_tensors(
@@ -223,8 +248,8 @@ class WeightedCategoricalColumn(CategoricalColumn):
 def weighted_categorical_column(
     categorical_column: CategoricalColumn, weight_feature_key: str, dtype: Any = dtypes.float32
 ) -> WeightedCategoricalColumn:
-    if not ((dtype := dtypes.as_dtype(dtype)).is_integer or dtype.is_floating):
-        raise ValueError(f"dtype {dtype.name} is not convertible to float.")
+    if dtype is None or (dtype := dtypes.as_dtype(dtype)).kind not in "iuf":
+        raise ValueError(f"dtype {dtype} is not convertible to float.")
     return WeightedCategoricalColumn(categorical_column, weight_feature_key, dtype)
 
 
@@ -268,7 +293,7 @@ def crossed_column(keys: Any, hash_bucket_size: int, hash_key: int | None = None
     if not keys or len(keys) < 2:
         raise ValueError(f"keys must be a list with length > 1. Given: {keys}")
     for key in keys:
-        if not isinstance(key, str | CategoricalColumn):
+        if not isinstance(key, str | AnyCategoricalColumn):
             raise ValueError(f"Unsupported key type: each is a string or categorical column: {key}")
         if isinstance(key, HashedCategoricalColumn):
             raise ValueError(

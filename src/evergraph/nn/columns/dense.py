@@ -3,7 +3,8 @@
 import dataclasses
 import itertools
 import math
-from typing import Any
+from collections.abc import Sized
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from evergraph.graph import (
     get_collection,
 )
 from evergraph.nn.columns.base import (
+    AnyCategoricalColumn,
     CategoricalColumn,
     Column,
     DenseColumn,
@@ -28,7 +30,8 @@ from evergraph.nn.columns.base import (
     with_values,
 )
 from evergraph.nn.columns.categorical import SequenceCategoricalColumn
-from evergraph.train.checkpoint_utils import init_from_checkpoint
+from evergraph.nn.columns.configs import tuples
+from evergraph.saving.checkpoint_utils import init_from_checkpoint
 from evergraph.variables import PartitionedVariable, get_variable, truncated_normal_initializer
 
 
@@ -60,19 +63,18 @@ class NumericColumn(DenseColumn):
 
     def _transform_feature(self, inputs: Inputs) -> Any:
         if isinstance(inputs.get(self.key), SparseTensor):
-            raise ValueError(f"A numeric column needs a Tensor, but {self.key} is a SparseTensor.")
+            raise ValueError(f"The feature {self.key} must be a Tensor, not a SparseTensor.")
         return ops.cast(self._normalized(inputs), dtypes.float32)
 
 
 def _shape(shape: Any, key: str) -> tuple[int, ...]:
-    sizes = TensorShape([shape] if np.isscalar(shape) else shape).as_list()
+    shape = [shape] if np.isscalar(shape) else shape
+    if any(isinstance(size, float) for size in shape):
+        raise TypeError(f"shape dimensions must be integer. shape: {shape}, key: {key}")
+    sizes = TensorShape(shape).as_list()
     if not all(sizes):
         raise ValueError(f"shape dimensions must be greater than 0. shape: {shape}, key: {key}")
     return tuple(sizes)
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
 def numeric_column(
@@ -86,27 +88,61 @@ def numeric_column(
             raise TypeError(f"default_value must be compatible with dtype: {given}, key: {key}")
         if given.shape not in ((), shape):
             raise ValueError(f"The shape of default_value must be equal to {shape}, key: {key}")
-        default_value = _tuples(np.broadcast_to(given, shape).tolist())
+        default_value = tuples(np.broadcast_to(given, shape).tolist())
     return NumericColumn(key, shape, default_value, dtype, normalizer_fn)
 
 
+class TensorSequenceLengthPair(NamedTuple):
+    dense_tensor: Tensor
+    sequence_length: Tensor
+
+
+class SequenceDenseColumn(DenseColumn):
+    """A column whose value may have a time axis."""
+
+    TensorSequenceLengthPair: Any = TensorSequenceLengthPair
+
+    def lengths(self, inputs: Inputs) -> Tensor:
+        if (source := self._sequence_source()) is None:
+            raise ValueError(
+                f"In {self.name}, categorical_column must be of type SequenceCategoricalColumn: "
+                "make it with one of the sequence_categorical_column_with_* functions."
+            )
+        sparse = inputs.get(source)
+        rows, steps = sparse.indices[:, 0], sparse.indices[:, 1]
+        return ops.maximum(ops.unsorted_segment_max(steps + 1, rows, sparse.dense_shape[0]), 0)
+
+    def get_sequence_dense_tensor(self, transformation_cache: Inputs, state_manager: Any) -> Any:
+        lengths = self.lengths(transformation_cache)
+        value = self.get_dense_tensor(transformation_cache, state_manager)  # type: ignore[attr-defined]
+        return TensorSequenceLengthPair(value, lengths)
+
+    def _get_sequence_dense_tensor(self, inputs: Inputs, *args: Any, **kwargs: Any) -> Any:
+        lengths = self.lengths(inputs)
+        return TensorSequenceLengthPair(self._get_dense_tensor(inputs, *args, **kwargs), lengths)
+
+
 @dataclasses.dataclass(frozen=True)
-class SequenceNumericColumn(NumericColumn):
+class SequenceNumericColumn(NumericColumn, SequenceDenseColumn):
     @property
     def parse_example_spec(self) -> dict[str, Any]:
         return {self.key: ops.VarLenFeature(self.dtype)}
 
     def _transform_feature(self, inputs: Inputs) -> SparseTensor:
-        values = as_sparse(self._normalized(inputs))
-        size = math.prod(self.shape)
-        return ops.sparse_reshape(values, [values.dense_shape[0], -1, size])
+        return as_sparse(self._normalized(inputs))
 
     def _get_dense_tensor(
         self, inputs: Inputs, weight_collections: Any = None, trainable: Any = None
     ) -> Tensor:
         sparse = inputs.get(self)
         sparse = with_values(sparse, ops.cast(sparse.values, dtypes.float32))
-        return ops.sparse_tensor_to_dense(sparse, float(self.default_value))
+        values = ops.sparse_tensor_to_dense(sparse, float(self.default_value))
+        return ops.reshape(values, [ops.shape(values)[0], -1, *self.shape])
+
+    def lengths(self, inputs: Inputs) -> Tensor:
+        """In a feature with no axis of its own for the steps, each takes several places."""
+        places = math.prod(self.shape) if inputs.get(self).get_shape().rank == 2 else 1
+        return -(-super().lengths(inputs) // places)
 
     def _sequence_source(self) -> Column:
         return self
@@ -152,23 +188,29 @@ class BucketizedColumn(DenseColumn, CategoricalColumn):
 
 def bucketized_column(source_column: NumericColumn, boundaries: Any) -> BucketizedColumn:
     if not isinstance(source_column, NumericColumn):
-        raise ValueError(f"source_column must come from numeric_column(). Given: {source_column}")
+        raise ValueError(
+            f"source_column must be a column generated with numeric_column(): {source_column}"
+        )
     if len(source_column.shape) > 1:
         raise ValueError(f"source_column must be one-dimensional column. Given: {source_column}")
-    if not len(boundaries) or any(a >= b for a, b in itertools.pairwise(boundaries)):
-        raise ValueError(f"boundaries must be a sorted list, not empty. Given: {boundaries}")
+    is_listed = isinstance(boundaries, Sized) and len(boundaries)
+    if not is_listed or any(a >= b for a, b in itertools.pairwise(boundaries)):
+        raise ValueError(
+            f"boundaries must be a sorted list, and boundaries must not be empty: {boundaries}"
+        )
     return BucketizedColumn(source_column, tuple(boundaries))
 
 
 @dataclasses.dataclass(frozen=True)
-class _OfIds(DenseColumn):
+class _OfIds(SequenceDenseColumn):
     categorical_column: CategoricalColumn
 
     def __post_init__(self) -> None:
-        if not isinstance(self.categorical_column, CategoricalColumn):
+        if not isinstance(self.categorical_column, AnyCategoricalColumn):
             raise ValueError(f"Expected a categorical column. Given: {self.categorical_column}")
 
     parse_example_spec = property(lambda self: self.categorical_column.parse_example_spec)
+    sparse_id_column = property(lambda self: self.categorical_column)  # contrib's name.
 
     def _sequence_source(self) -> Column | None:
         source = self.categorical_column
@@ -201,7 +243,7 @@ def indicator_column(categorical_column: CategoricalColumn) -> IndicatorColumn:
 class EmbeddingColumn(_OfIds):
     dimension: int
     combiner: str
-    initializer: Any = dataclasses.field(hash=False)
+    initializer: Any = dataclasses.field(compare=False)
     ckpt_to_load_from: Any
     tensor_name_in_ckpt: str | None
     max_norm: float | None
@@ -217,7 +259,10 @@ class EmbeddingColumn(_OfIds):
             raise ValueError(
                 "Must specify both `ckpt_to_load_from` and `tensor_name_in_ckpt` or none of them."
             )
-        if self.initializer is not None and not callable(self.initializer):
+        if self.initializer is None:
+            usual = truncated_normal_initializer(stddev=1 / math.sqrt(self.dimension))
+            object.__setattr__(self, "initializer", usual)
+        if not callable(self.initializer):
             raise ValueError(f"initializer must be callable if specified. Column: {self.name}")
 
     variable_shape = property(lambda self: TensorShape([self.dimension]))
@@ -231,11 +276,8 @@ class EmbeddingColumn(_OfIds):
     def _var_scope_name(self) -> str:
         return self.shared_embedding_collection_name or super()._var_scope_name
 
-    def _transform_feature(self, inputs: Inputs) -> IdWeightPair:
-        return self.categorical_column._get_sparse_tensors(inputs)
-
-    def _table_initializer(self) -> Any:
-        return self.initializer or truncated_normal_initializer(stddev=self.dimension**-0.5)
+    def _transform_feature(self, inputs: Inputs) -> Any:
+        return inputs.get(self.categorical_column)
 
     def table(self, collections: Any, trainable: Any) -> Any:
         shape = [self.categorical_column.num_buckets, int(self.dimension)]
@@ -248,19 +290,43 @@ class EmbeddingColumn(_OfIds):
             self.variable_name,
             shape,
             dtypes.float32,
-            self._table_initializer(),
+            self.initializer,
             trainable=bool(self.trainable) and trainable is not False,
             collections=collections and [*{*collections, GraphKeys.GLOBAL_VARIABLES}],
         )
         if shared:
             add_to_collection(shared, table)
+        self._load(table)
+        return table
+
+    def create_state(self, state_manager: Any) -> None:
+        if self.shared_embedding_collection_name:
+            return
+        table = state_manager.create_variable(
+            self,
+            name=self.variable_name,
+            shape=(self.categorical_column.num_buckets, self.dimension),
+            dtype=dtypes.float32,
+            trainable=self.trainable,
+            use_resource=True,
+            initializer=self.initializer,
+        )
+        self._load(table)
+
+    def get_dense_tensor(self, transformation_cache: Inputs, state_manager: Any) -> Tensor:
+        if self.shared_embedding_collection_name:
+            return self._get_dense_tensor(transformation_cache)
+        return self.look_up(
+            state_manager.get_variable(self, self.variable_name), transformation_cache
+        )
+
+    def _load(self, table: Any) -> None:
         if self.ckpt_to_load_from is not None:
             parts = list(table) if isinstance(table, PartitionedVariable) else table
             init_from_checkpoint(self.ckpt_to_load_from, {str(self.tensor_name_in_ckpt): parts})
-        return table
 
     def look_up(self, table: Any, inputs: Inputs) -> Tensor:
-        ids, weights = inputs.get(self)
+        ids, weights = self.categorical_column._get_sparse_tensors(inputs)
         return ops.safe_embedding_lookup_sparse(
             table, ids, weights, self.combiner, max_norm=self.max_norm
         )
@@ -297,3 +363,11 @@ def shared_embedding_columns(
     shared = shared_embedding_collection_name or "_".join(names) + "_shared_embedding"
     options = ckpt_to_load_from, tensor_name_in_ckpt, max_norm, trainable, shared
     return [EmbeddingColumn(each, dimension, combiner, initializer, *options) for each in columns]
+
+
+def shared_embeddings(*args: Any, **kwargs: Any) -> list[EmbeddingColumn]:
+    """TensorFlow 2's form, whose one variable is named for the columns alone."""
+    return [
+        dataclasses.replace(each, variable_name=str(each.shared_embedding_collection_name))
+        for each in shared_embedding_columns(*args, **kwargs)
+    ]

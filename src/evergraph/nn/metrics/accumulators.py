@@ -14,7 +14,7 @@ from evergraph.graph import (
 )
 from evergraph.nn.weighting import broadcast_weights
 from evergraph.ops.math.counting import rank_difference, squeezed_if
-from evergraph.variables import Variable
+from evergraph.variables import Variable, VariableAggregation
 
 Metric = tuple[Any, Any]  # The value so far, and the value once a batch is added.
 
@@ -22,7 +22,11 @@ Metric = tuple[Any, Any]  # The value so far, and the value once a batch is adde
 def metric_variable(shape: Any, dtype: Any, name: str) -> Any:
     collections = [GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES]
     return Variable(
-        lambda: ops.zeros(shape, dtype), trainable=False, collections=collections, name=name
+        lambda: ops.zeros(shape, dtype),
+        trainable=False,
+        collections=collections,
+        name=name,
+        aggregation=VariableAggregation.SUM,
     )
 
 

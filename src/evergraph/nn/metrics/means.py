@@ -5,6 +5,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.docstrings import documented
 from evergraph.graph import Tensor, convert_to_tensor
 from evergraph.nn.metrics.accumulators import (
     Metric,
@@ -68,7 +69,10 @@ def _mean_of(
     return metric
 
 
-accuracy = _mean_of("accuracy", lambda y, p: ops.equal(y, ops.cast(p, y.dtype)))
+accuracy = documented(
+    _mean_of("accuracy", lambda y, p: ops.equal(y, ops.cast(p, y.dtype))),
+    "The share of right predictions so far, and the op that counts a batch in local variables.",
+)
 mean_absolute_error = _mean_of("mean_absolute_error", lambda y, p: abs(p - y))
 mean_squared_error = _mean_of("mean_squared_error", ops.squared_difference)
 root_mean_squared_error = _mean_of("root_mean_squared_error", ops.squared_difference, ops.sqrt)

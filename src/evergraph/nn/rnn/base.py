@@ -17,9 +17,9 @@ from evergraph.graph import (
     is_tensor,
     name_scope,
 )
-from evergraph.nn.layers.base import Layer
-from evergraph.nn.layers.calls import map_leaves
+from evergraph.keras.layers.calls import map_leaves
 from evergraph.nn.rnn.naming import named
+from evergraph.nn.scoped_layer import Layer
 from evergraph.ops.arrays.common import size_along
 from evergraph.variables import (
     AUTO_REUSE,
@@ -133,6 +133,12 @@ class RNNCell(Layer):
     ) -> Any:
         if inputs is not None:
             inputs = convert_to_tensor(nest.flatten(inputs)[0], name="inputs")
+            known = inputs.shape[0].value
+            if isinstance(batch_size, int) and known not in (None, batch_size):
+                raise ValueError(
+                    f"batch size from input tensor is different from the input param: {known} and "
+                    f"{batch_size}."
+                )
             batch_size, dtype = size_along(inputs, 0), dtype or inputs.dtype
         if batch_size is None or dtype is None:
             raise ValueError(

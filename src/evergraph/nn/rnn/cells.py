@@ -6,8 +6,8 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import releases
 from evergraph.graph import Tensor
-from evergraph.nn.keras import activations, initializers
-from evergraph.nn.layers.input_spec import InputSpec
+from evergraph.keras import activations, initializers
+from evergraph.keras.layers.input_spec import InputSpec
 from evergraph.nn.rnn.base import Assignable, LayerRNNCell, depth_of, takes_input_size
 from evergraph.nn.rnn.linear import affine
 from evergraph.nn.rnn.naming import named
@@ -80,6 +80,8 @@ class BasicRNNCell(UnitsCell):
 
 
 class GRUCell(UnitsCell):
+    """A gated recurrent unit, whose state is its output."""
+
     @takes_input_size(1)
     def __init__(
         self, num_units: Any, activation: Any = None, reuse: Any = None,
@@ -166,6 +168,8 @@ class MemoryCell(UnitsCell):
 
 
 class BasicLSTMCell(MemoryCell):
+    """An LSTM whose state is the pair `(c, h)`."""
+
     @takes_input_size(2)
     def __init__(
         self, num_units: Any, forget_bias: Any = 1.0, state_is_tuple: bool = True,
@@ -191,6 +195,8 @@ class BasicLSTMCell(MemoryCell):
 
 
 class LSTMCell(MemoryCell):
+    """An LSTM that may have peepholes, clipping and a projection of its output."""
+
     @takes_input_size(1)
     def __init__(
         self, num_units: Any, use_peepholes: bool = False, cell_clip: Any = None,

@@ -5,7 +5,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, name_scope
-from evergraph.nn.layers.calls import map_leaves
+from evergraph.keras.layers.calls import map_leaves
 from evergraph.nn.rnn import stepping
 from evergraph.nn.rnn.base import assert_like_rnncell
 from evergraph.nn.rnn.naming import named
@@ -47,6 +47,12 @@ def dynamic_rnn(
     dtype: Any = None, parallel_iterations: int | None = None, swap_memory: bool = False,
     time_major: bool = False, scope: Any = None,
 ) -> tuple[Any, Any]:  # fmt: skip
+    """Runs a cell over `inputs` of the shape [batch, time, ...]. Gives the outputs and the last
+    state.
+
+    Past a row's `sequence_length` its outputs are zeros and its state stays. Give `dtype` or
+    `initial_state`.
+    """
     assert_like_rnncell("cell", cell)
     with variable_scope(scope or named("rnn")):
         oriented = convert_to_tensor if time_major else stepping.transpose_batch_time
@@ -108,6 +114,7 @@ def bidirectional_dynamic_rnn(
     parallel_iterations: int | None = None, swap_memory: bool = False, time_major: bool = False,
     scope: Any = None,
 ) -> tuple[Any, Any]:  # fmt: skip
+    """Runs one cell forward in time and one backward. Gives both outputs, and both last states."""
     assert_like_rnncell("cell_fw", cell_fw)
     assert_like_rnncell("cell_bw", cell_bw)
     time_axis = 0 if time_major else 1

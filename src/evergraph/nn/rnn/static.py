@@ -5,7 +5,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import nest
 from evergraph.graph import control_dependencies
-from evergraph.nn.layers.calls import map_leaves
+from evergraph.keras.layers.calls import map_leaves
 from evergraph.nn.rnn import stepping
 from evergraph.nn.rnn.base import assert_like_rnncell
 from evergraph.nn.rnn.naming import named

@@ -5,8 +5,8 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.graph import Tensor, convert_to_tensor
-from evergraph.nn.layers.calls import map_leaves
-from evergraph.nn.layers.keras_layer import KerasLayer
+from evergraph.keras.layers.calls import map_leaves
+from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.nn.rnn.base import RNNCell
 from evergraph.ops.arrays.common import size_along
 

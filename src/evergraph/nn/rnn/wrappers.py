@@ -7,7 +7,7 @@ from typing import Any
 from evergraph import ops
 from evergraph.base import nest, releases
 from evergraph.graph import Tensor, TensorShape, convert_to_tensor, device, name_scope
-from evergraph.nn.layers.calls import map_leaves
+from evergraph.keras.layers.calls import map_leaves
 from evergraph.nn.rnn.base import Assignable, RNNCell, assert_like_rnncell
 from evergraph.nn.rnn.cells import LSTMStateTuple
 from evergraph.nn.rnn.naming import named
@@ -15,6 +15,8 @@ from evergraph.variables import variable_scope
 
 
 class MultiRNNCell(RNNCell):
+    """Cells one above another, each reading the output of the one below."""
+
     def __init__(self, cells: Any, state_is_tuple: bool = True) -> None:
         super().__init__()
         if not nest.is_sequence(cells):
@@ -100,6 +102,8 @@ def _selected(visitor: Callable[[Any], Any], state: Any) -> list[bool]:
 
 
 class DropoutWrapper(Wrapper):
+    """A cell with dropout on its input, output or state."""
+
     def __init__(
         self, cell: Any, input_keep_prob: Any = 1.0, output_keep_prob: Any = 1.0,
         state_keep_prob: Any = 1.0, variational_recurrent: bool = False, input_size: Any = None,

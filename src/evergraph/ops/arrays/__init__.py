@@ -3,6 +3,7 @@
 from evergraph.ops.arrays.axes import *
 from evergraph.ops.arrays.blocks import *
 from evergraph.ops.arrays.callbacks import *
+from evergraph.ops.arrays.coarsening import *
 from evergraph.ops.arrays.diagonals import *
 from evergraph.ops.arrays.filling import *
 from evergraph.ops.arrays.gathering import *

@@ -8,6 +8,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
@@ -18,6 +19,7 @@ from evergraph.graph import (
     name_scope,
     unknown_shape,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.arrays.common import (
     INDEX32,
     also_spelled,
@@ -26,7 +28,6 @@ from evergraph.ops.arrays.common import (
     invalid,
     only,
     positive_axis,
-    renamed,
 )
 from evergraph.ops.static import static_int, static_ints
 from evergraph.ops.values import Value
@@ -36,10 +37,14 @@ __all__ = [
     "transpose",
 ]  # fmt: skip
 
-EXPAND_DIMS = OpDef("ExpandDims(input: T, #dim: Tdim) -> T", moves_data=True, Tdim=INDEX32)
+EXPAND_DIMS = OpDef(
+    "ExpandDims(input: T, #dim: Tdim) -> T", traceable=True, moves_data=True, Tdim=INDEX32
+)
 
 
+@overloadable
 def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
+    """The tensor with a new axis of size 1 at `axis`."""
     axis = renamed("axis", axis, "dim", dim)
     if axis is None:
         raise ValueError("Must specify an axis argument to tf.expand_dims()")
@@ -68,12 +73,15 @@ def _(op: Operation, grad: Tensor) -> list[Any]:
     return [ops.reshape(grad, ops.shape(x)) if axis is None else squeeze(grad, [axis]), None]
 
 
-SQUEEZE = OpDef("Squeeze(input: T) -> T", moves_data=True, squeeze_dims=attr.INTS([]))
+SQUEEZE = OpDef(
+    "Squeeze(input: T) -> T", traceable=True, moves_data=True, squeeze_dims=attr.INTS([])
+)
 
 
 def squeeze(
     input: Any, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
 ) -> Tensor:
+    """The tensor without its axes of size 1, or without those of them in `axis`."""
     axis = renamed("axis", axis, "squeeze_dims", squeeze_dims)
     return SQUEEZE(input, squeeze_dims=[axis] if np.isscalar(axis) else axis, name=name)
 
@@ -98,13 +106,16 @@ def _(x: Tensor, *, squeeze_dims: list[int]) -> Any:
 SQUEEZE.kernel(lambda x, *, squeeze_dims: x.reshape(squeezed_sizes(x.shape, squeeze_dims)))
 SQUEEZE.gradient(lambda op, grad: ops.reshape(grad, ops.shape(op.inputs[0])))
 
-TRANSPOSE = OpDef("Transpose(x: T, #perm: Tperm) -> T", moves_data=True, Tperm=INDEX32)
+TRANSPOSE = OpDef(
+    "Transpose(x: T, #perm: Tperm) -> T", traceable=True, moves_data=True, Tperm=INDEX32
+)
 CONJUGATE_TRANSPOSE = OpDef("ConjugateTranspose(x: T, #perm: Tperm) -> T", Tperm=INDEX32)
 
 
 def transpose(
     a: Any, perm: Any = None, name: str | None = "transpose", conjugate: bool = False
 ) -> Tensor:
+    """The axes in the order `perm`, or reversed without it."""
     with name_scope(name, "transpose", [a]) as scope:
         a = convert_to_tensor(a, name="a")
         if perm is None and a.shape:
@@ -178,7 +189,9 @@ def _(x: Value) -> Value:
     return places.to(x.dtype)
 
 
-REVERSE_V2 = OpDef("ReverseV2(tensor: T, #axis: Tidx) -> T", moves_data=True, Tidx=INDEX32)
+REVERSE_V2 = OpDef(
+    "ReverseV2(tensor: T, #axis: Tidx) -> T", traceable=True, moves_data=True, Tidx=INDEX32
+)
 REVERSE = OpDef("Reverse(tensor: T, #dims: bool) -> T", moves_data=True)
 
 
@@ -205,6 +218,7 @@ def _is_old_reverse(tensor: Any = None, axis: Any = None, *rest: Any, **keywords
     "int64. Since TensorFlow 1.0 tf.reverse takes the numbers of the axes, such as [1].",
 )
 def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
+    """The tensor back to front along the axes listed."""
     return reverse_v2(tensor, axis, name)
 
 

@@ -8,16 +8,18 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     attr,
     convert_to_tensor,
     name_scope,
     unknown_shape,
 )
-from evergraph.ops.arrays.common import INDEX32, renamed, sizes_of
+from evergraph.ops.arrays.common import INDEX32, sizes_of
 from evergraph.ops.arrays.growing import pad_values, padded_sizes, static_pairs
 from evergraph.ops.static import static_ints
 from evergraph.ops.values import Value
@@ -35,6 +37,7 @@ SPACE_TO_BATCH_ND = OpDef(
 )
 BATCH_TO_SPACE_ND = OpDef(
     "BatchToSpaceND(input: T, #block_shape: Tblock_shape, #crops: Tcrops) -> T",
+    traceable=True,
     Tblock_shape=INDEX32,
     Tcrops=INDEX32,
 )
@@ -47,18 +50,20 @@ BATCH_TO_SPACE = OpDef(
 
 
 def space_to_batch_nd(
-    input: Any, block_shape: Any, paddings: Any, name: str | None = None
+    input: TensorLike, block_shape: Any, paddings: TensorLike, name: str | None = None
 ) -> Tensor:
     return SPACE_TO_BATCH_ND(input, block_shape, paddings, name=name)
 
 
-def batch_to_space_nd(input: Any, block_shape: Any, crops: Any, name: str | None = None) -> Tensor:
+def batch_to_space_nd(
+    input: TensorLike, block_shape: Any, crops: Any, name: str | None = None
+) -> Tensor:
     return BATCH_TO_SPACE_ND(input, block_shape, crops, name=name)
 
 
 def space_to_batch(
-    input: Any,
-    paddings: Any,
+    input: TensorLike,
+    paddings: TensorLike,
     block_size: Any = None,
     name: str | None = None,
     block_shape: Any = None,
@@ -68,7 +73,7 @@ def space_to_batch(
 
 
 def batch_to_space(
-    input: Any, crops: Any, block_size: Any, name: str | None = None, block_shape: Any = None
+    input: TensorLike, crops: Any, block_size: Any, name: str | None = None, block_shape: Any = None
 ) -> Tensor:
     size = renamed("block_shape", block_shape, "block_size", block_size)
     return batch_to_space_nd(input, np.array([size, size], np.int64), crops, name)
@@ -148,18 +153,22 @@ _DEPTH_ATTRS: dict[str, Any] = {
     "block_size": attr.INT,
     "data_format": attr.one_of("NHWC", "NCHW")("NHWC"),
 }
-SPACE_TO_DEPTH = OpDef("SpaceToDepth(input: T) -> T", moves_data=True, **_DEPTH_ATTRS)
-DEPTH_TO_SPACE = OpDef("DepthToSpace(input: T) -> T", moves_data=True, **_DEPTH_ATTRS)
+SPACE_TO_DEPTH = OpDef(
+    "SpaceToDepth(input: T) -> T", traceable=True, moves_data=True, **_DEPTH_ATTRS
+)
+DEPTH_TO_SPACE = OpDef(
+    "DepthToSpace(input: T) -> T", traceable=True, moves_data=True, **_DEPTH_ATTRS
+)
 
 
 def space_to_depth(
-    input: Any, block_size: int, name: str | None = None, data_format: str = "NHWC"
+    input: TensorLike, block_size: int, name: str | None = None, data_format: str = "NHWC"
 ) -> Tensor:
     return SPACE_TO_DEPTH(input, block_size=block_size, data_format=data_format, name=name)
 
 
 def depth_to_space(
-    input: Any, block_size: int, name: str | None = None, data_format: str = "NHWC"
+    input: TensorLike, block_size: int, name: str | None = None, data_format: str = "NHWC"
 ) -> Tensor:
     return DEPTH_TO_SPACE(input, block_size=block_size, data_format=data_format, name=name)
 
@@ -210,17 +219,16 @@ for _definition in (SPACE_TO_DEPTH, DEPTH_TO_SPACE):
     _definition.shape(_depth_shape)
     _definition.kernel(_depth_kernel)
 
-_WINDOW: dict[str, Any] = {
-    "ksizes": attr.INTS,
-    "strides": attr.INTS,
-    "padding": attr.one_of("SAME", "VALID"),
-}
-EXTRACT_IMAGE_PATCHES = OpDef("ExtractImagePatches(images: T) -> T", rates=attr.INTS, **_WINDOW)
-EXTRACT_VOLUME_PATCHES = OpDef("ExtractVolumePatches(input: T) -> T", **_WINDOW)
+_WINDOW: dict[str, Any] = {"ksizes": attr.INTS, "strides": attr.INTS}
+_PADDING = attr.one_of("SAME", "VALID")
+EXTRACT_IMAGE_PATCHES = OpDef(
+    "ExtractImagePatches(images: T) -> T", **_WINDOW, rates=attr.INTS, padding=_PADDING
+)
+EXTRACT_VOLUME_PATCHES = OpDef("ExtractVolumePatches(input: T) -> T", **_WINDOW, padding=_PADDING)
 
 
 def extract_patches(
-    images: Any, sizes: Any, strides: Any, rates: Any, padding: str, name: str | None = None
+    images: TensorLike, sizes: Any, strides: Any, rates: Any, padding: str, name: str | None = None
 ) -> Tensor:
     return EXTRACT_IMAGE_PATCHES(
         images, ksizes=sizes, strides=strides, rates=rates, padding=padding, name=name
@@ -228,7 +236,7 @@ def extract_patches(
 
 
 def extract_image_patches(
-    images: Any,
+    images: TensorLike,
     ksizes: Any = None,
     strides: Any = None,
     rates: Any = None,
@@ -242,7 +250,7 @@ def extract_image_patches(
 
 
 def extract_volume_patches(
-    input: Any, ksizes: Any, strides: Any, padding: str, name: str | None = None
+    input: TensorLike, ksizes: Any, strides: Any, padding: str, name: str | None = None
 ) -> Tensor:
     return EXTRACT_VOLUME_PATCHES(input, ksizes=ksizes, strides=strides, padding=padding, name=name)
 
@@ -289,7 +297,7 @@ def _patches_gradient(op: Operation, grad: Tensor) -> Tensor:
     x.set_shape(unknown_shape(len(op.attrs["ksizes"])))
     batch, *space, depth = sizes_of(x)
     count = math.prod(space)
-    attrs = {name: op.attrs[name] for name in (*_WINDOW, "rates") if name in op.attrs}
+    attrs = {name: op.attrs[name] for name in (*_WINDOW, "rates", "padding") if name in op.attrs}
     numbers = op.definition(ops.reshape(ops.range(1, count + 1), [1, *space, 1]), **attrs)
     rows = ops.transpose(ops.reshape(grad, [batch, ops.size(numbers), depth]), [1, 0, 2])
     total = ops.unsorted_segment_sum(rows, ops.reshape(numbers, [-1]) - 1, count)

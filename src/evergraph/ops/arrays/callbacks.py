@@ -17,7 +17,12 @@ from evergraph.ops.values import to_numpy, type_name
 
 __all__ = ["numpy_function", "py_func", "py_function"]
 
-_OPTIONS: dict[str, Any] = {"effect": Effect.WAITS, "on_host": True, "token": attr.STRING}
+_OPTIONS: dict[str, Any] = {
+    "effect": Effect.WAITS,
+    "on_host": True,
+    "token": attr.STRING,
+    "Tout": attr.TYPES,
+}
 PY_FUNC = OpDef("PyFunc(input: *Tin) -> *Tout", **_OPTIONS)
 PY_FUNC_STATELESS = OpDef("PyFuncStateless(input: *Tin) -> *Tout", **_OPTIONS)
 EAGER_PY_FUNC = OpDef("EagerPyFunc(input: *Tin) -> *Tout", is_async=attr.BOOL(False), **_OPTIONS)
@@ -68,6 +73,7 @@ def _build(definition: OpDef, func: Any, inp: Any, types: Any, name: str | None)
 
 
 def py_func(func: Any, inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
+    """An op that calls a Python function on arrays. It has no gradient, and is not saved."""
     return _build(PY_FUNC if stateful else PY_FUNC_STATELESS, func, inp, Tout, name)
 
 

@@ -8,7 +8,6 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors, releases
-from evergraph.base.deprecation import deprecated_argument_lookup
 from evergraph.graph import Tensor, attr, convert_to_tensor
 from evergraph.ops.values import Value
 
@@ -21,6 +20,8 @@ _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: t
 
 
 def positive_axis(axis: int, rank: int, what: str = "axis") -> int:
+    if isinstance(axis, list):
+        raise ValueError(f"{what} must be a scalar, not {axis}")
     if not -rank <= axis < rank:
         raise ValueError(f"Expected {what} in the range [{-rank}, {rank}), but got {axis}")
     return axis % rank
@@ -65,11 +66,11 @@ def shape_tensor(shape: Any, name: str = "shape") -> Tensor:
             f"Failed to convert object of type {type(shape)} to Tensor. Contents: {shape}. A size "
             "of None is unknown until the graph runs: use tf.shape(x)[i] for it."
         )
-    return convert_to_tensor(shape, name=name, preferred_dtype=dtypes.int32)
+    is_huge = isinstance(shape, list | tuple) and any(type(n) is int and n >> 31 > 0 for n in shape)
+    return convert_to_tensor(shape, None, name, dtypes.int64 if is_huge else dtypes.int32)
 
 
 # The value of an argument that has had two names.
-renamed = deprecated_argument_lookup
 
 
 def any_width(function: Callable[..., Value], x: Value, *rest: Any) -> Value:

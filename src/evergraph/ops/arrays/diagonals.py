@@ -11,6 +11,7 @@ from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     convert_to_tensor,
@@ -31,11 +32,11 @@ DIAG = OpDef("Diag(diagonal: T) -> T")
 DIAG_PART = OpDef("DiagPart(input: T) -> T")
 
 
-def diag(diagonal: Any, name: str | None = None) -> Tensor:
+def diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
     return DIAG(diagonal, name=name)
 
 
-def diag_part(input: Any, name: str | None = None) -> Tensor:
+def diag_part(input: TensorLike, name: str | None = None) -> Tensor:
     return DIAG_PART(input, name=name)
 
 
@@ -67,6 +68,7 @@ def eye(
     dtype: Any = dtypes.float32,
     name: str | None = None,
 ) -> Tensor:
+    """An identity matrix, or a batch of them."""
     with name_scope(name, "eye", [num_rows, num_columns, batch_shape]):
         sizes = [num_rows, num_rows if num_columns is None else num_columns]
         if not all(has_dtype(size) or hasattr(size, "__index__") for size in sizes):
@@ -100,7 +102,7 @@ def _are(values: tuple[Any, ...], usual: tuple[int, ...]) -> bool:
 
 
 def matrix_diag(
-    diagonal: Any,
+    diagonal: TensorLike,
     name: str | None = "diag",
     k: Any = 0,
     num_rows: Any = -1,
@@ -113,14 +115,16 @@ def matrix_diag(
 
 
 def matrix_diag_part(
-    input: Any, name: str | None = "diag_part", k: Any = 0, padding_value: Any = 0
+    input: TensorLike, name: str | None = "diag_part", k: Any = 0, padding_value: Any = 0
 ) -> Tensor:
     if _are((k,), (0,)):
         return MATRIX_DIAG_PART(input, name=name)
     return MATRIX_DIAG_PART_V2(input, k, padding_value, name=name)
 
 
-def matrix_set_diag(input: Any, diagonal: Any, name: str | None = "set_diag", k: Any = 0) -> Tensor:
+def matrix_set_diag(
+    input: TensorLike, diagonal: TensorLike, name: str | None = "set_diag", k: Any = 0
+) -> Tensor:
     if _are((k,), (0,)):
         return MATRIX_SET_DIAG(input, diagonal, name=name)
     return MATRIX_SET_DIAG_V2(input, diagonal, k, name=name)
@@ -240,7 +244,9 @@ MATRIX_BAND_PART.shape(lambda x, lower, upper: x.shape)
 MATRIX_BAND_PART.gradient(lambda op, grad: [matrix_band_part(grad, *op.inputs[1:]), None, None])
 
 
-def matrix_band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = None) -> Tensor:
+def matrix_band_part(
+    input: TensorLike, num_lower: Any, num_upper: Any, name: str | None = None
+) -> Tensor:
     index_type = num_upper.dtype if has_dtype(num_upper) else None
     return MATRIX_BAND_PART(input, num_lower, num_upper, Tindex=index_type, name=name)
 

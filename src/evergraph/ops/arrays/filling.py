@@ -18,6 +18,7 @@ from evergraph.graph import (
     has_dtype,
     name_scope,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.arrays.common import INDEX32, as_list, invalid, only, shape_tensor
 from evergraph.ops.static import static_int, static_ints
 from evergraph.ops.values import Value
@@ -31,6 +32,7 @@ FILL = OpDef("Fill(#dims: index_type, value: T) -> T", moves_data=True, index_ty
 
 
 def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
+    """A tensor of the shape `dims`, full of the scalar `value`."""
     return FILL(dims, value, name=name)
 
 
@@ -79,11 +81,13 @@ def _filled(number: int, shape: Any, dtype: Any, scope: str) -> Tensor:
 
 
 def zeros(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
+    """A tensor of this shape, full of zeros."""
     with name_scope(name, "zeros", [shape]) as scope:
         return _filled(0, shape, dtype, scope)
 
 
 def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
+    """A tensor of this shape, full of ones."""
     with name_scope(name, "ones", [shape]) as scope:
         return _filled(1, shape, dtype, scope)
 
@@ -112,16 +116,20 @@ def _filled_like(number: int, x: Tensor, dtype: Any, optimize: bool, scope: str)
     return _filled(number, ops.shape(x) if optimize else ops.shape_n([x])[0], dtype, scope)
 
 
+@overloadable
 def zeros_like(
     tensor: Any, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
+    """Zeros in the tensor's shape, and in its type unless `dtype` is given."""
     with name_scope(name, "zeros_like", [tensor]) as scope:
         return _filled_like(0, convert_to_tensor(tensor, name="tensor"), dtype, optimize, scope)
 
 
+@overloadable
 def ones_like(
     tensor: Any, dtype: Any = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
+    """Ones in the tensor's shape, and in its type unless `dtype` is given."""
     with name_scope(name, "ones_like", [tensor]) as scope:
         return _filled_like(1, convert_to_tensor(tensor, name="tensor"), dtype, optimize, scope)
 
@@ -144,6 +152,7 @@ def one_hot(
     dtype: Any = None,
     name: str | None = None,
 ) -> Tensor:
+    """For each index, a row of `depth` values that is on at that index only."""
     with name_scope(name, "one_hot", [indices, depth, on_value, off_value]) as scope:
         dtype = None if dtype is None else dtypes.as_dtype(dtype).base_dtype
         given = {}

@@ -19,6 +19,7 @@ from evergraph.graph import (
     register_tensor_conversion_function,
     unknown_shape,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.arrays.common import any_width, invalid, only, positive_axis
 from evergraph.ops.static import static_int, static_shape
 from evergraph.ops.values import Value
@@ -40,6 +41,7 @@ GATHER = OpDef(
 )
 
 
+@overloadable
 def gather(
     params: Any,
     indices: Any,
@@ -48,7 +50,11 @@ def gather(
     axis: Any = None,
     batch_dims: int = 0,
 ) -> Tensor:
-    """Indices are always checked, whatever `validate_indices` says, as in TensorFlow."""
+    """The slices of `params` at `indices` along an axis.
+
+    Indices are always checked, whatever `validate_indices` says, as in TensorFlow.
+    """
+    batch_dims = batch_dims or 0
     if batch_dims < 0:
         indices = convert_to_tensor(indices)
         batch_dims = positive_axis(batch_dims, len(indices.shape), "batch_dims")

@@ -19,16 +19,24 @@ from evergraph.graph import (
     has_dtype,
     unknown_shape,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.arrays.common import INDEX32, any_width, bracketed, invalid
 from evergraph.ops.static import static_ints, static_shape, static_value
 from evergraph.ops.values import Value
 
 __all__ = ["broadcast_to", "pad", "tile"]
 
-TILE = OpDef("Tile(input: T, #multiples: Tmultiples) -> T", moves_data=True, Tmultiples=INDEX32)
+TILE = OpDef(
+    "Tile(input: T, #multiples: Tmultiples) -> T",
+    traceable=True,
+    moves_data=True,
+    Tmultiples=INDEX32,
+)
 
 
+@overloadable
 def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
+    """The tensor repeated `multiples[i]` times along each axis `i`."""
     return TILE(input, multiples, name=name)
 
 
@@ -85,7 +93,9 @@ def _(op: Operation, grad: Tensor) -> list[Any]:
     return [total, None]
 
 
-BROADCAST_TO = OpDef("BroadcastTo(input: T, #shape: Tidx) -> T", moves_data=True, Tidx=INDEX32)
+BROADCAST_TO = OpDef(
+    "BroadcastTo(input: T, #shape: Tidx) -> T", traceable=True, moves_data=True, Tidx=INDEX32
+)
 
 
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
@@ -107,7 +117,7 @@ def _(x: Tensor, shape: Tensor) -> TensorShape:
 @BROADCAST_TO.kernel
 def _(x: Value, shape: list[int]) -> Value:
     fits = all(size in (1, wanted) for size, wanted in zip(x.shape[::-1], shape[::-1]))
-    if not fits or x.ndim > len(shape) or min(shape, default=0) < 0:
+    if not fits or x.ndim > len(shape) or any(size < 0 for size in shape):
         raise invalid(f"Incompatible shapes: {bracketed(x.shape)} vs. {bracketed(shape)}")
     return x.expand(shape)
 
@@ -143,6 +153,7 @@ def pad(
     name: str | None = None,
     constant_values: Any = 0,
 ) -> Tensor:
+    """The tensor with `paddings[i] = [before, after]` elements added along each axis `i`."""
     mode = mode.upper()
     if mode in ("REFLECT", "SYMMETRIC"):
         return MIRROR_PAD(tensor, paddings, mode=mode, name=name)

@@ -23,6 +23,7 @@ from evergraph.graph import (
     name_scope,
     unknown_shape,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.arrays.common import (
     INDEX32,
     also_spelled,
@@ -37,7 +38,7 @@ from evergraph.ops.values import Value
 
 __all__ = ["concat", "pack", "parallel_stack", "split", "split_v", "stack", "unpack", "unstack"]
 
-PACK = OpDef("Pack(values: N*T) -> T", moves_data=True, axis=attr.INT(0))
+PACK = OpDef("Pack(values: N*T) -> T", traceable=True, moves_data=True, axis=attr.INT(0))
 
 
 def _holds_tensors(value: Any) -> bool:
@@ -56,7 +57,9 @@ def _stacked(values: Any, axis: int, name: str | None) -> Tensor:
         return PACK(items, axis=axis, name=scope)
 
 
+@overloadable
 def stack(values: Any, axis: int = 0, name: str | None = "stack") -> Tensor:
+    """The tensors, all of one shape, side by side along a new axis."""
     if axis == 0 and not (isinstance(values, list | tuple) and _holds_tensors(values)):
         return convert_to_tensor(values, name=name)
     return _stacked(list(values), axis, name)
@@ -88,13 +91,18 @@ def _(values: list[Tensor], *, axis: int) -> Any:
     return sizes
 
 
-@PACK.string_kernel
-def _(values: list[np.ndarray], *, axis: int) -> np.ndarray:
-    return values[0][None] if len(values) == 1 and axis == 0 else np.stack(values, axis)
+def _boxed(variant: Any) -> np.ndarray:
+    if isinstance(variant, np.ndarray):
+        return variant
+    box = np.empty((), object)
+    box[()] = variant
+    return box
 
 
 @PACK.kernel
-def _(values: list[Value], *, axis: int) -> Value:
+def _(values: list[Value], *, axis: int, T: dtypes.DType) -> Any:
+    if T is dtypes.variant:
+        return np.stack([_boxed(each) for each in values], axis)
     try:
         return values[0].unsqueeze(axis) if len(values) == 1 else torch.stack(values, axis)
     except RuntimeError:
@@ -110,12 +118,13 @@ def _(values: list[Value], *, axis: int) -> Value:
 
 PACK.gradient(lambda op, grad: unstack(grad, op.attrs["N"], op.attrs["axis"]))
 
-UNPACK = OpDef("Unpack(value: T) -> num*T", moves_data=True, axis=attr.INT(0))
+UNPACK = OpDef("Unpack(value: T) -> num*T", traceable=True, moves_data=True, axis=attr.INT(0))
 
 
 def unstack(
     value: Any, num: int | None = None, axis: int = 0, name: str | None = "unstack"
 ) -> list[Tensor]:
+    """A list of the tensor's slices along an axis, each without that axis."""
     if num is None:
         value = convert_to_tensor(value)
         if value.shape:
@@ -158,8 +167,10 @@ def _dense_grads(op: Operation, grads: Sequence[Any]) -> list[Any]:
 
 UNPACK.gradient(lambda op, *grads: stack(_dense_grads(op, grads), op.attrs["axis"]))
 
-CONCAT_V2 = OpDef("ConcatV2(values: N*T, #axis: Tidx) -> T", moves_data=True, Tidx=INDEX32)
-CONCAT = OpDef("Concat(#concat_dim: int32, values: N*T) -> T", moves_data=True)
+CONCAT_V2 = OpDef(
+    "ConcatV2(values: N*T, #axis: Tidx) -> T", traceable=True, moves_data=True, Tidx=INDEX32
+)
+CONCAT = OpDef("Concat(#concat_dim: int32, values: N*T) -> T", traceable=True, moves_data=True)
 
 
 def _concat(values: Any, axis: Any, name: str | None) -> Tensor:
@@ -189,7 +200,9 @@ def _is_old_concat(*args: Any, **keywords: Any) -> bool:
     "Expected int32, got list containing Tensors. Since TensorFlow 1.0 the axis comes last: "
     "write tf.concat(values, axis), or run without --release.",
 )
+@overloadable
 def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
+    """The tensors end to end along an axis that they have."""
     return _concat(values, axis, name)
 
 
@@ -281,9 +294,10 @@ def _(axis: int, shapes: list[Value]) -> Sequence[Value]:
     return offsets.unbind()
 
 
-SPLIT = OpDef("Split(#split_dim: int32, value: T) -> num_split*T", moves_data=True)
+SPLIT = OpDef("Split(#split_dim: int32, value: T) -> num_split*T", traceable=True, moves_data=True)
 SPLIT_V = OpDef(
     "SplitV(value: T, #size_splits: Tlen, #split_dim: int32) -> num_split*T",
+    traceable=True,
     moves_data=True,
     Tlen=attr.INDEX(dtypes.int64),
 )
@@ -315,6 +329,7 @@ def split(
     num: int | None = None,
     name: str | None = "split",
 ) -> list[Tensor]:
+    """A list of pieces along an axis: so many equal ones, or ones of the sizes listed."""
     parts = num_or_size_splits
     if not has_dtype(parts) and hasattr(parts, "__index__") and not getattr(parts, "ndim", 0):
         return SPLIT(axis, value, num_split=parts, name=name)
@@ -377,13 +392,6 @@ def _(axis: Tensor, value: Tensor, *, num_split: int) -> TensorShape:
 def _(axis: int, value: Value, *, num_split: int) -> Sequence[Value]:
     size = _even_part(value.shape[positive_axis(axis, value.ndim)], num_split)
     return value.split_with_sizes([size] * num_split, axis)
-
-
-@SPLIT.string_kernel
-def _(axis: int, value: np.ndarray, *, num_split: int) -> Sequence[np.ndarray]:
-    axis = positive_axis(axis, value.ndim)
-    size, before = _even_part(value.shape[axis], num_split), (slice(None),) * axis
-    return [value[(*before, slice(n * size, (n + 1) * size))] for n in range(num_split)]
 
 
 @SPLIT_V.shape

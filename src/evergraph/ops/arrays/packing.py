@@ -6,7 +6,7 @@ import numpy as np
 
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
-from evergraph.graph import OpDef, Tensor, attr
+from evergraph.graph import OpDef, Tensor, TensorLike, attr
 
 __all__ = ["dequantize", "quantize", "quantize_v2"]
 
@@ -18,8 +18,8 @@ _OPTIONS: dict[str, Any] = {
 }
 QUANTIZE = OpDef(
     f"QuantizeV2(input: float32, {_RANGE}) -> output: T, output_min: float32, output_max: float32",
-    round_mode=attr.one_of("HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN")("HALF_AWAY_FROM_ZERO"),
     **_OPTIONS,
+    round_mode=attr.one_of("HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN")("HALF_AWAY_FROM_ZERO"),
 )
 DEQUANTIZE = OpDef(f"Dequantize(input: T, {_RANGE}) -> float32", **_OPTIONS)
 QUANTIZE.shape(lambda x, low, high: [x.shape, [], []])
@@ -33,7 +33,7 @@ class Quantized(NamedTuple):
 
 
 def quantize(
-    input: Any, min_range: Any, max_range: Any, T: Any, mode: str = "MIN_COMBINED",
+    input: TensorLike, min_range: Any, max_range: Any, T: Any, mode: str = "MIN_COMBINED",
     round_mode: str = "HALF_AWAY_FROM_ZERO", name: str | None = None,
 ) -> Quantized:  # fmt: skip
     made = QUANTIZE(input, min_range, max_range, T=T, mode=mode, round_mode=round_mode, name=name)
@@ -41,19 +41,23 @@ def quantize(
 
 
 def quantize_v2(
-    input: Any, min_range: Any, max_range: Any, T: Any, mode: str = "MIN_COMBINED",
+    input: TensorLike, min_range: Any, max_range: Any, T: Any, mode: str = "MIN_COMBINED",
     name: str | None = None, round_mode: str = "HALF_AWAY_FROM_ZERO",
 ) -> Quantized:  # fmt: skip
     return quantize(input, min_range, max_range, T, mode, round_mode, name)
 
 
 def dequantize(
-    input: Any, min_range: Any, max_range: Any, mode: str = "MIN_COMBINED", name: str | None = None
+    input: TensorLike,
+    min_range: Any,
+    max_range: Any,
+    mode: str = "MIN_COMBINED",
+    name: str | None = None,
 ) -> Tensor:
     return DEQUANTIZE(input, min_range, max_range, mode=mode, name=name)
 
 
-def _rounded(x: Any) -> Any:
+def rounded(x: Any) -> Any:
     return np.trunc(x + np.copysign(0.5, x))
 
 
@@ -82,12 +86,12 @@ def _(x: np.ndarray, least: Any, most: Any, *, T: DType, mode: str, round_mode: 
     if mode == "SCALED":
         step = _scaled_step(low, high, T)
         low, high = first * step, last * step
-        rounded = np.rint if round_mode == "HALF_TO_EVEN" else _rounded
-        codes = rounded(x / step)
+        to_whole = np.rint if round_mode == "HALF_TO_EVEN" else rounded
+        codes = to_whole(x / step)
     elif mode == "MIN_FIRST":
-        codes = _rounded(x * scale) - _rounded(low * scale) + first
+        codes = rounded(x * scale) - rounded(low * scale) + first
     else:
-        codes = _rounded((x.clip(low, high) - low) * scale + first)
+        codes = rounded((x.clip(low, high) - low) * scale + first)
     return codes.clip(first, last), low, high
 
 
@@ -98,5 +102,5 @@ def _(codes: np.ndarray, least: Any, most: Any, *, T: DType, mode: str) -> Any:
         return codes * _scaled_step(low, high, T)
     step = (high - low) / (last - first)
     if mode == "MIN_FIRST" and step:
-        low = _rounded(low / step) * step
+        low = rounded(low / step) * step
     return (codes.astype(np.float64) - first) * step + low

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from evergraph import ops
@@ -11,7 +12,9 @@ from evergraph.graph import (
     IndexedSlices,
     OpDef,
     Operation,
+    ShapeLike,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     convert_to_tensor,
@@ -20,7 +23,7 @@ from evergraph.graph import (
 )
 from evergraph.ops.arrays.common import INDEX32, any_width, bracketed, invalid
 from evergraph.ops.arrays.gathering import check_indices
-from evergraph.ops.static import static_shape, static_value
+from evergraph.ops.static import static_int, static_shape, static_value
 from evergraph.ops.values import Value
 
 __all__ = [
@@ -29,7 +32,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def flat_positions(indices: Value, shape: Sequence[int]) -> Value:
+def flat_positions(indices: Value, shape: Sequence[int], what: str = "param shape") -> Value:
     """For each coordinate along the last axis of `indices`, its row once the axes that it spans
     are flattened into one. A coordinate outside the shape is an error."""
     if not indices.ndim or indices.shape[-1] > len(shape):
@@ -43,7 +46,7 @@ def flat_positions(indices: Value, shape: Sequence[int]) -> Value:
         place = outside.any(-1).nonzero()[0].tolist()
         raise invalid(
             f"indices{bracketed(place) if place else ''} = {indices[tuple(place)].tolist()} does "
-            f"not index into param shape {bracketed(shape)}"
+            f"not index into {what} {bracketed(shape)}"
         )
     strides = indices.new_tensor([math.prod(shape[axis + 1 : depth]) for axis in range(depth)])
     return (indices * strides).sum(-1).reshape(-1)
@@ -68,21 +71,30 @@ GATHER_ND = OpDef(
 GATHER_ND.shape(lambda params, indices: _picked_shape(params.shape, indices))
 
 
-def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: int = 0) -> Tensor:
+def gather_nd(
+    params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0
+) -> Tensor:
+    """The elements or slices of `params` whose coordinates are the last axis of `indices`."""
+    if isinstance(batch_dims, Tensor) and (known := static_int(batch_dims)) is not None:
+        batch_dims = known
     if not batch_dims:
         return GATHER_ND(params, indices, name=name)
     with name_scope(name, "BatchGatherND", [params, indices]):
         indices = convert_to_tensor(indices, name="indices")
-        rank = len(indices.shape)
-        if not 0 <= batch_dims < rank:
-            raise ValueError(f"batch_dims = {batch_dims} must be in [0, rank(indices) = {rank})")
+        for what, rank in (
+            ("indices", indices.shape.rank),
+            ("params", convert_to_tensor(params).shape.rank),
+        ):
+            if batch_dims < 0 or rank is not None and batch_dims >= rank:
+                raise ValueError(f"batch_dims = {batch_dims} must be in [0, rank({what}) = {rank})")
         shape = ops.shape(indices, out_type=indices.dtype)
         column = ops.concat([shape[:-1], [1]], 0)
+        ones = [ops.ones_like(shape[axis + 1 :]) for axis in range(batch_dims)]
         batch = [
             ops.broadcast_to(
-                ops.reshape(ops.range(shape[axis]), [-1] + [1] * (rank - axis - 1)), column
+                ops.reshape(ops.range(shape[axis]), ops.concat([[-1], rest], 0)), column
             )
-            for axis in range(batch_dims)
+            for axis, rest in enumerate(ones)
         ]
         return GATHER_ND(params, ops.concat([*batch, indices], -1))
 
@@ -106,6 +118,9 @@ def _(op: Operation, grad: Tensor) -> list[Any]:
 SCATTER_ND = OpDef(
     "ScatterNd(indices: Tindices, updates: T, #shape: Tindices) -> T", Tindices=attr.INDEX
 )
+NON_ALIASING_ADD = OpDef(
+    "ScatterNdNonAliasingAdd(input: T, indices: Tindices, updates: T) -> T", Tindices=attr.INDEX
+)
 TENSOR_SCATTER_UPDATE, TENSOR_SCATTER_ADD, TENSOR_SCATTER_SUB = (
     OpDef(
         f"TensorScatter{kind}(tensor: T, indices: Tindices, updates: T) -> T",
@@ -116,29 +131,54 @@ TENSOR_SCATTER_UPDATE, TENSOR_SCATTER_ADD, TENSOR_SCATTER_SUB = (
 )
 
 
-def scatter_nd(indices: Any, updates: Any, shape: Any, name: str | None = None) -> Tensor:
+def scatter_nd(
+    indices: TensorLike, updates: TensorLike, shape: ShapeLike, name: str | None = None
+) -> Tensor:
     index_type = shape.dtype if isinstance(shape, Tensor) else None
     return SCATTER_ND(indices, updates, shape, Tindices=index_type, name=name)
 
 
 def tensor_scatter_update(
-    tensor: Any, indices: Any, updates: Any, name: str | None = None
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
 ) -> Tensor:
     return TENSOR_SCATTER_UPDATE(tensor, indices, updates, name=name)
 
 
-def tensor_scatter_add(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Tensor:
+def tensor_scatter_add(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
     return TENSOR_SCATTER_ADD(tensor, indices, updates, name=name)
 
 
-def tensor_scatter_sub(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Tensor:
+def tensor_scatter_sub(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
     return TENSOR_SCATTER_SUB(tensor, indices, updates, name=name)
 
 
 def _scattered_shape(whole: TensorShape, indices: Tensor, updates: Tensor) -> TensorShape:
+    if whole.num_elements() == 0 and (indices.shape.num_elements() or updates.shape.num_elements()):
+        raise ValueError("Indices and updates specified for empty output shape")
     if indices.shape.rank != 1 and 0 not in (indices.shape.sizes or ()):
-        _picked_shape(whole, indices).assert_is_compatible_with(updates.shape)
+        check_updates(_picked_shape(whole, indices), indices, updates, whole)
     return whole
+
+
+def check_updates(
+    wanted: TensorShape, indices: Tensor, updates: Tensor, whole: TensorShape
+) -> None:
+    if wanted.is_compatible_with(updates.shape):
+        return
+    outer = len(indices.shape) - 1
+    part, of = (
+        (f"inner {len(wanted) - outer}", f"input.shape={whole.bracketed()}")
+        if wanted[:outer].is_compatible_with(updates.shape[:outer])
+        else (f"outer {outer}", f"indices.shape={indices.shape.bracketed()}")
+    )
+    raise ValueError(
+        f"The {part} dimensions of {of} must match "
+        f"those of updates.shape={updates.shape.bracketed()}"
+    )
 
 
 def _scatter_into(target: Value, indices: Value, updates: Value, sign: int) -> Value:
@@ -171,19 +211,34 @@ def _write_rows(rows: Value, places: Value, updates: Value) -> None:
 
 
 def _scatter_kernel(x: Value, indices: Value, updates: Value, *, op: Operation) -> Value:
-    sign = {TENSOR_SCATTER_ADD: 1, TENSOR_SCATTER_SUB: -1}.get(op.definition, 0)
+    sign = {TENSOR_SCATTER_UPDATE: 0, TENSOR_SCATTER_SUB: -1}.get(op.definition, 1)
     return _scatter_into(x.clone(memory_format=torch.contiguous_format), indices, updates, sign)
 
 
 SCATTER_ND.shape(lambda indices, rows, shape: _scattered_shape(static_shape(shape), indices, rows))
-SCATTER_ND.kernel(
-    lambda indices, rows, shape: _scatter_into(rows.new_zeros(shape), indices, rows, 1)
-)
+
+
+@SCATTER_ND.kernel
+def _(indices: Value, rows: Any, shape: list[int]) -> Any:
+    if not isinstance(rows, np.ndarray):
+        return _scatter_into(rows.new_zeros(shape), indices, rows, 1)
+    strings, depth = np.full(shape, b"", object), indices.shape[-1]
+    places = flat_positions(indices, shape).numpy()
+    np.add.at(strings.reshape(-1, *shape[depth:]), places, rows.reshape(-1, *shape[depth:]))
+    return strings
+
+
 SCATTER_ND.gradient(lambda op, grad: [None, gather_nd(grad, op.inputs[0]), None])
-for _definition in (TENSOR_SCATTER_UPDATE, TENSOR_SCATTER_ADD, TENSOR_SCATTER_SUB):
+for _definition in (
+    TENSOR_SCATTER_UPDATE,
+    TENSOR_SCATTER_ADD,
+    TENSOR_SCATTER_SUB,
+    NON_ALIASING_ADD,
+):
     _definition.shape(lambda x, indices, updates: _scattered_shape(x.shape, indices, updates))
     _definition.kernel(_scatter_kernel)
-TENSOR_SCATTER_ADD.gradient(lambda op, grad: [grad, None, gather_nd(grad, op.inputs[1])])
+for _definition in (TENSOR_SCATTER_ADD, NON_ALIASING_ADD):
+    _definition.gradient(lambda op, grad: [grad, None, gather_nd(grad, op.inputs[1])])
 TENSOR_SCATTER_SUB.gradient(lambda op, grad: [grad, None, -gather_nd(grad, op.inputs[1])])
 
 
@@ -200,7 +255,7 @@ DYNAMIC_PARTITION = OpDef(
 
 
 def dynamic_partition(
-    data: Any, partitions: Any, num_partitions: int, name: str | None = None
+    data: TensorLike, partitions: Any, num_partitions: int, name: str | None = None
 ) -> list[Tensor]:
     return DYNAMIC_PARTITION(data, partitions, num_partitions=num_partitions, name=name)
 
@@ -242,11 +297,13 @@ DYNAMIC_STITCH, PARALLEL_DYNAMIC_STITCH = (
 )
 
 
-def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
+def dynamic_stitch(indices: TensorLike, data: TensorLike, name: str | None = None) -> Tensor:
     return DYNAMIC_STITCH(indices, data, name=name)
 
 
-def parallel_dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
+def parallel_dynamic_stitch(
+    indices: TensorLike, data: TensorLike, name: str | None = None
+) -> Tensor:
     return PARALLEL_DYNAMIC_STITCH(indices, data, name=name)
 
 
@@ -287,7 +344,7 @@ UNRAVEL_INDEX.shape(lambda indices, dims: dims.shape.with_rank(1).concatenate(in
 UNRAVEL_INDEX.no_gradient()
 
 
-def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Tensor:
+def unravel_index(indices: TensorLike, dims: ShapeLike, name: str | None = None) -> Tensor:
     return UNRAVEL_INDEX(indices, dims, name=name)
 
 

@@ -8,7 +8,7 @@ import torch
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.base.dtypes import DType
-from evergraph.graph import OpDef, Tensor, convert_to_tensor, merge_sizes, name_scope
+from evergraph.graph import OpDef, Tensor, TensorLike, convert_to_tensor, merge_sizes, name_scope
 from evergraph.ops.arrays.common import INDEX32, invalid, positive_axis, sizes_of
 from evergraph.ops.values import Value, torch_dtype
 
@@ -24,8 +24,9 @@ def _with_dense_gradient(x: Tensor) -> Tensor:
 
 
 def boolean_mask(
-    tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: Any = None
+    tensor: TensorLike, mask: TensorLike, name: str | None = "boolean_mask", axis: Any = None
 ) -> Tensor:
+    """The slices of the tensor at which `mask` is true."""
     with name_scope(name, "boolean_mask", [tensor, mask]):
         tensor, mask = (
             convert_to_tensor(tensor, name="tensor"),
@@ -55,8 +56,9 @@ def boolean_mask(
 
 
 def sequence_mask(
-    lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None
+    lengths: TensorLike, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None
 ) -> Tensor:
+    """For each length, a row of `maxlen` flags of which so many, from the first, are on."""
     with name_scope(name, "SequenceMask", [lengths, maxlen]):
         lengths = convert_to_tensor(lengths)
         if maxlen is None:
@@ -68,7 +70,9 @@ def sequence_mask(
         return mask if dtype is None else ops.cast(mask, dtype)
 
 
-def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+def repeat(
+    input: TensorLike, repeats: Any, axis: int | None = None, name: str | None = None
+) -> Tensor:
     with name_scope(name, "Repeat", [input, repeats]):
         x = ops.reshape(input, [-1]) if axis is None else convert_to_tensor(input, name="data")
         x = ops.expand_dims(x, 0) if x.shape.rank == 0 else x
@@ -102,8 +106,6 @@ class ListDiff(NamedTuple):
     idx: Tensor
 
 
-_FEW, _LARGEST_TABLE = 64, 1 << 22
-
 UNIQUE = OpDef("Unique(x: T) -> y: T, idx: out_idx", on_host=True, out_idx=INDEX32)
 UNIQUE_WITH_COUNTS = OpDef(
     "UniqueWithCounts(x: T) -> y: T, idx: out_idx, count: out_idx", on_host=True, out_idx=INDEX32
@@ -111,17 +113,19 @@ UNIQUE_WITH_COUNTS = OpDef(
 LIST_DIFF = OpDef("ListDiff(x: T, y: T) -> out: T, idx: out_idx", on_host=True, out_idx=INDEX32)
 
 
-def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Unique:
+def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) -> Unique:
     return Unique(*UNIQUE(x, out_idx=out_idx, name=name))
 
 
 def unique_with_counts(
-    x: Any, out_idx: Any = dtypes.int32, name: str | None = None
+    x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None
 ) -> UniqueWithCounts:
     return UniqueWithCounts(*UNIQUE_WITH_COUNTS(x, out_idx=out_idx, name=name))
 
 
-def setdiff1d(x: Any, y: Any, index_dtype: Any = dtypes.int32, name: str | None = None) -> ListDiff:
+def setdiff1d(
+    x: TensorLike, y: TensorLike, index_dtype: Any = dtypes.int32, name: str | None = None
+) -> ListDiff:
     return ListDiff(*LIST_DIFF(x, y, out_idx=index_dtype, name=name))
 
 
@@ -137,20 +141,7 @@ def _distinct(x: np.ndarray) -> tuple[np.ndarray, ...]:
     return x[first[order]], ranks[places], counts[order]
 
 
-@UNIQUE.kernel
-def _(x: np.ndarray) -> tuple[np.ndarray, ...]:
-    is_ids = x.dtype.kind == "i" and x.ndim == 1 and len(x) > _FEW and x.min() >= 0
-    if not is_ids or x.max() >= _LARGEST_TABLE:
-        return _distinct(x)[:2]
-    # A table indexed by id saves the sort. Only the entries of these ids are ever touched.
-    table, order = np.empty(int(x.max()) + 1, np.int64), np.arange(len(x))
-    table[x] = len(x)
-    np.minimum.at(table, x, order)
-    distinct = x[table[x] == order]
-    table[distinct] = order[: len(distinct)]
-    return distinct, table[x]
-
-
+UNIQUE.kernel(lambda x: _distinct(x)[:2])
 UNIQUE.shape(lambda x: [[None], x.shape.with_rank(1)])
 UNIQUE_WITH_COUNTS.shape(lambda x: [[None], x.shape.with_rank(1), [None]])
 

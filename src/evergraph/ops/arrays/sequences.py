@@ -1,13 +1,12 @@
 """Ops along one axis of a batch: rolling, reversing to a length, edit distance; and grids."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
@@ -19,7 +18,7 @@ from evergraph.graph import (
     merge_sizes,
     name_scope,
 )
-from evergraph.ops.arrays.common import any_width, as_list, invalid, positive_axis, renamed
+from evergraph.ops.arrays.common import any_width, as_list, invalid, positive_axis
 from evergraph.ops.static import static_shape
 from evergraph.ops.values import Value
 
@@ -31,7 +30,6 @@ ROLL = OpDef(
     Tshift=attr.INDEX,
     Taxis=attr.INDEX,
 )
-ROLL.kernel(lambda x, shift, axis: any_width(torch.roll, x, as_list(shift), as_list(axis)))
 ROLL.gradient(lambda op, grad: [roll(grad, -op.inputs[1], op.inputs[2]), None, None])
 
 
@@ -39,9 +37,24 @@ def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:
     return ROLL(input, shift, axis, name=name)
 
 
+@ROLL.kernel
+def _(x: Value, shift: Any, axis: Any) -> Value:
+    if not x.ndim:
+        raise invalid("input must be 1-D or higher")
+    shifts, axes = as_list(shift), as_list(axis)
+    for name, values in (("shift", shifts), ("axis", axes)):
+        if values and isinstance(values[0], list):
+            raise invalid(f"{name} must be a scalar or a 1-D vector. Found: {values}")
+    if len(shifts) != len(axes):
+        raise invalid("shift and axis must have the same size")
+    if outside := [each for each in axes if not -x.ndim <= each < x.ndim]:
+        raise invalid(f"axis {outside[0]} is out of range")
+    return any_width(torch.roll, x, shifts, axes)
+
+
 @ROLL.shape
 def _(x: Tensor, shift: Tensor, axis: Tensor) -> Any:
-    shift.shape.with_rank_at_most(1).merge_with(axis.shape)
+    shift.shape.with_rank_at_most(1).merge_with(axis.shape.with_rank_at_most(1))
     return x.shape.with_rank_at_least(1)
 
 
@@ -140,25 +153,3 @@ def _(*parts: Tensor) -> Any:
         return None
     pairs = list(zip(first, second, strict=True))[:-1]
     return [None if a is None or b is None else max(a, b) for a, b in pairs]
-
-
-def _levenshtein(first: Sequence[Any], second: Sequence[Any]) -> int:
-    steps = np.arange(len(second) + 1)
-    row, other = steps, np.array(second, object)
-    for count, item in enumerate(first, 1):
-        best = np.r_[count, np.minimum(row[1:] + 1, row[:-1] + (other != item))]
-        row = np.minimum.accumulate(best - steps) + steps
-    return int(row[-1])
-
-
-@EDIT_DISTANCE.kernel
-def _(*parts: np.ndarray, normalize: bool) -> np.ndarray:
-    sequences: dict[tuple[int, ...], tuple[list[Any], list[Any]]] = {}
-    for side, (indices, values) in enumerate((parts[0:2], parts[3:5])):
-        for index, value in zip(indices.tolist(), values.tolist(), strict=True):
-            sequences.setdefault(tuple(index[:-1]), ([], []))[side].append(value)
-    result = np.zeros(np.maximum(parts[2], parts[5])[:-1], np.float32)
-    for place, (guess, truth) in sequences.items():
-        distance = _levenshtein(guess, truth)
-        result[place] = distance if not normalize else distance / len(truth) if truth else np.inf
-    return result

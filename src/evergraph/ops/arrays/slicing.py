@@ -15,6 +15,7 @@ from evergraph.graph import (
     Operation,
     Operators,
     Tensor,
+    TensorLike,
     attr,
     convert_to_tensor,
     has_dtype,
@@ -28,11 +29,15 @@ from evergraph.ops.values import Value
 __all__ = ["slice", "strided_slice"]
 
 SLICE = OpDef(
-    "Slice(input: T, #begin: Index, #size: Index) -> T", moves_data=True, Index=attr.INDEX
+    "Slice(input: T, #begin: Index, #size: Index) -> T",
+    traceable=True,
+    moves_data=True,
+    Index=attr.INDEX,
 )
 
 
-def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
+def slice(input_: Any, begin: TensorLike, size: Any, name: str | None = None) -> Tensor:
+    """The block that starts at `begin` and has the shape `size`. A size of -1 runs to the end."""
     if has_dtype(size) and not has_dtype(begin):
         return SLICE(input_, begin, size, Index=size.dtype, name=name)
     return SLICE(input_, begin, size, name=name)
@@ -101,7 +106,11 @@ MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axi
 MASK_ATTRS: dict[str, Any] = dict.fromkeys(MASKS, attr.INT(0))
 _BOUNDS = "#begin: Index, #end: Index, #strides: Index"
 STRIDED_SLICE = OpDef(
-    f"StridedSlice(input: T, {_BOUNDS}) -> T", moves_data=True, Index=attr.INDEX, **MASK_ATTRS
+    f"StridedSlice(input: T, {_BOUNDS}) -> T",
+    traceable=True,
+    moves_data=True,
+    Index=attr.INDEX,
+    **MASK_ATTRS,
 )
 STRIDED_SLICE_GRAD = OpDef(
     f"StridedSliceGrad(#shape: Index, {_BOUNDS}, dy: T) -> T",
@@ -176,6 +185,8 @@ def assign_slice(target: Value, index: Sequence[Any], value: Value) -> Value:
     """Writes `value` over `target[index]`, in place."""
     forward, flips = forward_index(target.shape, index)
     part = target[forward]
+    if not part.numel():
+        return target
     if part.shape != value.shape:
         raise invalid(
             f"The slice has shape {bracketed(part.shape)}, but its value {bracketed(value.shape)}"
@@ -241,12 +252,6 @@ def _(x: Tensor, *bounds: Tensor, op: Operation) -> Any:
 def _(x: Value, begin: list[int], end: list[int], strides: list[int], *, op: Operation) -> Value:
     forward, flips = forward_index(x.shape, python_index(x.ndim, begin, end, strides, op.attrs))
     return flip(x[forward], flips)
-
-
-@STRIDED_SLICE.string_kernel
-def _(x: np.ndarray, begin: Any, end: Any, strides: Any, *, op: Operation) -> np.ndarray:
-    forward, flips = forward_index(x.shape, python_index(x.ndim, begin, end, strides, op.attrs))
-    return np.flip(x[(*forward, ...)], (*flips,)) if flips else x[(*forward, ...)]
 
 
 def _masks_of(op: Operation) -> dict[str, Any]:

@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 
 from evergraph.base.dtypes import DType
-from evergraph.graph import OpDef, Tensor, TensorShape, as_shape, attr, broadcast_shape, merge_sizes
+from evergraph.graph import (
+    OpDef,
+    ShapeLike,
+    Tensor,
+    TensorLike,
+    TensorShape,
+    as_shape,
+    attr,
+    broadcast_shape,
+    merge_sizes,
+)
 from evergraph.ops.arrays.common import INDEX32, bracketed, invalid
 from evergraph.ops.values import Value, torch_dtype
 
@@ -18,7 +28,7 @@ BITCAST = OpDef("Bitcast(input: T) -> type")
 BITCAST.no_gradient()
 
 
-def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:
+def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
     return BITCAST(input, type=type, name=name)
 
 
@@ -43,12 +53,12 @@ def _(x: Value, *, T: DType, type: DType) -> Value:
     return x.new_empty(x.numel()).copy_(x.reshape(-1)).view(torch_dtype(type)).reshape(sizes)
 
 
-ENSURE_SHAPE = OpDef("EnsureShape(input: T) -> T", shape=attr.SHAPE)
+ENSURE_SHAPE = OpDef("EnsureShape(input: T) -> T", traceable=True, shape=attr.SHAPE)
 ENSURE_SHAPE.shape(lambda x, *, shape: x.shape.merge_with(shape))
 ENSURE_SHAPE.gradient(lambda op, grad: grad)
 
 
-def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
+def ensure_shape(x: TensorLike, shape: ShapeLike, name: str | None = None) -> Tensor:
     return ENSURE_SHAPE(x, shape=as_shape(shape), name=name)
 
 
@@ -62,12 +72,12 @@ def _(x: Any, *, op: Any, shape: TensorShape) -> Any:
     return x
 
 
-GUARANTEE_CONST = OpDef("GuaranteeConst(input: T) -> T")
+GUARANTEE_CONST = OpDef("GuaranteeConst(input: T) -> T", forwards=True)
 GUARANTEE_CONST.shape(lambda x: x.shape)
 GUARANTEE_CONST.kernel(lambda x: x)
 
 
-def guarantee_const(input: Any, name: str | None = None) -> Tensor:
+def guarantee_const(input: TensorLike, name: str | None = None) -> Tensor:
     return GUARANTEE_CONST(input, name=name)
 
 

@@ -66,7 +66,7 @@ def _build_branch(block: Block, function: Branch, taken_when: bool, strict: bool
         result = function()
         if result is None:
             raise ValueError(f"{str(taken_when).lower()}_fn must have a return value.")
-        if not strict and type(result) in (list, tuple) and len(result) == 1:
+        if not strict and isinstance(result, list | tuple) and len(result) == 1:
             result = result[0]
         return nest.map_structure(lambda value: _branch_value(value, taken_when), result)
 
@@ -114,6 +114,11 @@ def cond(
     fn1: Branch | None = None,
     fn2: Branch | None = None,
 ) -> Any:
+    """What `true_fn` builds if `pred` holds in a run, and otherwise what `false_fn` builds.
+
+    Both functions are called once, now. Only the ops that they build are conditional; a tensor
+    built outside is computed either way.
+    """
     true_fn = _chosen_function(true_fn, fn1, "true_fn", "fn1")
     false_fn = _chosen_function(false_fn, fn2, "false_fn", "fn2")
     if isinstance(pred, bool):

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evergraph.base import nest
 from evergraph.graph import IndexedSlices, SparseTensor, Tensor, convert_to_tensor
 from evergraph.ops.control.tensor_array import TensorArray
 
-COMPOSITES = (IndexedSlices, SparseTensor, TensorArray)
+
+def is_composite(value: Any) -> bool:
+    return isinstance(value, TensorArray) or nest.is_composite(value)
 
 
 def converted(value: Any, like: Any = None) -> Any:
     """A tensor or a composite. A Python number takes the type of `like` if it fits."""
-    if isinstance(value, COMPOSITES):
+    if is_composite(value):
         return value
     return convert_to_tensor(value, preferred_dtype=getattr(like, "dtype", None))
 
@@ -24,7 +27,7 @@ def parts(value: Any) -> list[Tensor]:
     if isinstance(value, IndexedSlices):
         fields = value.values, value.indices, value.dense_shape
         return [convert_to_tensor(each) for each in fields if each is not None]
-    return [value]
+    return nest.flatten(value, expand_composites=True)
 
 
 def rebuilt(like: Any, tensors: Iterator[Tensor]) -> Any:
@@ -36,8 +39,8 @@ def rebuilt(like: Any, tensors: Iterator[Tensor]) -> Any:
     if isinstance(like, IndexedSlices):
         values, indices = next(tensors), next(tensors)
         return IndexedSlices(values, indices, None if like.dense_shape is None else next(tensors))
-    return next(tensors)
+    return nest.map_structure(lambda _: next(tensors), like, expand_composites=True)
 
 
 def kind_of(value: Any) -> str:
-    return next((kind.__name__ for kind in COMPOSITES if isinstance(value, kind)), "Tensor")
+    return "Tensor" if isinstance(value, Tensor) else type(value).__name__

@@ -71,6 +71,7 @@ def map_fn(
     infer_shape: bool = True,
     name: str | None = None,
 ) -> Any:
+    """`fn` of each row of `elems`, stacked. Give `dtype` if it changes the types."""
     with name_scope(name, "map", nest.flatten(elems)):
         rows = _Rows(fn, elems)
         if dtype is None:
@@ -97,6 +98,7 @@ def scan(
     reverse: bool = False,
     name: str | None = None,
 ) -> Any:
+    """Every value that `fn(previous, row)` takes along the rows of `elems`, stacked."""
     with name_scope(name, "scan", nest.flatten(elems)):
         rows = _Rows(fn, elems)
         if initializer is None:

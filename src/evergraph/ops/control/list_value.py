@@ -1,9 +1,12 @@
 """TensorList: the run-time value of a list of tensors."""
 
 import bisect
+import operator
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
+
+from evergraph.ops.values import together
 
 _SLACK = 16
 
@@ -38,6 +41,10 @@ class TensorList:
 
     def __len__(self) -> int:
         return self._length
+
+    @property
+    def is_blank(self) -> bool:
+        return not self._seen
 
     def __getitem__(self, index: int) -> Any:
         if not 0 <= index < self._length:
@@ -100,7 +107,7 @@ class TensorList:
         return dense.with_items(sums, max(self._length, other._length))
 
     def __add__(self, other: "TensorList") -> "TensorList":
-        return self.added(other, lambda first, second: first + second)
+        return self.added(other, lambda *pair: operator.add(*together(pair)))
 
     def __repr__(self) -> str:
         return f"<TensorList of {self._length}>"

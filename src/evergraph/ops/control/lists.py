@@ -14,9 +14,10 @@ from evergraph import ops
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.graph import OpDef, Operation, Tensor, TensorShape, attr, convert_to_tensor
+from evergraph.ops.control.list_table import TableList
 from evergraph.ops.control.list_value import TensorList
 from evergraph.ops.static import static_shape
-from evergraph.ops.values import split_rows, torch_dtype
+from evergraph.ops.values import split_rows, together, torch_dtype
 
 _ANY_SHAPE = -1
 _invalid = errors.InvalidArgumentError.of
@@ -24,7 +25,7 @@ _invalid = errors.InvalidArgumentError.of
 
 def _list_op(signature: str, **attrs: Any) -> OpDef:
     """An op that gives a list, which to the graph is a scalar."""
-    definition = OpDef(signature, element_dtype=attr.TYPE, **attrs)
+    definition = OpDef(signature, traceable=True, element_dtype=attr.TYPE, **attrs)
     definition.shape(lambda *inputs: [])
     return definition
 
@@ -85,6 +86,16 @@ def rows_of(value: Any) -> Sequence[Any]:
     return split_rows(value)
 
 
+def _is_every_index(items: TensorList, indices: Sequence[int]) -> bool:
+    return list(indices) == list(range(len(items)))
+
+
+def _list_of_rows(value: Any) -> TensorList:
+    """A tensor stays whole, which is how a compiled loop wants it."""
+    is_table = isinstance(value, torch.Tensor) and value.ndim and len(value)
+    return TableList.of_rows(value) if is_table else TensorList.of(rows_of(value))
+
+
 def stacked(items: TensorList, indices: Sequence[int], sizes: Any, dtype: DType) -> Any:
     if not indices:
         if not _is_known(sizes):
@@ -93,6 +104,9 @@ def stacked(items: TensorList, indices: Sequence[int], sizes: Any, dtype: DType)
                 "TensorArray an element_shape."
             )
         return zeros([0, *sizes], dtype)
+    is_whole = type(items) is TableList and _is_every_index(items, indices)
+    if is_whole and (table := items.all_rows(sizes)) is not None:  # type: ignore[attr-defined]
+        return table
     rows = [items.get(index) for index in indices]
     if missing := [index for index, row in zip(indices, rows) if row is None]:
         blank = _unwritten(items, missing[0], sizes, dtype)
@@ -103,7 +117,7 @@ def stacked(items: TensorList, indices: Sequence[int], sizes: Any, dtype: DType)
                 f"TensorArray has inconsistent shapes. Index {indices[0]} has shape: "
                 f"{list(rows[0].shape)} but index {index} has shape: {list(row.shape)}"
             )
-    return np.stack(rows) if dtype is dtypes.string else torch.stack(rows)
+    return np.stack(rows) if dtype is dtypes.string else torch.stack(list(together(rows)))
 
 
 EMPTY = _list_op("EmptyTensorList(element_shape: shape_type, max_num_elements: int32) -> variant")
@@ -126,7 +140,7 @@ def _(element_shape: Any, length: int) -> TensorList:
     return TensorList(length)
 
 
-LENGTH = OpDef("TensorListLength(input_handle: variant) -> int32")
+LENGTH = OpDef("TensorListLength(input_handle: variant) -> int32", traceable=True)
 LENGTH.shape(lambda items: [])
 LENGTH.kernel(lambda items: torch.tensor(len(items), dtype=torch.int32, device="cpu"))
 LENGTH.no_gradient()
@@ -136,14 +150,22 @@ def _blank_like(items: Tensor, dtype: DType) -> Tensor:
     return RESERVE(_ANY_SHAPE, LENGTH(items), element_dtype=dtype)
 
 
-RESIZE = OpDef("TensorListResize(input_handle: variant, #size: int32) -> variant")
+RESIZE = OpDef("TensorListResize(input_handle: variant, #size: int32) -> variant", traceable=True)
 RESIZE.shape(lambda items, size: [])
-RESIZE.kernel(lambda items, size: items.resized(size))
 RESIZE.gradient(lambda op, grad: [RESIZE(grad, LENGTH(op.inputs[0])), None])
+
+
+@RESIZE.kernel
+def _(items: TensorList, size: int) -> TensorList:
+    if size < 0:
+        raise _invalid(f"TensorListSlice expects size to be non-negative. Got: {size}")
+    return items.resized(size)
+
 
 GET_ITEM = OpDef(
     "TensorListGetItem(input_handle: variant, #index: int32, #element_shape: int32)"
-    " -> element_dtype"
+    " -> element_dtype",
+    traceable=True,
 )
 GET_ITEM.shape(lambda items, index, element_shape: _described(element_shape))
 
@@ -212,7 +234,8 @@ def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
 
 POP_BACK = OpDef(
     "TensorListPopBack(input_handle: variant, #element_shape: int32)"
-    " -> output_handle: variant, tensor: element_dtype"
+    " -> output_handle: variant, tensor: element_dtype",
+    traceable=True,
 )
 POP_BACK.shape(lambda items, element_shape: [[], _described(element_shape)])
 
@@ -236,7 +259,7 @@ def _(op: Operation, rest: Tensor | None, item: Any) -> list[Tensor | None]:
 FROM_TENSOR = _list_op(
     "TensorListFromTensor(tensor: element_dtype, element_shape: shape_type) -> variant"
 )
-FROM_TENSOR.kernel(lambda value, element_shape: TensorList.of(rows_of(value)))
+FROM_TENSOR.kernel(lambda value, element_shape: _list_of_rows(value))
 
 
 def _row_shape(value: Tensor) -> Tensor:
@@ -252,6 +275,7 @@ def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
 
 STACK = OpDef(
     "TensorListStack(input_handle: variant, #element_shape: int32) -> element_dtype",
+    traceable=True,
     num_elements=attr.INT(-1),
 )
 
@@ -270,14 +294,15 @@ STACK.gradient(lambda op, grad: [FROM_TENSOR(grad, _ANY_SHAPE), None])
 
 GATHER = OpDef(
     "TensorListGather(input_handle: variant, #indices: int32, #element_shape: int32)"
-    " -> element_dtype"
+    " -> element_dtype",
+    traceable=True,
 )
 GATHER.shape(lambda items, indices, shape: indices.shape.with_rank(1) + _described(shape))
 
 
 @GATHER.kernel
 def _(items: TensorList, indices: list[int], sizes: Any, *, element_dtype: DType) -> Any:
-    for index in indices:
+    for index in (min(indices), max(indices)) if indices else ():
         check_read(items, index)
     return stacked(items, indices, sizes, element_dtype)
 
@@ -298,6 +323,8 @@ SCATTER = _list_op(
 
 @SCATTER.kernel
 def _(items: TensorList, value: Any, indices: list[int], *, op: Operation) -> TensorList:
+    if items.is_blank and value.shape[:1] == (len(items),) and _is_every_index(items, indices):
+        return _list_of_rows(value)
     rows = rows_of(value)
     if len(rows) != len(indices):
         raise _invalid(
@@ -319,7 +346,8 @@ def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
 
 CONCAT = OpDef(
     "TensorListConcatV2(input_handle: variant, #element_shape: shape_type, #leading_dims: int64)"
-    " -> tensor: element_dtype, lengths: int64"
+    " -> tensor: element_dtype, lengths: int64",
+    traceable=True,
 )
 CONCAT.shape(lambda items, shape, leading: [[None] + _described(shape)[1:], [None]])
 
@@ -333,11 +361,15 @@ def joined(items: TensorList, sizes: Any, lengths: list[int], dtype: DType) -> t
             wanted = [lengths[index], *rest] if lengths and _is_known(rest) else sizes
             parts[index] = _unwritten(items, index, wanted, dtype)
         elif not part.shape:
-            raise _invalid(f"Concat saw a scalar shape at index {index} but requires vectors.")
+            raise _invalid(
+                f"Concat saw a scalar shape at index {index} but requires at least vectors."
+            )
     counts = torch.tensor([part.shape[0] for part in parts], dtype=torch.int64, device="cpu")
     if not parts:
         return stacked(items, [], rest, dtype), counts
-    return np.concatenate(parts) if dtype is dtypes.string else torch.cat(parts), counts
+    if dtype is dtypes.string:
+        return np.concatenate(parts), counts
+    return torch.cat(list(together(parts))), counts
 
 
 @CONCAT.kernel

@@ -31,7 +31,15 @@ def _part_shapes(value: Any, invariant: Any) -> list[TensorShape]:
     if isinstance(value, SparseTensor):
         shape = own[2] if invariant is None else invariant
         rank = shape[0] if shape.rank == 1 else shape.rank
+        if not _is_within(own[2], TensorShape([rank])):
+            raise ValueError(
+                f"The shape invariant {invariant} is not compatible with a SparseTensor whose "
+                f"dense_shape has shape {own[2]}. For one, the invariant is TensorShape([rank])."
+            )
         return [TensorShape([None, rank]), TensorShape([None]), TensorShape([rank])]
+    if not isinstance(value, Tensor | IndexedSlices):  # Ragged: its values, then its row splits.
+        inner = own[0][1:] if invariant is None else invariant[len(own) :]
+        return [TensorShape([None]).concatenate(inner), *[TensorShape([None])] * len(own[1:])]
     if invariant is None:
         return own
     if not _is_within(own[0], invariant):
@@ -105,6 +113,11 @@ def while_loop(
     maximum_iterations: Any = None,
     return_same_structure: bool = False,
 ) -> Any:
+    """Replaces `loop_vars` by `body(*loop_vars)` as long as `cond(*loop_vars)` holds.
+
+    Both functions are called once, now, to build the loop. A variable whose shape changes from turn
+    to turn needs a looser one in `shape_invariants`.
+    """
     for function, label in ((cond, "cond"), (body, "body")):
         if not callable(function):
             raise TypeError(f"{label} must be callable.")

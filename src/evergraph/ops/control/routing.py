@@ -7,17 +7,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from evergraph import ops
-from evergraph.graph import Block, Operation, Tensor, convert_to_tensor, name_scope
+from evergraph.graph import Block, Operation, Tensor, TensorLike, convert_to_tensor, name_scope
 from evergraph.graph.blocks import encloses
-from evergraph.ops.control import structure
+from evergraph.ops.control import carried, structure
 from evergraph.ops.control.branches import as_predicate
 
 __all__ = ["merge", "switch"]
 
 
-def switch(data: Any, pred: Any, dtype: Any = None, name: str | None = None) -> tuple[Tensor, ...]:
+def switch(
+    data: TensorLike, pred: Any, dtype: Any = None, name: str | None = None
+) -> tuple[Tensor, ...]:
     """`data` twice: the first has a value only if `pred` is false, the second only if not."""
     with name_scope(name, "Switch", [data, pred]):
+        if carried.is_composite(data):
+            halves = zip(*(switch(part, pred) for part in carried.parts(data)))
+            return tuple(carried.rebuilt(data, iter(half)) for half in halves)
         data, predicate = convert_to_tensor(data, dtype), as_predicate(pred)
         blocks = [Block(data.graph.state.block, is_loop=False) for _ in range(2)]
         sides = []
@@ -92,6 +97,9 @@ def merge(inputs: Sequence[Any], name: str | None = None) -> tuple[Tensor, Tenso
     if not inputs or any(each is None for each in inputs):
         raise ValueError(f"At least one of the merge inputs is None, or there are none: {inputs}")
     with name_scope(name, "Merge", inputs):
+        if all(map(carried.is_composite, inputs)):
+            parts, places = zip(*map(merge, zip(*map(carried.parts, inputs))))
+            return carried.rebuilt(inputs[0], iter(parts)), places[0]
         tensors = [convert_to_tensor(each) for each in inputs]
         pairs = [_guarded(each) for each in tensors]
         message = "Retval[0] does not have value: none of the inputs of a merge has one."

@@ -113,7 +113,13 @@ def filler(dtype: DType) -> Tensor:
         return lists.empty_list(dtypes.float32)
     if dtype is dtypes.resource:
         return mutable_arrays.STACK(0, elem_type=dtypes.float32)
-    return ops.constant(b"" if dtype is dtypes.string else np.zeros(()), dtype, name="filler")
+    zero = ops.constant(b"" if dtype is dtypes.string else np.zeros(()), dtype, name="filler")
+    zero.op.attrs["_filler"] = True
+    return zero
+
+
+def is_filler(op: Operation) -> bool:
+    return "_filler" in op.attrs
 
 
 def branch_output(tensor: Tensor) -> Tensor:

@@ -56,7 +56,7 @@ class TensorArray:
         self._elements = _Elements(
             TensorShape(elem_shape if element_shape is None else element_shape)
         )
-        self._infer_shape = infer_shape or bool(self._elements.shape)
+        self._infer_shape = infer_shape
         self._length: int | None = None
         if flow is None:
             with name_scope(name, "TensorArray", [size]) as scope:
@@ -168,11 +168,14 @@ class TensorArray:
             value = self._converted(value)
             lengths = ops.cast(lengths, dtypes.int64)
             known = static_value(lengths)
-            if known is not None and self._length not in (None, known.size):
-                raise ValueError(
-                    f"TensorArray's size is not equal to the size of lengths ({self._length} vs. "
-                    f"{known.size}), and the TensorArray is not marked as dynamically resizeable"
+            if not self.dynamic_size:
+                problem = (
+                    "TensorArray's size is not equal to the size of lengths, and the TensorArray "
+                    "is not marked as dynamically resizeable. The two are"
                 )
+                counts = [self.size(), ops.size(lengths)]
+                check = ops.Assert(ops.equal(*counts), [problem, *counts])
+                lengths = ops.with_dependencies([check], lengths)
             if value.shape and known is not None and len(set(known.flat)) == 1:
                 self._note_shape([known.flat[0]] + value.shape[1:])
             return self.with_flow(lists.SPLIT(value, -1, lengths))
@@ -181,6 +184,9 @@ class TensorArray:
         """An op that does nothing, since memory goes back as soon as it is unused."""
         with control_dependencies([self.flow]):
             return ops.no_op(name or "TensorArrayClose")
+
+    def mark_used(self) -> None:
+        """It silenced TensorFlow's warning about a write whose result is dropped."""
 
     pack = stack
     unpack = unstack

@@ -18,17 +18,18 @@ from evergraph.graph import (
     get_default_graph,
     name_scope,
 )
+from evergraph.graph.overloading import overloadable
 
 __all__ = [
     "group", "identity", "identity_n", "no_op", "prevent_gradient", "stop_gradient", "tuple",
     "with_dependencies",
 ]  # fmt: skip
 
-IDENTITY = OpDef("Identity(input: T) -> T")
-IDENTITY_N = OpDef("IdentityN(input: *T) -> *T")
-SNAPSHOT = OpDef("Snapshot(input: T) -> T")
-STOP_GRADIENT = OpDef("StopGradient(input: T) -> T")
-PREVENT_GRADIENT = OpDef("PreventGradient(input: T) -> T", message=attr.STRING(""))
+IDENTITY = OpDef("Identity(input: T) -> T", forwards=True)
+IDENTITY_N = OpDef("IdentityN(input: *T) -> *T", forwards=True)
+SNAPSHOT = OpDef("Snapshot(input: T) -> T", forwards=True)
+STOP_GRADIENT = OpDef("StopGradient(input: T) -> T", forwards=True)
+PREVENT_GRADIENT = OpDef("PreventGradient(input: T) -> T", forwards=True, message=attr.STRING(""))
 NO_OP = OpDef("NoOp()")
 
 for _definition in (IDENTITY, SNAPSHOT, STOP_GRADIENT, PREVENT_GRADIENT):
@@ -48,7 +49,9 @@ def _(op: Operation, grad: Tensor) -> None:
     raise LookupError(f"Gradient explicitly disabled. Reason: {op.attrs['message']}")
 
 
+@overloadable
 def identity(input: Any, name: str | None = None) -> Tensor:
+    """The same value from a new op, which may have its own name, device or control inputs."""
     return IDENTITY(input, name=name)
 
 
@@ -57,6 +60,7 @@ def identity_n(input: Sequence[Any], name: str | None = None) -> list[Tensor]:
 
 
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    """The input, as a value that gradients treat as a constant."""
     return STOP_GRADIENT(input, name=name)
 
 
@@ -65,10 +69,12 @@ def prevent_gradient(input: Any, message: str = "", name: str | None = None) -> 
 
 
 def no_op(name: str | None = None) -> Operation:
+    """An op that does nothing but wait for its control inputs."""
     return NO_OP(name=name)
 
 
 def group(*inputs: Any, name: str | None = None) -> Operation:
+    """An op that gives nothing, and finishes when all of these have."""
     items = nest.flatten(inputs)
     for item in items:
         if not hasattr(item, "device"):

@@ -20,15 +20,18 @@ from evergraph.graph import (
     convert_to_tensor_or_sparse_tensor,
     name_scope,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.static import static_ints, static_shape
 from evergraph.ops.values import Value, torch_dtype
 
 __all__ = ["rank", "reshape", "shape", "shape_n", "size"]
 
-SHAPE = OpDef("Shape(input: T) -> out_type", out_type=attr.INDEX(dtypes.int32))
-SHAPE_N = OpDef("ShapeN(input: N*T) -> N*out_type", out_type=attr.INDEX(dtypes.int32))
-SIZE = OpDef("Size(input: T) -> out_type", out_type=attr.INDEX(dtypes.int32))
-RANK = OpDef("Rank(input: T) -> int32")
+SHAPE = OpDef("Shape(input: T) -> out_type", reads_shapes=True, out_type=attr.INDEX(dtypes.int32))
+SHAPE_N = OpDef(
+    "ShapeN(input: N*T) -> N*out_type", reads_shapes=True, out_type=attr.INDEX(dtypes.int32)
+)
+SIZE = OpDef("Size(input: T) -> out_type", reads_shapes=True, out_type=attr.INDEX(dtypes.int32))
+RANK = OpDef("Rank(input: T) -> int32", reads_shapes=True)
 
 for _definition in (SHAPE, SHAPE_N, SIZE, RANK):
     _definition.no_gradient()
@@ -63,6 +66,7 @@ def _(x: Any) -> Value:
 
 
 def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """The tensor's sizes during a run, as a vector."""
     with name_scope(name, "Shape", [input]) as scope:
         x = convert_to_tensor_or_sparse_tensor(input)
         if isinstance(x, SparseTensor):
@@ -83,7 +87,9 @@ def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -
     return SHAPE_N(input, out_type=out_type, name=name)
 
 
+@overloadable
 def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """How many elements the tensor has during a run."""
     with name_scope(name, "Size", [input]) as scope:
         x = convert_to_tensor_or_sparse_tensor(input)
         if isinstance(x, SparseTensor):
@@ -93,6 +99,7 @@ def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> T
         return SIZE(x, out_type=out_type, name=scope)
 
 
+@overloadable
 def rank(input: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "Rank", [input]) as scope:
         x = convert_to_tensor_or_sparse_tensor(input)
@@ -116,11 +123,15 @@ SparseTensor.get_shape = _sparse_shape  # type: ignore[method-assign]
 SparseTensor.shape = property(_sparse_shape_attribute)  # type: ignore[attr-defined]
 
 RESHAPE = OpDef(
-    "Reshape(tensor: T, #shape: Tshape) -> T", moves_data=True, Tshape=attr.INDEX(dtypes.int32)
+    "Reshape(tensor: T, #shape: Tshape) -> T",
+    traceable=True,
+    moves_data=True,
+    Tshape=attr.INDEX(dtypes.int32),
 )
 
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
+    """The same elements in another shape. One size may be -1, to take what is left."""
     return RESHAPE(tensor, shape, name=name)
 
 
@@ -134,7 +145,8 @@ def reshaped_sizes(old: Any, new: list[Any]) -> list[Any]:
     count, known = math.prod(old), math.prod(n for n in sizes if n is not None)
     if None not in sizes and count != known:
         raise ValueError(
-            f"Cannot reshape a tensor with {count} elements to shape {new} ({known} elements)"
+            f"Cannot reshape a tensor with {count} elements to shape "
+            f"{TensorShape(new).bracketed()} ({known} elements)"
         )
     if None in sizes and known:
         if count % known:
@@ -148,11 +160,6 @@ def _(x: Tensor, shape: Tensor) -> Any:
     shape.shape.with_rank_at_most(1)
     sizes = static_ints(shape)
     return None if sizes is None else reshaped_sizes(x.shape.sizes, sizes)
-
-
-@RESHAPE.string_kernel
-def _(x: Any, shape: Any) -> Any:
-    return x.reshape(_reshaped(torch.empty(x.shape, dtype=torch.uint8), shape).shape)
 
 
 @RESHAPE.kernel

@@ -10,7 +10,9 @@ from evergraph.base.dtypes import DType
 from evergraph.graph import (
     OpDef,
     Operation,
+    ShapeLike,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     has_dtype,
@@ -21,17 +23,18 @@ from evergraph.ops.values import from_numpy, type_name
 
 __all__ = ["constant", "placeholder", "placeholder_with_default"]
 
-CONST = OpDef("Const() -> dtype", value=attr.TENSOR)
+CONST = OpDef("Const() -> dtype", value=attr.TENSOR, dtype=attr.TYPE)
 CONST.no_gradient()
 
 
 def constant(
-    value: Any,
+    value: TensorLike,
     dtype: Any = None,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     name: str | None = "Const",
     verify_shape: bool = False,
 ) -> Tensor:
+    """A tensor that always has this value. With `shape`, a scalar fills it."""
     if has_dtype(value):
         raise TypeError(
             f"tf.constant wants a Python or NumPy value, not {value!r}. Use it as it is."
@@ -75,6 +78,8 @@ def _convert_literal(value: Any, dtype: DType | None, name: str | None, as_ref: 
     inner = _first_tensor(value) if isinstance(value, list | tuple) else None
     if inner is None:
         return constant(value, dtype, name=name)
+    if dtype is not None and len({x.dtype.base_dtype for x in value if has_dtype(x)}) > 1:
+        value = [ops.cast(each, dtype) for each in value]
     packed = ops.stack(list(value), name=name or "packed")
     return packed if dtype in (None, packed.dtype) else ops.cast(packed, dtype)
 
@@ -82,14 +87,20 @@ def _convert_literal(value: Any, dtype: DType | None, name: str | None, as_ref: 
 register_tensor_conversion_function(object, _convert_literal, priority=200)
 
 PLACEHOLDER = OpDef("Placeholder() -> dtype", shape=attr.SHAPE(None))
-PLACEHOLDER_WITH_DEFAULT = OpDef("PlaceholderWithDefault(input: dtype) -> dtype", shape=attr.SHAPE)
+PLACEHOLDER_WITH_DEFAULT = OpDef(
+    "PlaceholderWithDefault(input: dtype) -> dtype", forwards=True, shape=attr.SHAPE
+)
 
 
-def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
+def placeholder(dtype: Any, shape: ShapeLike | None = None, name: str | None = None) -> Tensor:
+    """A tensor whose value each run must feed. A size of None in `shape` is left open."""
     return PLACEHOLDER(dtype=dtype, shape=TensorShape(shape), name=name)
 
 
-def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:
+def placeholder_with_default(
+    input: TensorLike, shape: ShapeLike, name: str | None = None
+) -> Tensor:
+    """A tensor that gives `input` unless a run feeds it."""
     return PLACEHOLDER_WITH_DEFAULT(input, shape=TensorShape(shape), name=name)
 
 

@@ -5,6 +5,7 @@ from evergraph.ops.datasets import (
     caching,
     files,
     grouping,
+    imported,
     interleaving,
     iterators,
     mapping,

@@ -1,20 +1,20 @@
 """Cursors that work ahead of their reader, on other threads."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from evergraph.base.threads import CORES, BackgroundThread
-from evergraph.graph import Effect
-from evergraph.ops.datasets.source import AUTOTUNE, Call, Cursor, Element, Pass, Stage, all_ops
+from evergraph.base import threads
+from evergraph.base.threads import CORES, BackgroundThread, Condition
+from evergraph.ops.datasets.source import (
+    Cursor,
+    Pass,
+    Stage,
+)
 
 # A thread that has had no room for this long ends, so an abandoned pipeline leaves none behind.
 _IDLE_SECONDS = 1.0
-# A call shorter than this is mostly Python, and threads would only fight over the GIL for it.
-_WORTH_A_THREAD_SECONDS = 300e-6
-_TRIAL_CALLS = 3
 # Filling a buffer takes the GIL from training, so a long one grows only as it proves too short.
 _FIRST_CAPACITY = 64
 
@@ -45,7 +45,7 @@ class Ahead(Stage):
         self._was_full = False
         self._stopped = run.root.stopped
         lock = threading.RLock()
-        self._done, self._room = threading.Condition(lock), threading.Condition(lock)
+        self._done, self._room = Condition(lock), Condition(lock)
         self._pulling = threading.Lock()
         self._slots: deque[_Slot] = deque()
         self._promised = 0
@@ -61,8 +61,8 @@ class Ahead(Stage):
                 self._room.notify()
                 while len(self.threads) < self._most_threads and not self._stopped.is_set():
                     thread = BackgroundThread(self._run.stop, target=self._serve, name="tf.data")
-                    self.threads.add(thread)
                     thread.start()
+                    self.threads.add(thread)  # Last, lest Ctrl-C leave one counted but not started.
         return self
 
     def wake(self) -> None:
@@ -88,8 +88,8 @@ class Ahead(Stage):
             if not (self._slots and self._slots[0].is_done):
                 self._run.check()
                 raise StopIteration
+            self._promised -= 1  # First, since Ctrl-C can strike as any call returns.
             slot = self._slots.popleft()
-            self._promised -= 1
             self.start()
         if slot.error is not None:
             raise slot.error
@@ -110,6 +110,7 @@ class Ahead(Stage):
             return False
 
     def _serve(self) -> None:
+        threads.role.works_alone = 2 * self._most_threads > CORES and self._work is not None
         while self._claim():
             slot = _Slot()
             try:
@@ -125,32 +126,3 @@ class Ahead(Stage):
                     self._ended = True
                     self._room.notify_all()
                 self._done.notify()
-
-
-class _Trial(Stage):
-    """Makes the first calls itself, to see whether they are long enough to share out."""
-
-    def __init__(self, run: Pass, items: Cursor, call: Call, threads: int, capacity: int) -> None:
-        self._items, self._call = items, call
-        self._share_out = lambda: Ahead(run, items, capacity, call.or_end, threads)
-        self._seconds: list[float] = run.root.remembered((call.function, "seconds"), list)
-        self._chosen: Cursor | None = None
-
-    def __next__(self) -> Element:
-        if self._chosen is None and len(self._seconds) >= _TRIAL_CALLS:
-            is_long = min(self._seconds) > _WORTH_A_THREAD_SECONDS
-            self._chosen = self._share_out() if is_long else map(self._call.or_end, self._items)
-        if self._chosen is not None:
-            return next(self._chosen)
-        item, start = next(self._items), time.perf_counter()
-        result = self._call.or_end(item)
-        self._seconds.append(time.perf_counter() - start)
-        return result
-
-
-def in_parallel(run: Pass, items: Cursor, call: Call, calls: int) -> Cursor:
-    """`map`, with up to `calls` under way at once."""
-    calls = max(CORES, 2) if calls == AUTOTUNE else calls
-    if any(op.definition.effect is Effect.WAITS for op in all_ops(call.function)):
-        return Ahead(run, items, calls, call.or_end, calls)
-    return _Trial(run, items, call, min(calls, CORES), calls)

@@ -2,16 +2,16 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from evergraph.base import dtypes, errors
-from evergraph.base.dtypes import DType
 from evergraph.graph import Operation, attr
-from evergraph.ops.arrays.common import invalid
+from evergraph.ops.arrays.common import bracketed, invalid
 from evergraph.ops.datasets.background import Ahead
+from evergraph.ops.datasets.columns import Column, columns_of
 from evergraph.ops.datasets.interleaving import Flattening
 from evergraph.ops.datasets.source import (
     STRUCTURE,
@@ -19,7 +19,6 @@ from evergraph.ops.datasets.source import (
     Cursor,
     Element,
     Pass,
-    Rows,
     Source,
     Stage,
     dataset_op,
@@ -27,10 +26,9 @@ from evergraph.ops.datasets.source import (
     of_elements,
     require,
     scalars,
-    stacked,
 )
 from evergraph.ops.sparse.converting import boxed
-from evergraph.ops.values import from_numpy, split_rows, to_numpy
+from evergraph.ops.values import split_rows
 
 _SIZED = "input_dataset: variant, #batch_size: int64"
 _PADDED = f"{_SIZED}, #padded_shapes: N*int64, padding_values: *Toutput_types"
@@ -81,10 +79,34 @@ def _blaming(op: Operation, join: Callable[[Any], Element]) -> Callable[[Any], E
     return joined
 
 
-def _grouped(source: Source, rows: Rows, op: Operation, size: int, only_whole: bool) -> Source:
+def _stacked(columns: Sequence[Column]) -> Element:
+    batch = []
+    for place, column in enumerate(columns):
+        try:
+            batch.append(column.stacked())
+        except ValueError:
+            shapes = [each.shape for each in column.items()]
+            if (odd := next((i for i, x in enumerate(shapes) if x != shapes[0]), None)) is None:
+                raise
+            raise BadElement(
+                f"Cannot batch tensors with different shapes in component {place}. First element "
+                f"had shape {bracketed(shapes[0])} and element {odd} had shape "
+                f"{bracketed(shapes[odd])}. Use padded_batch, or give them one shape first."
+            ) from None
+    return batch
+
+
+def _grouped(
+    source: Source,
+    combine: Callable[[Sequence[Column]], Element],
+    op: Operation,
+    size: int,
+    only_whole: bool,
+) -> Source:
     scalars(batch_size=size, drop_remainder=only_whole)
     require(size > 0, "Batch size must be greater than zero.")
-    join = _blaming(op, rows.many)
+    rows = source.rows
+    join = _blaming(op, lambda tokens: combine(rows.many(tokens)))
 
     def start(run: Pass) -> Cursor:
         batches = map(join, _Batching(rows.open(run), size, only_whole))
@@ -97,27 +119,30 @@ def _grouped(source: Source, rows: Rows, op: Operation, size: int, only_whole: b
 @BATCH.kernel
 @_FIRST_BATCH.kernel
 def batched(source: Source, size: int, only_whole: bool = False, *, op: Operation) -> Source:
-    return _grouped(source, source.rows, op, size, only_whole)
+    return _grouped(source, _stacked, op, size, only_whole)
 
 
-def _padded(column: Any, shape: list[int], padding: np.ndarray, dtype: DType) -> Any:
-    arrays = list(map(to_numpy, column))
-    if odd := {array.ndim for array in arrays} - {len(shape)}:
+def _padded(column: Column, shape: list[int], padding: np.ndarray) -> np.ndarray:
+    if odd := column.ranks() - {len(shape)}:
         raise BadElement(
             "All elements in a batch must have the same rank as the padded shape: expected rank "
             f"{len(shape)} but got element with rank {odd.pop()}"
         )
     if not shape:
-        return from_numpy(np.stack(arrays), dtype)
-    longest = list(map(max, zip(*(array.shape for array in arrays))))
+        return column.stacked()
+    shapes = column.shapes()
+    longest = shapes.max(0).tolist()
     if any(0 <= wanted < found for wanted, found in zip(shape, longest)):
         raise errors.DataLossError.of(
             f"Attempted to pad to a smaller size than the input element: {longest} to {shape}."
         )
-    batch = np.full([len(arrays), *map(max, shape, longest)], padding)
-    for row, array in zip(batch, arrays):
-        row[tuple(map(slice, array.shape))] = array
-    return from_numpy(batch, dtype)
+    batch: Any = np.full([column.count, *map(max, shape, longest)], padding)
+    if len(shape) == 1:
+        batch[np.arange(batch.shape[1]) < shapes] = column.flat()[0]
+    else:
+        for row, array in enumerate(column.items()):
+            batch[(row, *map(slice, array.shape))] = array
+    return batch
 
 
 @PADDED_BATCH.kernel
@@ -130,19 +155,17 @@ def _(
     only_whole: bool = False,
     *,
     op: Operation,
-    Toutput_types: list[DType],
 ) -> Source:
     require(all(isinstance(each, list) for each in shapes), "All padded shapes must be vectors")
     require(not any(each.ndim for each in paddings), "All padding values must be scalars")
-    paddings = list(map(to_numpy, paddings))
 
-    def join(elements: list[Element]) -> Element:
+    def join(columns: Sequence[Column]) -> Element:
         try:
-            return list(map(_padded, zip(*elements), shapes, paddings, Toutput_types))
+            return list(map(_padded, columns, shapes, paddings))
         except errors.DataLossError as error:
             raise located(error, op) from None
 
-    return _grouped(source, Rows(source.open, many=join), op, size, only_whole)
+    return _grouped(source, join, op, size, only_whole)
 
 
 @DENSE_TO_SPARSE_BATCH.kernel
@@ -150,8 +173,8 @@ def _(source: Source, size: int, shape: list[int], *, op: Operation) -> Source:
     require(isinstance(shape, list), "row_shape must be a vector")
     require(min(shape, default=0) >= -1, f"Shape {shape} has dimensions with values below -1")
 
-    def join(elements: list[Element]) -> Element:
-        arrays = [to_numpy(element[0]) for element in elements]
+    def join(columns: Sequence[Column]) -> Element:
+        arrays = columns[0].items()
         for array in arrays:
             if array.ndim != len(shape) or any(0 <= n < m for n, m in zip(shape, array.shape)):
                 raise BadElement(
@@ -165,7 +188,7 @@ def _(source: Source, size: int, shape: list[int], *, op: Operation) -> Source:
         parts = np.concatenate(places), np.concatenate(arrays, None), np.array(extent, np.int64)
         return [boxed(*parts, T=dtypes.variant, out_type=dtypes.variant)]
 
-    return _grouped(source, Rows(source.open, many=join), op, size, False)
+    return _grouped(source, join, op, size, False)
 
 
 @UNBATCH.kernel
@@ -178,7 +201,9 @@ def _(source: Source, *, op: Operation) -> Source:
                 "Input element must have the same batch size in each component, not "
                 f"{[len(value) for value in batch]}."
             )
-        return zip(*map(split_rows, batch))
+        return zip(*(x if is_boxed else split_rows(x) for x, is_boxed in zip(batch, are_boxed)))
+
+    are_boxed = [dtype is dtypes.variant for dtype in op.attrs["output_types"]]
 
     return source.then(lambda run, batches: Flattening(run, map(_blaming(op, split), batches)))
 
@@ -230,4 +255,5 @@ WINDOW.kernel(lambda source, *geometry: _windows(source, _as_datasets, *geometry
 
 @SLIDING_WINDOW.kernel
 def _(source: Source, size: int, shift: int, stride: int, *, op: Operation) -> Source:
-    return _windows(source, _blaming(op, stacked), size, shift, stride, True)
+    join = _blaming(op, lambda window: _stacked(columns_of(window)))
+    return _windows(source, join, size, shift, stride, True)

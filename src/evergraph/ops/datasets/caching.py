@@ -18,7 +18,7 @@ from evergraph.formats.checkpoint_base import ToSave
 from evergraph.ops.context import Context
 from evergraph.ops.datasets.source import Cursor, Element, Pass, Source, Stage, dataset_op
 from evergraph.ops.strings.common import each
-from evergraph.ops.values import from_numpy, to_numpy
+from evergraph.ops.values import as_array
 
 CACHE = dataset_op("CacheDataset(input_dataset: variant, #filename: string)")
 
@@ -61,7 +61,7 @@ def _keys(number: int, count: int) -> list[str]:
 
 def _to_save(key: str, value: Any, dtype: DType) -> ToSave:
     if dtype is not dtypes.variant:
-        return ToSave(key, to_numpy(value), dtype)
+        return ToSave(key, value, dtype)
     if not isinstance(value, np.ndarray):
         raise errors.UnimplementedError.of("A file cannot cache datasets: call cache() instead.")
     # The parts of a SparseTensor are read from strings as well as from variants.
@@ -88,7 +88,7 @@ def _in_file(source: Source, prefix: str, types: list[DType]) -> Callable[[Pass]
                 keys = _keys(number, len(types))
                 if not reader.has_tensor(keys[0]):
                     return
-                yield [from_numpy(reader.read(k, "", t), t) for k, t in zip(keys, kinds)]
+                yield [as_array(reader.read(k, "", t), t) for k, t in zip(keys, kinds)]
 
     def start(run: Pass) -> Cursor:
         is_complete = os.path.exists(f"{prefix}.index")

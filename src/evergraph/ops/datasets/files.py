@@ -1,12 +1,11 @@
 """Datasets that read files, and the op that writes one."""
 
 import contextlib
-import itertools
 import operator
 import os
 import pathlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from evergraph.formats import records
 from evergraph.graph import Effect, OpDef, Operation
 from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
+from evergraph.ops.datasets.columns import Column
 from evergraph.ops.datasets.interleaving import Flattening
 from evergraph.ops.datasets.iterators import whole_pass
 from evergraph.ops.datasets.source import (
@@ -33,7 +33,7 @@ from evergraph.ops.datasets.source import (
 from evergraph.ops.inputs import record_sources
 from evergraph.ops.inputs.files import WINDOW_BITS
 from evergraph.ops.parsing.records import field_reader, split_fields
-from evergraph.ops.values import from_numpy
+from evergraph.ops.values import as_array
 
 TEXT_LINE, TF_RECORD = (
     dataset_op(
@@ -85,8 +85,8 @@ def _one_string(record: bytes) -> Element:
     return (string_value(record),)
 
 
-def _many_strings(found: list[bytes]) -> Element:
-    return (np.fromiter(found, object, len(found)),)
+def _many_strings(found: list[bytes]) -> list[Column]:
+    return [Column(stacked=np.fromiter(found, object, len(found)))]
 
 
 def _strings(names: np.ndarray, op: Operation, read: Callable[[str], Cursor]) -> Source:
@@ -136,18 +136,6 @@ def _(
     return _strings(names, op, read)
 
 
-def _csv_records(path: str, compression: str, quotes: bool) -> Iterator[bytes]:
-    """A record ends at a line break of any kind that is not within quotes."""
-    with record_sources.opened(path, compression) as file:
-        record = b""
-        for line in itertools.chain.from_iterable(each.splitlines(True) for each in file):
-            record += line
-            if not (quotes and record.count(b'"') % 2):
-                yield record
-                record = b""
-        require(not record, "Reached end of file without closing quoted field in record")
-
-
 @CSV.kernel
 def _(
     names: np.ndarray,
@@ -174,11 +162,12 @@ def _(
     ]
 
     def read(path: str) -> Cursor:
-        lines = _csv_records(path, compression, quotes)
+        lines = record_sources.csv_records(path, compression, delimiter, quotes)
         require(not header or next(lines, None), f"Can't read header of file {path}")
         return lines
 
-    def parsed(line: bytes) -> list[Any]:
+    def parsed(record: tuple[str, int, bytes]) -> list[Any]:
+        path, number, line = record
         try:
             fields = split_fields(line, delimiter, quotes) or [b""]
             fields = (
@@ -188,7 +177,8 @@ def _(
                 raise invalid(f"Expect {len(readers)} fields but have {len(fields)} in record")
             return [reader(field, "") for reader, field in zip(readers, fields)]
         except errors.OpError as error:
-            raise located(error, op) from None
+            where = f"{error.message} (line {number} of {path})"
+            raise located(invalid(where), op) from None
 
     lines = _reading(names, op, read)
     return _tabular(lambda run: map(parsed, lines(run)), output_types)
@@ -198,9 +188,11 @@ def _tabular(opener: Callable[[Pass], Cursor], types: list[DType]) -> Source:
     """For rows of Python values."""
 
     def one(row: Any) -> Element:
-        return list(map(from_numpy, row, types))
+        return list(map(as_array, row, types))
 
-    return Source.of_rows(Rows(opener, one, lambda rows: one(zip(*rows))))
+    return Source.of_rows(
+        Rows(opener, one, lambda rows: [Column(stacked=x) for x in one(zip(*rows))])
+    )
 
 
 def _from_sql(value: Any, dtype: DType) -> Any:

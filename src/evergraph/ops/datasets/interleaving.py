@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from evergraph.base import errors
 from evergraph.base.threads import CORES
 from evergraph.graph import Operation, attr
 from evergraph.ops.context import Context
 from evergraph.ops.datasets.background import Ahead
+from evergraph.ops.datasets.calls import BoundFunction
 from evergraph.ops.datasets.source import (
     AUTOTUNE,
-    Call,
     Cursor,
     Element,
     Pass,
@@ -51,6 +52,11 @@ class Flattening(Stage):
         return item
 
 
+def _failing(error: Exception) -> Cursor:
+    raise error
+    yield
+
+
 class _Cycling(Stage):
     """Takes a block from each of `length` cursors in turn, and replaces those that end."""
 
@@ -70,7 +76,12 @@ class _Cycling(Stage):
     def __next__(self) -> Any:
         cursors = self._open
         while self._has_more and len(cursors) < (self._length if self._eager else 1):
-            cursors.append(self._another())
+            try:
+                cursors.append(self._another())
+            except errors.InvalidArgumentError as error:
+                if not self._eager:
+                    raise
+                cursors.append(_failing(error))  # It is raised when its turn comes.
         while self._has_more or any(cursors):
             place = self._place
             if place == len(cursors):
@@ -89,7 +100,11 @@ class _Cycling(Stage):
 
 
 def _of_inner_datasets(
-    source: Source, call: Call, op: Operation, merge: Callable[[Pass, Cursor], Cursor], ahead: int
+    source: Source,
+    call: BoundFunction,
+    op: Operation,
+    merge: Callable[[Pass, Cursor], Cursor],
+    ahead: int,
 ) -> Source:
     """With `ahead`, each inner dataset that runs functions gets a thread and a buffer that long."""
 
@@ -108,7 +123,9 @@ def _of_inner_datasets(
 
 @FLAT_MAP.kernel
 def _(source: Source, captured: list[Any], *, op: Operation, context: Context) -> Source:
-    return _of_inner_datasets(source, Call(context, op.attrs["f"], captured), op, Flattening, 0)
+    return _of_inner_datasets(
+        source, BoundFunction(context, op.attrs["f"], captured), op, Flattening, 0
+    )
 
 
 @INTERLEAVE.kernel
@@ -138,4 +155,6 @@ def _(
     def merge(run: Pass, cursors: Cursor) -> Cursor:
         return _Cycling(run, cursors, length, block, eager=ahead > 0)
 
-    return _of_inner_datasets(source, Call(context, op.attrs["f"], captured), op, merge, ahead)
+    return _of_inner_datasets(
+        source, BoundFunction(context, op.attrs["f"], captured), op, merge, ahead
+    )

@@ -1,10 +1,12 @@
 """Iterators, and the other ops that take elements out of a dataset."""
 
 import contextlib
+import inspect
 import secrets
 import struct
 import threading
 import time
+import traceback
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -12,12 +14,15 @@ from typing import Any
 import numpy as np
 
 from evergraph.base import errors
+from evergraph.base.threads import in_turn
 from evergraph.graph import Effect, Function, OpDef, Operation, TensorShape, attr
 from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
+from evergraph.ops.datasets.background import Ahead
+from evergraph.ops.datasets.calls import BoundFunction
+from evergraph.ops.datasets.sending import DEPTH, Sender
 from evergraph.ops.datasets.source import (
     STRUCTURE,
-    Call,
     Cursor,
     Element,
     Pass,
@@ -28,63 +33,65 @@ from evergraph.ops.datasets.source import (
 from evergraph.ops.inputs.queue_ops import SHARING
 
 
-def _scalar_op(signature: str, effect: Effect = Effect.STATE, **options: Any) -> OpDef:
+def scalar_op(signature: str, effect: Effect = Effect.STATE, **options: Any) -> OpDef:
     definition = OpDef(signature, effect=effect, **options)
     definition.shape(lambda *inputs: [])
     definition.no_gradient()
     return definition
 
 
-def _element_op(signature: str, **attrs: Any) -> OpDef:
+def element_op(signature: str, **attrs: Any) -> OpDef:
     definition = OpDef(
-        f"{signature} -> components: *output_types", effect=Effect.WAITS, **STRUCTURE | attrs
+        f"{signature} -> components: *output_types",
+        effect=Effect.WAITS,
+        on_host=True,
+        **STRUCTURE | attrs,
     )
     definition.shape(lambda *inputs, output_shapes: output_shapes)
     definition.no_gradient()
     return definition
 
 
-ITERATOR = _scalar_op("IteratorV2() -> handle: resource", **SHARING, **STRUCTURE)
-ONE_SHOT = _scalar_op(
+ITERATOR = scalar_op("IteratorV2() -> handle: resource", **SHARING, **STRUCTURE)
+ONE_SHOT = scalar_op(
     "OneShotIterator() -> handle: resource", dataset_factory=attr.FUNCTION, **SHARING, **STRUCTURE
 )
 MAKE_ITERATOR = OpDef("MakeIterator(dataset: variant, iterator: resource)", effect=Effect.STATE)
-TO_STRING_HANDLE = _scalar_op(
+TO_STRING_HANDLE = scalar_op(
     "IteratorToStringHandle(resource_handle: resource) -> string_handle: string"
 )
-FROM_STRING_HANDLE = _scalar_op(
+FROM_STRING_HANDLE = scalar_op(
     "IteratorFromStringHandleV2(#string_handle: string) -> resource_handle: resource",
     output_types=attr.TYPES([]),
     output_shapes=attr.SHAPES([]),
 )
-GET_NEXT = _element_op("IteratorGetNext(iterator: resource)")
-_GET_NEXT_SYNC = _element_op("IteratorGetNextSync(iterator: resource)")
-GET_NEXT_AS_OPTIONAL = _scalar_op(
+GET_NEXT = element_op("IteratorGetNext(iterator: resource)")
+_GET_NEXT_SYNC = element_op("IteratorGetNextSync(iterator: resource)")
+GET_NEXT_AS_OPTIONAL = scalar_op(
     "IteratorGetNextAsOptional(iterator: resource) -> optional: variant", Effect.WAITS, **STRUCTURE
 )
 # TensorFlow saves the contents of every buffer. These save only how far the iterator has come.
-TELL = _scalar_op("IteratorPosition(resource_handle: resource) -> position: string")
+TELL = scalar_op("IteratorPosition(resource_handle: resource) -> position: string")
 SEEK = OpDef("SeekIterator(resource_handle: resource, #position: string)", effect=Effect.STATE)
-TO_SINGLE_ELEMENT = _element_op("DatasetToSingleElement(dataset: variant)")
-REDUCE = _element_op(
+TO_SINGLE_ELEMENT = element_op("DatasetToSingleElement(dataset: variant)")
+REDUCE = element_op(
     "ReduceDataset(input_dataset: variant, initial_state: *Tstate, other_arguments: *Targuments)",
     f=attr.FUNCTION,
     use_inter_op_parallelism=attr.BOOL(True),
 )
-CARDINALITY = _scalar_op(
+CARDINALITY = scalar_op(
     "DatasetCardinality(input_dataset: variant) -> cardinality: int64", on_host=True
 )
-OPTIONAL_FROM_VALUE = _scalar_op(
-    "OptionalFromValue(components: *Toutput_types) -> optional: variant"
+OPTIONAL_FROM_VALUE = scalar_op(
+    "OptionalFromValue(components: *Toutput_types) -> optional: variant", on_host=True
 )
-OPTIONAL_NONE = _scalar_op("OptionalNone() -> optional: variant")
-OPTIONAL_HAS_VALUE = _scalar_op(
+OPTIONAL_NONE = scalar_op("OptionalNone() -> optional: variant")
+OPTIONAL_HAS_VALUE = scalar_op(
     "OptionalHasValue(optional: variant) -> has_value: bool", on_host=True
 )
-OPTIONAL_GET_VALUE = _element_op("OptionalGetValue(optional: variant)")
+OPTIONAL_GET_VALUE = element_op("OptionalGetValue(optional: variant)")
 
 _PLACE = struct.Struct("<qq")
-_TURN_SECONDS = 0.05
 _JOIN_SECONDS = 2.0
 _by_handle: "weakref.WeakValueDictionary[bytes, Position]" = weakref.WeakValueDictionary()
 
@@ -96,7 +103,9 @@ class _Reading:
         self.source, self.run = source, Pass(context, entropy)
         self.count, self._behind = skipped, skipped
         self._cursor: Cursor | None = None
-        self._turn = threading.Lock()
+        self._turn = threading.RLock()
+        self.sender = Sender()
+        self._sending: Cursor | None = None
 
     def _take(self) -> Element | None:
         if self._cursor is None:
@@ -105,17 +114,31 @@ class _Reading:
             self.run.check()
             with contextlib.suppress(errors.OpError):
                 self._behind -= 1 if next(self._cursor, None) is not None else self._behind
+        # Only a dataset that works ahead anyway may be read further ahead.
+        if (
+            self.sender.devices
+            and type(self._cursor) is Ahead
+            and self._cursor is not self._sending
+        ):
+            self._cursor = self._sending = Ahead(self.run, self._cursor, DEPTH, self.sender.send)
         element = next(self._cursor, None)
         self.count += element is not None
         return element
 
-    def take(self) -> Element | None:
-        while not self._turn.acquire(timeout=_TURN_SECONDS):
-            self.run.check()
+    def _take_or_rewind(self) -> Element | None:
         try:
             return self._take()
-        finally:
-            self._turn.release()
+        except KeyboardInterrupt as interrupt:
+            # It has ended any generator that it passed through, so the pass is made again.
+            frames = traceback.walk_tb(interrupt.__traceback__)
+            if any(frame.f_code.co_flags & inspect.CO_GENERATOR for frame, _ in frames):
+                old, self.run = self.run, Pass(self.run.context, self.run.entropy)
+                self._cursor, self._behind = None, self.count
+                old.stop()
+            raise
+
+    def take(self) -> Element | None:
+        return in_turn(self._turn, lambda: self.run.check(), self._take_or_rewind)
 
 
 class Position:
@@ -213,14 +236,14 @@ def _(position: Position) -> Element:
 
 
 @TELL.kernel
-def _(position: Position) -> np.ndarray:
+def tell(position: Position) -> np.ndarray:
     reading = position.reading
     place = (reading.run.entropy, reading.count) if reading else position.restored
     return string_value(_PLACE.pack(*place) if place else b"")
 
 
 @SEEK.kernel
-def _(position: Position, place: bytes, *, context: Context) -> tuple:
+def seek(position: Position, place: bytes, *, context: Context) -> tuple:
     require(len(place) in (0, _PLACE.size), "This is not the saved position of an iterator.")
     position.restored = _PLACE.unpack(place) if place else None
     if position.reading:
@@ -270,7 +293,7 @@ def _(source: Source, *, context: Context) -> Element | None:
 
 @REDUCE.kernel
 def _(source: Source, state: Element, captured: Any, *, context: Context, f: Function) -> Element:
-    call = Call(context, f, captured)
+    call = BoundFunction(context, f, captured)
     with whole_pass(source, context) as elements:
         for element in elements:
             state = call([*state, *element])

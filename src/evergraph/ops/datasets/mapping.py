@@ -3,17 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-import torch
+import numpy as np
 
 from evergraph.base.threads import CORES
 from evergraph.graph import Function, Operation, attr
 from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
-from evergraph.ops.datasets.background import in_parallel
+from evergraph.ops.datasets import in_groups
 from evergraph.ops.datasets.batching import batched
+from evergraph.ops.datasets.calls import BoundFunction
+from evergraph.ops.datasets.parallel import in_parallel
 from evergraph.ops.datasets.source import (
     AUTOTUNE,
-    Call,
     Cursor,
     Element,
     Pass,
@@ -23,7 +24,6 @@ from evergraph.ops.datasets.source import (
     located,
     require,
 )
-from evergraph.ops.datasets.vectorizing import deferred
 
 _CALLING = "input_dataset: variant, other_arguments: *Targuments"
 _OPTIONS: dict[str, Any] = {"f": attr.FUNCTION, "preserve_cardinality": attr.BOOL(False)}
@@ -66,16 +66,17 @@ def _mapped(
         calls is None or calls == AUTOTUNE or calls > 0,
         "num_parallel_calls must be greater than zero.",
     )
-    call = Call(context, op.attrs["f"], captured)
+    call = BoundFunction(context, op.attrs["f"], captured)
 
-    def stage(run: Pass, items: Cursor) -> Cursor:
-        call.begin(run)
-        return map(call.or_end, items) if calls is None else in_parallel(run, items, call, calls)
+    calls = max(CORES, 2) if calls == AUTOTUNE else calls
 
-    tokens = deferred(source.rows, call, op, context)
-    if tokens and calls is not None:
+    def singly(run: Pass, items: Cursor) -> Cursor:
+        return in_parallel(run, items, call, calls, op) if calls else map(call.or_end, items)
+
+    tokens = in_groups.deferred(source.rows, call)
+    if tokens and calls:
         tokens = tokens._replace(ahead=tokens.ahead + 1)
-    return replace(source.then(stage, source.size), tokens=tokens, is_slow=True)
+    return Source(in_groups.mapped(source, call, op, singly), source.size, tokens, True)
 
 
 @MAP_AND_BATCH.kernel
@@ -96,47 +97,48 @@ def _(
     return batched(replace(mapped, tokens=rows), size, only_whole, op=op)
 
 
-def _test(run: Pass, call: Call, op: Operation) -> Any:
-    call.begin(run)
+def _holds(verdict: Any, op: Operation) -> bool:
+    if not isinstance(verdict, np.ndarray) or verdict.size != 1:
+        raise located(invalid("The predicate must return a scalar bool."), op)
+    return verdict.item()
 
-    def holds(element: Element) -> bool:
-        (verdict,) = call(element)
-        if not isinstance(verdict, torch.Tensor) or verdict.numel() != 1:
-            raise located(invalid("The predicate must return a scalar bool."), op)
-        if verdict.item():
-            return True
-        run.check()
-        return False
 
-    return holds
+class _Filtering(Stage):
+    def __init__(self, run: Pass, judged: Cursor, op: Operation) -> None:
+        self._run, self._judged, self._op = run, judged, op
+
+    def __next__(self) -> Element:
+        while not _holds((element := next(self._judged))[0], self._op):
+            self._run.check()
+        return element[1:]
 
 
 @FILTER.kernel
 def _(source: Source, captured: list[Any], *, op: Operation, context: Context) -> Source:
-    call = Call(context, op.attrs["predicate"], captured)
-    return source.then(lambda run, items: filter(_test(run, call, op), items)).slow()
+    call = BoundFunction(context, op.attrs["predicate"], captured)
+    return in_groups.judged(source, call, op).then(lambda run, x: _Filtering(run, x, op))
 
 
 class _TakingWhile(Stage):
-    def __init__(self, holds: Any, elements: Cursor) -> None:
-        self._holds, self._elements = holds, elements
+    def __init__(self, judged: Cursor, op: Operation) -> None:
+        self._judged, self._op = judged, op
 
     def __next__(self) -> Element:
-        if self._holds(element := next(self._elements)):
-            return element
-        self._elements = iter(())
+        if _holds((element := next(self._judged))[0], self._op):
+            return element[1:]
+        self._judged = iter(())
         raise StopIteration
 
 
 @TAKE_WHILE.kernel
 def _(source: Source, captured: list[Any], *, op: Operation, context: Context) -> Source:
-    call = Call(context, op.attrs["predicate"], captured)
-    return source.then(lambda run, items: _TakingWhile(_test(run, call, op), items)).slow()
+    call = BoundFunction(context, op.attrs["predicate"], captured)
+    return in_groups.judged(source, call, op).then(lambda run, x: _TakingWhile(x, op))
 
 
 @SCAN.kernel
 def _(source: Source, first: Element, captured: Any, *, context: Context, f: Function) -> Source:
-    call = Call(context, f, captured)
+    call = BoundFunction(context, f, captured)
 
     def stage(run: Pass, elements: Cursor) -> Cursor:
         call.begin(run)

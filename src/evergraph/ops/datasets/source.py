@@ -5,22 +5,21 @@ it is a class or a builtin such as `map`, and a generator only where nothing can
 """
 
 import functools
-import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import torch
 
 from evergraph.base import errors
-from evergraph.graph import Effect, Function, OpDef, Operation, attr
-from evergraph.ops.arrays.common import bracketed, invalid
+from evergraph.base.threads import Event
+from evergraph.graph import Effect, OpDef, Operation, attr
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
-from evergraph.ops.random.streams import stream_of
+from evergraph.ops.datasets.columns import Column, columns_of
 
-Element = Sequence[Any]  # One run-time value a component.
+Element = Sequence[Any]  # One array, or variant, a component.
 Cursor = Iterator[Any]
 Opener = Callable[["Pass"], Cursor]
 Kept = TypeVar("Kept")
@@ -38,7 +37,7 @@ class Pass:
         self.root = root or self
         self._memory: dict[Hashable, Any] = {}
         if root is None:
-            self.stopped = threading.Event()
+            self.stopped = Event()
             self.workers: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def remembered(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
@@ -67,32 +66,6 @@ class Pass:
             each.wake()
 
 
-def stack_values(column: Sequence[Any]) -> Any:
-    if isinstance(column[0], torch.Tensor):
-        return torch.stack(tuple(column))
-    if isinstance(column[0], np.ndarray):
-        return np.stack(column)
-    return np.fromiter(column, object, len(column))
-
-
-def stacked(elements: Sequence[Element]) -> Element:
-    batch = []
-    for place, column in enumerate(zip(*elements)):
-        try:
-            batch.append(stack_values(column))
-        except (RuntimeError, ValueError):
-            odd = next((i for i, x in enumerate(column) if x.shape != column[0].shape), None)
-            if odd is None:
-                raise
-            first, other = (bracketed(column[i].shape) for i in (0, odd))
-            raise BadElement(
-                f"Cannot batch tensors with different shapes in component {place}. First element "
-                f"had shape {first} and element {odd} had shape {other}. Use padded_batch, or "
-                "give them one shape first."
-            ) from None
-    return batch
-
-
 class BadElement(ValueError):
     """The stage that catches it raises an InvalidArgumentError with the user's line."""
 
@@ -105,7 +78,7 @@ class Rows(NamedTuple):
 
     open: Opener
     one: Callable[[Any], Element] = lambda token: token
-    many: Callable[[list[Any]], Element] = stacked
+    many: Callable[[list[Any]], Sequence[Column]] = columns_of
     ahead: int = 0  # How many elements were to be made ready in the background.
 
 
@@ -154,7 +127,9 @@ class Stage:
 def dataset_op(signature: str, described: bool = True, **attrs: Any) -> OpDef:
     """An op that gives a dataset. Most are `described` by the types and shapes of its elements."""
     structure = STRUCTURE if described else {}
-    definition = OpDef(f"{signature} -> handle: variant", effect=Effect.STATE, **structure | attrs)
+    definition = OpDef(
+        f"{signature} -> handle: variant", effect=Effect.STATE, on_host=True, **structure | attrs
+    )
     definition.shape(lambda *inputs: [])
     definition.no_gradient()
     return definition
@@ -173,41 +148,6 @@ def require(holds: Any, message: str) -> None:
 def scalars(**values: Any) -> None:
     for name, value in values.items():
         require(not isinstance(value, list), f"{name} must be a scalar")
-
-
-def all_ops(function: Any) -> Iterator[Operation]:
-    """Those of a function or block, and of the blocks and functions within it."""
-    for op in function.ops:
-        yield op
-        for inner in (*op.blocks, *(v for v in op.attrs.values() if isinstance(v, Function))):
-            yield from all_ops(inner)
-
-
-class Call:
-    """A function with the values that it captured. Calling it takes an element."""
-
-    def __init__(self, context: Context, function: Function, captured: Sequence[Any]) -> None:
-        self.function, self.captured = function, tuple(captured)
-        self._linked = context.function(function)
-
-    def __call__(self, element: Element) -> Element:
-        return self._linked(*element, *self.captured)
-
-    def or_end(self, element: Element) -> Element:
-        """A function ends its dataset by raising OutOfRangeError."""
-        try:
-            return self._linked(*element, *self.captured)
-        except errors.OutOfRangeError:
-            raise StopIteration from None
-
-    def begin(self, run: Pass) -> None:
-        """Seeded random ops start again with each initialization of the iterator."""
-        run.root.remembered(self.function, lambda: self._rewind(run.context))
-
-    def _rewind(self, context: Context) -> None:
-        for op in all_ops(self.function):
-            if op.attrs.get("seed") or op.attrs.get("seed2"):
-                stream_of(op, context).rewind()
 
 
 def string_value(text: bytes) -> np.ndarray:

@@ -4,17 +4,18 @@ import weakref
 from typing import Any
 
 import numpy as np
-import torch
 
-from evergraph.base import dtypes
+from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.graph import Function, Operation, attr
 from evergraph.ops.context import Context
+from evergraph.ops.datasets.calls import BoundFunction
+from evergraph.ops.datasets.columns import Column
 from evergraph.ops.datasets.shuffling import random_words, seeds_for
 from evergraph.ops.datasets.source import (
     INFINITE,
-    Call,
     Element,
+    Opener,
     Pass,
     Rows,
     Source,
@@ -25,7 +26,6 @@ from evergraph.ops.datasets.source import (
     scalars,
 )
 from evergraph.ops.sparse.converting import boxed_rows
-from evergraph.ops.values import from_numpy, to_numpy
 
 TENSOR, TENSOR_SLICE = (
     dataset_op(f"{kind}Dataset(components: *Toutput_types)", False, output_shapes=attr.SHAPES)
@@ -56,28 +56,38 @@ def slices(components: Element, *, Toutput_types: list[DType]) -> Source:
         "All components must have the same size in the 0th dimension, but they have "
         f"{[len(each) for each in components]}",
     )
-    arrays = list(zip(map(to_numpy, components), Toutput_types))
+
+    marked = [(each, dtype is dtypes.variant) for each, dtype in zip(components, Toutput_types)]
 
     def one(row: int) -> Element:
-        return [each[row] if type(each) is torch.Tensor else each[row, ...] for each in components]
+        return [each[row] if is_variant else each[row, ...] for each, is_variant in marked]
 
-    def many(rows: list[int]) -> Element:
+    def many(rows: list[int]) -> list[Column]:
         chosen = np.array(rows)
-        return [from_numpy(array[chosen], dtype) for array, dtype in arrays]
+        return [
+            Column(list(each[chosen])) if is_variant else Column(stacked=each[chosen])
+            for each, is_variant in marked
+        ]
 
     return Source.of_rows(Rows(lambda run: iter(range(count)), one, many), count)
 
 
 @SPARSE_TENSOR_SLICE.kernel
 def _(indices: Any, values: Any, shape: Any, *, Tvalues: DType) -> Source:
-    parts = map(to_numpy, (indices, values, shape))
-    boxes = boxed_rows(*parts, T=Tvalues, out_type=dtypes.variant)
-    types = dtypes.int64, Tvalues, dtypes.int64
-    return of_elements([list(map(from_numpy, box, types)) for box in boxes])
+    if (np.diff(indices[:, 0]) < 0).any():
+        raise errors.UnimplementedError.of(
+            "The SparseTensor must be ordered in the batch dimension: pass it through "
+            "tf.sparse_reorder."
+        )
+    boxes = boxed_rows(indices, values, shape, T=Tvalues, out_type=dtypes.variant)
+    return of_elements(boxes.tolist())
 
 
-def _numbers(numbers: Any) -> Element:
-    return [torch.from_numpy(np.array(numbers, np.int64))]
+def _counted(start: Opener, size: int) -> Source:
+    def many(numbers: list[int]) -> list[Column]:
+        return [Column(stacked=np.array(numbers, np.int64))]
+
+    return Source.of_rows(Rows(start, lambda number: [np.array(number, np.int64)], many), size)
 
 
 @RANGE.kernel
@@ -85,19 +95,16 @@ def _(start: int, stop: int, step: int) -> Source:
     scalars(start=start, stop=stop, step=step)
     require(step, "step must be a non-zero integer.")
     size = max(0, -((start - stop) // step))
-    return Source.of_rows(
-        Rows(lambda run: iter(range(start, stop, step)), _numbers, _numbers), size
-    )
+    return _counted(lambda run: iter(range(start, stop, step)), size)
 
 
 @RANDOM.kernel
 def _(seed: int, seed2: int, *, op: Operation) -> Source:
-    rows = Rows(lambda run: random_words(*seeds_for(run, op, seed, seed2)), _numbers, _numbers)
-    return Source.of_rows(rows, INFINITE)
+    return _counted(lambda run: random_words(*seeds_for(run, op, seed, seed2)), INFINITE)
 
 
 class _Generating(Stage):
-    def __init__(self, start: Call, step: Call, finish: Call) -> None:
+    def __init__(self, start: BoundFunction, step: BoundFunction, finish: BoundFunction) -> None:
         self._start, self._step, self._finish = start, step, finish
         self._state: Element | None = None
         self._finalizer: Any = None
@@ -125,7 +132,9 @@ def _(
     finalize_func: Function,
 ) -> Source:
     functions = init_func, next_func, finalize_func
-    calls = [Call(context, function, values) for function, values in zip(functions, captured)]
+    calls = [
+        BoundFunction(context, function, values) for function, values in zip(functions, captured)
+    ]
 
     def start(run: Pass) -> _Generating:
         return _Generating(*calls)

@@ -11,8 +11,18 @@ import torch
 from evergraph import ops
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
-from evergraph.graph import Effect, OpDef, Operation, Tensor, attr, merge_sizes, name_scope
-from evergraph.ops.arrays.common import invalid, renamed
+from evergraph.base.old_signatures import renamed
+from evergraph.graph import (
+    Effect,
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    merge_sizes,
+    name_scope,
+)
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.context import Context
 from evergraph.ops.images.resizing import resized_shape
 from evergraph.ops.random.basic import STATEFUL
@@ -44,8 +54,8 @@ CROP_GRAD_BOXES = OpDef(
 
 
 def crop_and_resize(
-    image: Any,
-    boxes: Any,
+    image: TensorLike,
+    boxes: TensorLike,
     box_ind: Any = None,
     crop_size: Any = None,
     method: str = "bilinear",
@@ -186,7 +196,7 @@ _PALETTE = np.array([
 
 
 def draw_bounding_boxes(
-    images: Any, boxes: Any, name: str | None = None, colors: Any = None
+    images: TensorLike, boxes: TensorLike, name: str | None = None, colors: Any = None
 ) -> Tensor:
     if colors is None:
         return DRAW_BOXES(images, boxes, name=name)
@@ -340,7 +350,7 @@ EXTRACT_GLIMPSE.no_gradient()
 
 
 def extract_glimpse(
-    input: Any,
+    input: TensorLike,
     size: Any,
     offsets: Any,
     centered: bool = True,
@@ -372,12 +382,13 @@ def _(
     noise = "uniform" if op.attrs["uniform_noise"] else op.attrs["noise"]
     glimpses = np.zeros((len(images), *size, images.shape[3]), np.float32)
     for image, glimpse, corner in zip(images, glimpses, centres - np.divide(size, 2), strict=True):
-        if noise == "uniform":
+        y, x = (range(int(start), int(start) + count) for count, start in zip(size, corner))
+        top, left = max(y.start, 0), max(x.start, 0)
+        part = image[top : max(y.stop, 0), left : max(x.stop, 0)]
+        if noise == "uniform" and part.size < glimpse.size:
             glimpse[:] = generator.uniform(image.min(), image.max(), glimpse.shape)
-        elif noise == "gaussian":
+        elif noise == "gaussian" and part.size < glimpse.size:
             drawn = generator.normal(image.mean((0, 1)), image.std((0, 1)), glimpse.shape)
             glimpse[:] = drawn.clip(image.min((0, 1)), image.max((0, 1)))
-        y, x = (np.arange(count) + int(start) for count, start in zip(size, corner))
-        rows, columns = (y >= 0) & (y < whole[0]), (x >= 0) & (x < whole[1])
-        glimpse[np.ix_(rows, columns)] = image[np.ix_(y[rows], x[columns])]
+        glimpse[top - y.start :, left - x.start :][: len(part), : part.shape[1]] = part
     return glimpses

@@ -1,8 +1,7 @@
-"""JPEG, PNG, GIF and BMP, through Pillow."""
+"""The ops that read and write JPEG, PNG, GIF and BMP files."""
 
 import io
 import struct
-import zlib
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,17 @@ from PIL import Image, ImageSequence
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.arrays.common import INDEX32, invalid
+from evergraph.ops.images import jpeg, png
 from evergraph.ops.static import static_ints
 
 __all__ = [
@@ -20,11 +28,9 @@ __all__ = [
     "random_jpeg_quality",
 ]  # fmt: skip
 
-_MAGIC = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG\r\n\x1a\n", "GIF": b"GIF8", "BMP": b"BM"}
-_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
-_PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+_MAGIC = {"JPEG": b"\xff\xd8\xff", "PNG": png.SIGNATURE, "GIF": b"GIF8", "BMP": b"BM"}
 _PNG_TYPE = attr.one_of(dtypes.uint8, dtypes.uint16)(dtypes.uint8)
-_BAD_DATA = (OSError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError)
+_BAD_DATA = (OSError, ValueError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError)
 
 _JPEG_ATTRS: dict[str, Any] = {
     "channels": attr.INT(0),
@@ -56,7 +62,7 @@ EXTRACT_JPEG_SHAPE = OpDef(
 
 
 def decode_jpeg(
-    contents: Any,
+    contents: TensorLike,
     channels: int | None = 0,
     ratio: int = 1,
     fancy_upscaling: bool = True,
@@ -65,6 +71,7 @@ def decode_jpeg(
     dct_method: str = "",
     name: str | None = None,
 ) -> Tensor:
+    """A JPEG's pixels, as uint8 of the shape [height, width, channels]."""
     options = (
         channels,
         ratio,
@@ -77,7 +84,7 @@ def decode_jpeg(
 
 
 def decode_and_crop_jpeg(
-    contents: Any,
+    contents: TensorLike,
     crop_window: Any,
     channels: int | None = 0,
     ratio: int = 1,
@@ -99,31 +106,34 @@ def decode_and_crop_jpeg(
 
 
 def decode_png(
-    contents: Any, channels: int | None = 0, dtype: Any = dtypes.uint8, name: str | None = None
+    contents: TensorLike,
+    channels: int | None = 0,
+    dtype: Any = dtypes.uint8,
+    name: str | None = None,
 ) -> Tensor:
     return DECODE_PNG(contents, channels=channels, dtype=dtype, name=name)
 
 
-def decode_gif(contents: Any, name: str | None = None) -> Tensor:
+def decode_gif(contents: TensorLike, name: str | None = None) -> Tensor:
     return DECODE_GIF(contents, name=name)
 
 
-def decode_bmp(contents: Any, channels: int | None = 0, name: str | None = None) -> Tensor:
+def decode_bmp(contents: TensorLike, channels: int | None = 0, name: str | None = None) -> Tensor:
     return DECODE_BMP(contents, channels=channels, name=name)
 
 
-def is_jpeg(contents: Any, name: str | None = None) -> Tensor:
+def is_jpeg(contents: TensorLike, name: str | None = None) -> Tensor:
     return ops.equal(ops.substr(contents, 0, 3), b"\xff\xd8\xff", name=name)
 
 
 def extract_jpeg_shape(
-    contents: Any, output_type: Any = dtypes.int32, name: str | None = None
+    contents: TensorLike, output_type: Any = dtypes.int32, name: str | None = None
 ) -> Tensor:
     return EXTRACT_JPEG_SHAPE(contents, output_type=output_type, name=name)
 
 
 def decode_image(
-    contents: Any,
+    contents: TensorLike,
     channels: int | None = None,
     dtype: Any = dtypes.uint8,
     name: str | None = None,
@@ -149,127 +159,76 @@ def _decoded_shape(contents: Tensor, *window: Tensor, op: Operation) -> Any:
     return [*sizes[-2:], op.attrs["channels"] or None]
 
 
-def _opened(contents: np.ndarray, kinds: tuple[str, ...]) -> tuple[Any, bytes]:
+def _format(contents: np.ndarray, kinds: tuple[str, ...]) -> tuple[str, bytes]:
     if contents.ndim:
         raise invalid(f"contents must be scalar, got shape {list(contents.shape)}")
     data = contents.item()
-    kind = next((kind for kind in kinds if data.startswith(_MAGIC[kind])), None)
-    if kind is None:
-        found = f"unknown format starting with {data[:16]!r}" if data else "empty file"
-        raise invalid(f"Expected image ({', '.join(kinds)}), got {found}")
-    try:
-        return Image.open(io.BytesIO(data), formats=[kind]), data
-    except _BAD_DATA as error:
-        raise invalid(f"Invalid {kind} header, data size {len(data)}: {error}") from None
+    for kind in kinds:
+        if data.startswith(_MAGIC[kind]):
+            return kind, data
+    found = f"unknown format starting with {data[:16]!r}" if data else "empty file"
+    raise invalid(f"Expected image ({', '.join(kinds)}), got {found}")
 
 
-def _array(image: Any) -> np.ndarray:
-    return np.atleast_3d(np.array(image))
-
-
-def _jpeg_pixels(image: Any, channels: int, attrs: dict[str, Any]) -> np.ndarray:
-    ratio = attrs.get("ratio", 1)
-    if channels not in (0, 1, 3) or ratio not in (1, 2, 4, 8):
+def _jpeg_pixels(data: bytes, channels: int, attrs: dict[str, Any]) -> np.ndarray:
+    options = {name: attrs.get(name, kind.default) for name, kind in _JPEG_ATTRS.items()}
+    if channels not in (0, 1, 3) or options["ratio"] not in (1, 2, 4, 8):
         raise invalid(
             f"For JPEG, channels must be 0, 1, or 3 and ratio 1, 2, 4, or 8; got {channels} and "
-            f"{ratio}"
+            f"{options['ratio']}"
         )
-    mode = "L" if channels == 1 or (not channels and image.mode == "L") else "RGB"
-    size = tuple(-(-side // ratio) for side in image.size)
-    image.draft(mode, tuple(max(side // ratio, 1) for side in image.size))
-    if not attrs.get("fancy_upscaling", True):
-        image.decoderconfig = (image.decoderconfig[0], 1)
-    image = image if image.mode == mode else image.convert(mode)
-    return _array(image if image.size == size else image.resize(size, Image.Resampling.BOX))
+    options["channels"] = channels
+    decoder = jpeg.Decoder(**options)
+    return png.with_channels(decoder.decode(data), channels)
 
 
-def _recovered_jpeg(data: bytes, channels: int, attrs: dict[str, Any]) -> np.ndarray:
-    """Ends a truncated file, after which the decoder fills in the rest with mid grey."""
-    pixels = _jpeg_pixels(Image.open(io.BytesIO(data + b"\xff\xd9")), channels, attrs)
-    read = np.flatnonzero((pixels[:, -1] != 128).any(1)).max(initial=-1) + 1
-    if read < attrs["acceptable_fraction"] * len(pixels):
-        raise OSError(f"only {read} of {len(pixels)} rows are there")
-    return pixels
+def _gif_frames(data: bytes, channels: int, op: Operation) -> np.ndarray:
+    image = Image.open(io.BytesIO(data), formats=["GIF"])
+    frames = np.stack([np.array(each.convert("RGB")) for each in ImageSequence.Iterator(image)])
+    if channels not in (0, 3) or (
+        len(frames) > 1 and op.definition not in (DECODE_GIF, DECODE_IMAGE)
+    ):
+        raise invalid(
+            f"Got a GIF of {len(frames)} frames and 3 channels, which only "
+            "tf.image.decode_gif or tf.image.decode_image can decode"
+        )
+    return frames
 
 
-def _wide_png(image: Any, data: bytes) -> np.ndarray:
-    """Pillow keeps one byte of each 16-bit colour, so each byte takes a pass."""
-    if image.mode.startswith("I"):
-        return _array(image).astype(np.uint16)
-
-    def read(layout: str) -> np.ndarray:
-        again: Any = Image.open(io.BytesIO(data))
-        tile = again.tile[0]
-        again.tile = [tile._replace(args=layout) if hasattr(tile, "args") else (*tile[:3], layout)]
-        return _array(again)
-
-    if data[25] == _PNG_COLOUR_TYPES[2]:
-        return read("RGBA").view(">u2").astype(np.uint16)
-    return _array(image).astype(np.uint16) << 8 | read(f"{image.mode};16L")
-
-
-def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
-    count = pixels.shape[-1]
-    if channels in (0, count):
-        return pixels
-    if channels not in _MODES:
-        raise invalid(f"channels must be 0, 1, 3, or 4, got {channels}")
-    colour, alpha = np.split(pixels, [3 if count > 2 else 1], -1)
-    if channels <= 2 < count:
-        rounding = 2**14 * (pixels.itemsize - 1)
-        colour = ((colour @ [[9797], [19234], [3737]] + rounding) >> 15).astype(pixels.dtype)
-    elif count <= 2 < channels:
-        colour = colour.repeat(3, -1)
-    if channels % 2:
-        return np.ascontiguousarray(colour)
-    opaque = np.full_like(pixels[..., :1], np.iinfo(pixels.dtype).max)
-    return np.concatenate([colour, alpha if alpha.size else opaque], -1)
-
-
-def _png_pixels(image: Any, data: bytes, channels: int) -> np.ndarray:
-    if data[24] == 16:
-        return _with_channels(_wide_png(image, data), channels)
-    mode = {"1": "L", "P": "RGB"}.get(image.mode, image.mode)
-    if "transparency" in image.info and (channels == 4 or image.mode == "P"):
-        mode += "A"
-    pixels = _array(image if image.mode == mode else image.convert(mode))
-    return _with_channels(pixels, channels)
+def _bmp_pixels(data: bytes, channels: int) -> np.ndarray:
+    """As in TensorFlow, a fourth byte is alpha, and one byte is a level whatever the palette."""
+    start, _, width, height, _, bits, packing = struct.unpack_from("<IIiiHHI", data, 10)
+    if bits == 32 and packing == 0:  # Pillow drops the fourth byte.
+        rows = np.frombuffer(data, np.uint8, abs(height) * width * 4, start)
+        pixels = rows.reshape(abs(height), width, 4)[:: -1 if height > 0 else 1, :, [2, 1, 0, 3]]
+    else:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=["BMP"])
+        as_stored = image.mode in ("L", "RGBA") or (bits == 8 and channels < 3)
+        pixels = np.atleast_3d(np.array(image if as_stored else image.convert("RGB")))
+    return png.with_channels(np.ascontiguousarray(pixels), channels)
 
 
 def _decode(contents: np.ndarray, *, op: Operation) -> np.ndarray:
     """JPEG, PNG and GIF ops each take all three formats, as files are often misnamed."""
     kinds = {DECODE_BMP: ("BMP",), DECODE_IMAGE: tuple(_MAGIC)}
-    image, data = _opened(contents, kinds.get(op.definition, ("JPEG", "PNG", "GIF")))
+    kind, data = _format(contents, kinds.get(op.definition, ("JPEG", "PNG", "GIF")))
     wants_frames = op.definition is DECODE_GIF or (
-        image.format == "GIF" and op.attrs.get("expand_animations")
+        kind == "GIF" and op.attrs.get("expand_animations")
     )
-    channels, kind = op.attrs.get("channels", 3), image.format
+    channels, itemsize = op.attrs.get("channels", 3), op.outputs[0].dtype.size
     try:
-        if kind == "GIF":
-            frames = np.stack(
-                [np.array(each.convert("RGB")) for each in ImageSequence.Iterator(image)]
-            )
-            if channels not in (0, 3) or (
-                len(frames) > 1 and op.definition not in (DECODE_GIF, DECODE_IMAGE)
-            ):
-                raise invalid(
-                    f"Got a GIF of {len(frames)} frames and 3 channels, which only "
-                    "tf.image.decode_gif or tf.image.decode_image can decode"
-                )
-            pixels = frames if wants_frames else frames[0]
-        elif kind == "BMP":
-            pixels = _with_channels(
-                _array(image if image.mode in ("L", "RGBA") else image.convert("RGB")), channels
-            )
+        if kind == "JPEG":
+            pixels = _jpeg_pixels(data, channels, op.attrs)
         elif kind == "PNG":
-            pixels = _png_pixels(image, data, channels)
-        elif op.attrs.get("try_recover_truncated") and b"\xff\xd9" not in data[-16:]:
-            pixels = _recovered_jpeg(data, channels, op.attrs)
+            pixels = png.decode(data, channels, wide=itemsize == 2)
+        elif kind == "GIF":
+            frames = _gif_frames(data, channels, op)
+            pixels = frames if wants_frames else frames[0]
         else:
-            pixels = _jpeg_pixels(image, channels, op.attrs)
+            pixels = _bmp_pixels(data, channels)
     except _BAD_DATA as error:
         raise invalid(f"Invalid {kind} data, size {len(data)}: {error}") from None
-    if pixels.itemsize != op.outputs[0].dtype.size:
+    if pixels.itemsize != itemsize:
         pixels = pixels >> 8 if pixels.itemsize == 2 else pixels.astype(np.uint16) * 257
     return pixels[None] if wants_frames and pixels.ndim == 3 else pixels
 
@@ -301,8 +260,12 @@ EXTRACT_JPEG_SHAPE.shape(lambda contents: [3])
 
 @EXTRACT_JPEG_SHAPE.kernel
 def _(contents: np.ndarray) -> list[int]:
-    image, _ = _opened(contents, ("JPEG",))
-    return [image.height, image.width, len(image.getbands())]
+    _, data = _format(contents, ("JPEG",))
+    try:
+        file = jpeg.JpegFile(data)
+        return [file.height, file.width, file.components]
+    except _BAD_DATA as error:
+        raise invalid(f"Invalid JPEG data, size {len(data)}: {error}") from None
 
 
 _ENCODING_ATTRS: dict[str, Any] = {
@@ -328,7 +291,7 @@ for _definition in (ENCODE_JPEG, ENCODE_JPEG_VARIABLE_QUALITY, ENCODE_PNG):
 
 
 def encode_jpeg(
-    image: Any,
+    image: TensorLike,
     format: str = "",
     quality: int = 95,
     progressive: bool = False,
@@ -345,7 +308,7 @@ def encode_jpeg(
     return ENCODE_JPEG(image, name=name, **dict(zip(_ENCODING_ATTRS, options)))
 
 
-def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Tensor:
+def encode_png(image: TensorLike, compression: int = -1, name: str | None = None) -> Tensor:
     if getattr(image, "dtype", None) == np.uint16:
         image = convert_to_tensor(image)
     return ENCODE_PNG(image, compression=compression, name=name)
@@ -359,13 +322,6 @@ def _check_pixels(pixels: np.ndarray, channels: tuple[int, ...]) -> None:
         )
 
 
-def _saved(pixels: np.ndarray, kind: str, **options: Any) -> bytes:
-    file = io.BytesIO()
-    pixels = np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    Image.fromarray(pixels).save(file, kind, **options)
-    return file.getvalue()
-
-
 @ENCODE_JPEG.kernel
 @ENCODE_JPEG_VARIABLE_QUALITY.kernel
 def _(pixels: np.ndarray, *given: int, op: Operation) -> bytes:
@@ -375,8 +331,9 @@ def _(pixels: np.ndarray, *given: int, op: Operation) -> bytes:
     if not 0 <= quality <= 100:
         raise invalid(f"quality must be in [0,100], got {quality}")
     inches = 2.54 if attrs["density_unit"] == "cm" else 1
-    return _saved(
-        pixels,
+    file, plane = io.BytesIO(), pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    Image.fromarray(np.ascontiguousarray(plane)).save(
+        file,
         "JPEG",
         quality=quality,
         progressive=attrs["progressive"],
@@ -385,25 +342,18 @@ def _(pixels: np.ndarray, *given: int, op: Operation) -> bytes:
         dpi=(attrs["x_density"] * inches, attrs["y_density"] * inches),
         xmp=attr.encode(attrs["xmp_metadata"]),
     )
+    return file.getvalue()
 
 
 @ENCODE_PNG.kernel
 def _(pixels: np.ndarray, *, compression: int) -> bytes:
-    _check_pixels(pixels, tuple(_MODES))
+    _check_pixels(pixels, (1, 2, 3, 4))
     if not -1 <= compression <= 9:
         raise invalid(f"compression should be in [-1,9], got {compression}")
-    if pixels.dtype == np.uint8:
-        return _saved(pixels, "PNG", compress_level=compression)
-    # Pillow cannot write 16-bit colour.
-    height, width, channels = pixels.shape
-    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
-    header = struct.pack(">IIBB3x", width, height, 16, _PNG_COLOUR_TYPES[channels])
-    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows, compression), b"IEND"
-    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
-    return _MAGIC["PNG"] + b"".join(framed)
+    return png.encode(pixels, compression)
 
 
-def adjust_jpeg_quality(image: Any, jpeg_quality: Any, name: str | None = None) -> Tensor:
+def adjust_jpeg_quality(image: TensorLike, jpeg_quality: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "adjust_jpeg_quality", [image]):
         image = convert_to_tensor(image, name="image")
         pixels = ops.convert_image_dtype(image, dtypes.uint8)
@@ -412,7 +362,7 @@ def adjust_jpeg_quality(image: Any, jpeg_quality: Any, name: str | None = None) 
 
 
 def random_jpeg_quality(
-    image: Any, min_jpeg_quality: int, max_jpeg_quality: int, seed: int | None = None
+    image: TensorLike, min_jpeg_quality: int, max_jpeg_quality: int, seed: int | None = None
 ) -> Tensor:
     if not 0 <= min_jpeg_quality < max_jpeg_quality <= 100:
         raise ValueError("Need 0 <= min_jpeg_quality < max_jpeg_quality <= 100.")

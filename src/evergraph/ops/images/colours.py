@@ -12,6 +12,7 @@ from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     convert_to_tensor,
@@ -32,7 +33,7 @@ _FLOAT = attr.FLOATING(dtypes.float32)
 
 
 def convert_image_dtype(
-    image: Any, dtype: Any, saturate: bool = False, name: str | None = None
+    image: TensorLike, dtype: Any, saturate: bool = False, name: str | None = None
 ) -> Tensor:
     image, new = convert_to_tensor(image, name="image"), dtypes.as_dtype(dtype).base_dtype
     old = image.dtype.base_dtype
@@ -67,7 +68,7 @@ def _as_floats(image: Any, change: Callable[[Tensor], Tensor], saturate: bool = 
     return convert_image_dtype(changed, image.dtype, saturate)
 
 
-def per_image_standardization(image: Any) -> Tensor:
+def per_image_standardization(image: TensorLike) -> Tensor:
     def standardized(x: Tensor) -> Tensor:
         axes = [-1, -2, -3]
         centred = x - ops.reduce_mean(x, axes, True)
@@ -90,12 +91,12 @@ def per_image_standardization(image: Any) -> Tensor:
         return _as_floats(image, standardized)
 
 
-def adjust_brightness(image: Any, delta: Any) -> Tensor:
+def adjust_brightness(image: TensorLike, delta: Any) -> Tensor:
     with name_scope(None, "adjust_brightness", [image, delta]):
         return _as_floats(image, lambda x: x + ops.cast(delta, x.dtype))
 
 
-def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Tensor:
+def adjust_gamma(image: TensorLike, gamma: Any = 1, gain: Any = 1) -> Tensor:
     with name_scope(None, "adjust_gamma", [image, gamma, gain]):
         message = "Gamma should be a non-negative real number."
         if has_dtype(gamma):
@@ -112,27 +113,33 @@ RGB_TO_HSV = OpDef("RGBToHSV(images: T) -> T", T=_FLOAT)
 HSV_TO_RGB = OpDef("HSVToRGB(images: T) -> T", T=_FLOAT)
 
 
-def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
+def adjust_contrast(images: TensorLike, contrast_factor: Any) -> Tensor:
     with name_scope(None, "adjust_contrast", [images, contrast_factor]):
         return _as_floats(images, lambda x: ADJUST_CONTRAST(x, contrast_factor))
 
 
-def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Tensor:
+def adjust_hue(image: TensorLike, delta: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "adjust_hue", [image]):
         return _as_floats(image, lambda x: ADJUST_HUE(x, delta), saturate=False)
 
 
-def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Tensor:
+def adjust_saturation(image: TensorLike, saturation_factor: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "adjust_saturation", [image]):
         return _as_floats(image, lambda x: ADJUST_SATURATION(x, saturation_factor), saturate=False)
 
 
-def rgb_to_hsv(images: Any, name: str | None = None) -> Tensor:
+def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
     return RGB_TO_HSV(images, name=name)
 
 
-def hsv_to_rgb(images: Any, name: str | None = None) -> Tensor:
+def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     return HSV_TO_RGB(images, name=name)
+
+
+def _adjusted_shape(images: Tensor, amount: Tensor) -> TensorShape:
+    if amount.shape.rank:
+        raise ValueError(f"Shape must be rank 0 but is rank {amount.shape.rank}")
+    return images.shape.with_rank_at_least(3)
 
 
 def _three_channels(images: Tensor) -> TensorShape:
@@ -140,7 +147,7 @@ def _three_channels(images: Tensor) -> TensorShape:
 
 
 for _definition in (ADJUST_CONTRAST, ADJUST_HUE, ADJUST_SATURATION):
-    _definition.shape(lambda images, amount: images.shape.with_rank_at_least(3))
+    _definition.shape(_adjusted_shape)
 for _definition in (RGB_TO_HSV, HSV_TO_RGB):
     _definition.shape(_three_channels)
 HSV_TO_RGB.no_gradient()
@@ -148,8 +155,10 @@ HSV_TO_RGB.no_gradient()
 
 @ADJUST_CONTRAST.kernel
 def _(images: Value, factor: Value) -> Value:
+    if factor.ndim:
+        raise invalid(f"contrast_factor must be scalar: {list(factor.shape)}")
     mean = images.mean((-3, -2), keepdim=True)
-    return (images - mean).mul_(factor.reshape(())).add_(mean)
+    return (images - mean).mul_(factor).add_(mean)
 
 
 def _planes(images: Value) -> tuple[Value, ...]:
@@ -231,21 +240,25 @@ def _drawn_delta(max_delta: float, seed: int | None) -> Tensor:
     return ops.random_uniform([], -max_delta, max_delta, seed=seed)
 
 
-def random_brightness(image: Any, max_delta: float, seed: int | None = None) -> Tensor:
+def random_brightness(image: TensorLike, max_delta: float, seed: int | None = None) -> Tensor:
     return adjust_brightness(image, _drawn_delta(max_delta, seed))
 
 
-def random_contrast(image: Any, lower: float, upper: float, seed: int | None = None) -> Tensor:
+def random_contrast(
+    image: TensorLike, lower: float, upper: float, seed: int | None = None
+) -> Tensor:
     return adjust_contrast(image, _drawn_factor(lower, upper, seed))
 
 
-def random_hue(image: Any, max_delta: float, seed: int | None = None) -> Tensor:
+def random_hue(image: TensorLike, max_delta: float, seed: int | None = None) -> Tensor:
     if max_delta > 0.5:
         raise ValueError("max_delta must be <= 0.5.")
     return adjust_hue(image, _drawn_delta(max_delta, seed))
 
 
-def random_saturation(image: Any, lower: float, upper: float, seed: int | None = None) -> Tensor:
+def random_saturation(
+    image: TensorLike, lower: float, upper: float, seed: int | None = None
+) -> Tensor:
     return adjust_saturation(image, _drawn_factor(lower, upper, seed))
 
 
@@ -257,12 +270,12 @@ def _mixed(images: Any, rows: list[list[float]]) -> Tensor:
     return result
 
 
-def rgb_to_grayscale(images: Any, name: str | None = None) -> Tensor:
+def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "rgb_to_grayscale", [images]):
         return _as_floats(images, lambda x: _mixed(x, [[0.2989, 0.5870, 0.1140]]), saturate=False)
 
 
-def grayscale_to_rgb(images: Any, name: str | None = None) -> Tensor:
+def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "grayscale_to_rgb", [images]) as scope:
         images = convert_to_tensor(images, name="images")
         if not images.shape.with_rank_at_least(2)[-1].is_compatible_with(1):
@@ -275,25 +288,25 @@ def grayscale_to_rgb(images: Any, name: str | None = None) -> Tensor:
 _LUMA = [0.299, 0.587, 0.114]
 
 
-def rgb_to_yiq(images: Any) -> Tensor:
+def rgb_to_yiq(images: TensorLike) -> Tensor:
     return _mixed(
         images, [_LUMA, [0.59590059, -0.27455667, -0.32134392], [0.2115, -0.52273617, 0.31119955]]
     )
 
 
-def yiq_to_rgb(images: Any) -> Tensor:
+def yiq_to_rgb(images: TensorLike) -> Tensor:
     return _mixed(
         images,
         [[1, 0.95598634, 0.6208248], [1, -0.27201283, -0.64720424], [1, -1.10674021, 1.70423049]],
     )
 
 
-def rgb_to_yuv(images: Any) -> Tensor:
+def rgb_to_yuv(images: TensorLike) -> Tensor:
     return _mixed(
         images,
         [_LUMA, [-0.14714119, -0.28886916, 0.43601035], [0.61497538, -0.51496512, -0.10001026]],
     )
 
 
-def yuv_to_rgb(images: Any) -> Tensor:
+def yuv_to_rgb(images: TensorLike) -> Tensor:
     return _mixed(images, [[1, 0, 1.13988303], [1, -0.394642334, -0.58062185], [1, 2.03206185, 0]])

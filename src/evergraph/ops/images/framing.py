@@ -6,7 +6,7 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Tensor, convert_to_tensor, has_dtype, name_scope
+from evergraph.graph import Tensor, TensorLike, convert_to_tensor, has_dtype, name_scope
 from evergraph.ops.arrays.common import size_along
 
 __all__ = [
@@ -23,7 +23,8 @@ def as_images(image: Any) -> Tensor:
         return ops.ensure_shape(image, [None] * 3)
     if len(image.shape) not in (3, 4):
         raise ValueError(
-            f"'image' must have either 3 or 4 dimensions, but has shape {image.shape}."
+            f"'image' must have either 3 or 4 dimensions. Its shape is {image.shape}: it must be "
+            "at least three-dimensional, with the channels last."
         )
     if 0 in image.shape.as_list()[-3:]:
         raise ValueError(f"all dims of 'image.shape' must be > 0: {image.shape}")
@@ -37,6 +38,9 @@ def height_and_width(images: Tensor) -> tuple[Any, Any]:
 def _required(images: Tensor, conditions: dict[str, Any]) -> Tensor:
     """Checks now what is known now, and the rest when the graph runs."""
     checks = []
+    if not images.shape[-3:].is_fully_defined():
+        filled = ops.reduce_all(ops.shape(images)[-3:] > 0)
+        conditions = {"all dims of 'image.shape' must be > 0.": filled} | conditions
     for message, holds in conditions.items():
         if has_dtype(holds):
             checks.append(ops.Assert(holds, [message]))
@@ -67,7 +71,7 @@ def _padded(images: Tensor, rows: list[Any], columns: list[Any], sizes: list[Any
 
 
 def crop_to_bounding_box(
-    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
+    image: TensorLike, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Tensor:
     with name_scope(None, "crop_to_bounding_box", [image]):
         images = as_images(image)
@@ -87,7 +91,7 @@ def crop_to_bounding_box(
 
 
 def pad_to_bounding_box(
-    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
+    image: TensorLike, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> Tensor:
     with name_scope(None, "pad_to_bounding_box", [image]):
         images = as_images(image)
@@ -105,7 +109,9 @@ def pad_to_bounding_box(
         return _padded(_required(images, conditions), [top, bottom], [left, right], [rows, columns])
 
 
-def resize_image_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Tensor:
+def resize_image_with_crop_or_pad(
+    image: TensorLike, target_height: Any, target_width: Any
+) -> Tensor:
     with name_scope(None, "resize_image_with_crop_or_pad", [image]):
         rows, columns = _number(target_height), _number(target_width)
         conditions = {
@@ -123,7 +129,7 @@ def resize_image_with_crop_or_pad(image: Any, target_height: Any, target_width: 
         return _padded(images, next(margins), next(margins), [rows, columns])
 
 
-def central_crop(image: Any, central_fraction: float) -> Tensor:
+def central_crop(image: TensorLike, central_fraction: float) -> Tensor:
     with name_scope(None, "central_crop", [image]):
         if not 0 < central_fraction <= 1:
             raise ValueError("central_fraction must be within (0, 1]")
@@ -145,12 +151,12 @@ def _flipped(images: Tensor, *axes: int) -> Tensor:
     return ops.reverse(images, [len(images.shape) + axis for axis in axes])
 
 
-def flip_up_down(image: Any) -> Tensor:
+def flip_up_down(image: TensorLike) -> Tensor:
     with name_scope(None, "flip_up_down", [image]):
         return _flipped(as_images(image), -3)
 
 
-def flip_left_right(image: Any) -> Tensor:
+def flip_left_right(image: TensorLike) -> Tensor:
     with name_scope(None, "flip_left_right", [image]):
         return _flipped(as_images(image), -2)
 
@@ -159,27 +165,30 @@ def _randomly_flipped(image: Any, axis: int, seed: int | None, name: str) -> Ten
     with name_scope(None, name, [image]):
         images = as_images(image)
         if len(images.shape) == 3:
-            chosen = ops.random_uniform([], seed=seed) < 0.5
-        else:
-            chosen = ops.random_uniform([size_along(images, 0)], seed=seed) > 0.5
+            flips, block = ops.random_uniform([1], seed=seed) < 0.5, images.graph.state.block
+            if block and block.is_loop:  # Compiled turns need to know the axes.
+                return ops.where(flips[0], _flipped(images, axis), images)
+            count = ops.cast(flips, dtypes.int32)
+            return ops.reverse(images, ops.slice([3 + axis], [0], count))  # One axis, or none.
+        chosen = ops.random_uniform([size_along(images, 0)], seed=seed) > 0.5
         return ops.where(chosen, _flipped(images, axis), images)
 
 
-def random_flip_up_down(image: Any, seed: int | None = None) -> Tensor:
+def random_flip_up_down(image: TensorLike, seed: int | None = None) -> Tensor:
     return _randomly_flipped(image, -3, seed, "random_flip_up_down")
 
 
-def random_flip_left_right(image: Any, seed: int | None = None) -> Tensor:
+def random_flip_left_right(image: TensorLike, seed: int | None = None) -> Tensor:
     return _randomly_flipped(image, -2, seed, "random_flip_left_right")
 
 
-def transpose_image(image: Any, name: str | None = None) -> Tensor:
+def transpose_image(image: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "transpose", [image]):
         images = as_images(image)
         return ops.transpose(images, [1, 0, 2] if len(images.shape) == 3 else [0, 2, 1, 3])
 
 
-def rot90(image: Any, k: Any = 1, name: str | None = None) -> Tensor:
+def rot90(image: TensorLike, k: Any = 1, name: str | None = None) -> Tensor:
     with name_scope(name, "rot90", [image, k]):
         images, k = as_images(image), convert_to_tensor(k, dtypes.int32, "k")
         k.shape.assert_has_rank(0)

@@ -7,13 +7,13 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Tensor, convert_to_tensor, name_scope
+from evergraph.graph import Tensor, TensorLike, convert_to_tensor, name_scope
 from evergraph.ops.arrays.common import size_along, sizes_of
 
 __all__ = ["image_gradients", "psnr", "sobel_edges", "ssim", "ssim_multiscale", "total_variation"]
 
 
-def total_variation(images: Any, name: str | None = None) -> Tensor:
+def total_variation(images: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "total_variation", [images]):
         x = convert_to_tensor(images)
         if x.shape.rank not in (3, 4):
@@ -22,7 +22,7 @@ def total_variation(images: Any, name: str | None = None) -> Tensor:
         return ops.reduce_sum(abs(down), [-3, -2, -1]) + ops.reduce_sum(abs(across), [-3, -2, -1])
 
 
-def image_gradients(image: Any) -> tuple[Tensor, Tensor]:
+def image_gradients(image: TensorLike) -> tuple[Tensor, Tensor]:
     x = convert_to_tensor(image)
     if x.shape.rank != 4:
         raise ValueError(
@@ -39,7 +39,7 @@ def _filtered(images: Tensor, weights: np.ndarray) -> Tensor:
     return ops.depthwise_conv2d_native(images, filters, [1, 1, 1, 1], "VALID")
 
 
-def sobel_edges(image: Any) -> Tensor:
+def sobel_edges(image: TensorLike) -> Tensor:
     x = convert_to_tensor(image)
     down = np.outer([-1.0, 0, 1], [1, 2, 1])
     padded = ops.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], "REFLECT")
@@ -56,7 +56,7 @@ def _comparable(first: Any, second: Any, max_val: Any) -> list[Tensor]:
     return [ops.convert_image_dtype(each, dtypes.float32) for each in parts]
 
 
-def psnr(a: Any, b: Any, max_val: Any, name: str | None = None) -> Tensor:
+def psnr(a: TensorLike, b: TensorLike, max_val: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "PSNR", [a, b]):
         a, b, peak = _comparable(a, b, max_val)
         error = ops.reduce_mean(ops.squared_difference(a, b), [-3, -2, -1])
@@ -92,8 +92,8 @@ def _similarities(
 
 
 def ssim(
-    img1: Any,
-    img2: Any,
+    img1: TensorLike,
+    img2: TensorLike,
     max_val: Any,
     filter_size: int = 11,
     filter_sigma: float = 1.5,
@@ -110,8 +110,8 @@ def _halved(x: Tensor) -> Tensor:
 
 
 def ssim_multiscale(
-    img1: Any,
-    img2: Any,
+    img1: TensorLike,
+    img2: TensorLike,
     max_val: Any,
     power_factors: Sequence[float] = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333),
     filter_size: int = 11,

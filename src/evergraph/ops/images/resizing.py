@@ -1,6 +1,7 @@
 """Resizing. Each method is a rule for which source pixels, and how much of each, make a pixel."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,15 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.arrays.common import any_width, invalid
 from evergraph.ops.images.framing import as_images, height_and_width, pad_to_bounding_box
 from evergraph.ops.static import static_ints, static_shape
@@ -32,7 +41,7 @@ RESIZE_NEAREST_GRAD = OpDef("ResizeNearestNeighborGrad(grads: T, #size: int32) -
 
 def _builder(definition: OpDef) -> Any:
     def resize(
-        images: Any,
+        images: TensorLike,
         size: Any,
         align_corners: bool = False,
         name: str | None = None,
@@ -55,7 +64,7 @@ resize_nearest_neighbor = _builder(RESIZE_NEAREST)
 
 
 def resize_area(
-    images: Any, size: Any, align_corners: bool = False, name: str | None = None
+    images: TensorLike, size: Any, align_corners: bool = False, name: str | None = None
 ) -> Tensor:
     return RESIZE_AREA(images, size, align_corners=align_corners, name=name)
 
@@ -84,7 +93,9 @@ def _cubic(places: np.ndarray, old: int, centred: bool) -> tuple[np.ndarray, np.
 
 
 @functools.lru_cache(1024)
-def _taps(method: str, old: int, new: int, align_corners: bool, centred: bool) -> Taps:
+def taps_along(
+    method: str, old: int, new: int, align_corners: bool, centred: bool
+) -> tuple[np.ndarray, np.ndarray]:
     # In float32, since the rounding decides which pixel is taken.
     ends = align_corners and new > 1
     scale = np.float32(old - ends) / np.float32(new - ends)
@@ -102,10 +113,7 @@ def _taps(method: str, old: int, new: int, align_corners: bool, centred: bool) -
         sources = np.floor(places) + np.arange(np.ceil(scale) + 1)[:, None]
         covered = np.minimum(sources + 1, (pixels + 1) * scale) - np.maximum(sources, places)
         weights = covered.clip(0) / scale if scale else covered * np.nan
-    return Taps(
-        torch.from_numpy(sources.clip(0, old - 1).astype(np.int64)),
-        torch.from_numpy(weights.astype(np.float32)),
-    )
+    return sources.clip(0, old - 1).astype(np.int64), weights.astype(np.float32)
 
 
 def both_taps(op: Operation, images: Any, old: Any, new: Any) -> list[Taps]:
@@ -118,8 +126,8 @@ def both_taps(op: Operation, images: Any, old: Any, new: Any) -> list[Taps]:
     if corners and centred:
         raise invalid("If half_pixel_centers is True, align_corners must be False.")
     method = op.type.removeprefix("Resize").removesuffix("Grad")
-    found = (_taps(method, *sizes, corners, centred) for sizes in zip(old, new))
-    return [Taps(*(part.to(images.device) for part in taps)) for taps in found]
+    found = (taps_along(method, *sizes, corners, centred) for sizes in zip(old, new))
+    return [Taps(*(torch.from_numpy(part).to(images.device) for part in taps)) for taps in found]
 
 
 def _along(weights: Value, axis: int) -> Value:
@@ -141,6 +149,8 @@ def _(images: Value, size: list[int], *, op: Operation) -> Value:
 @RESIZE_BILINEAR.kernel
 def _(images: Value, size: list[int], *, op: Operation) -> Value:
     """Blends as `a + (b - a) * t`, across and then down, which leaves flat areas exact."""
+    if "_scale" in op.attrs:  # See runtime/postponing.py.
+        images = images.float() * op.attrs["_scale"]
     rows, columns = both_taps(op, images, images.shape[1:3], size)
 
     def blend(first: Value, second: Value, taps: Taps, axis: int) -> Value:
@@ -230,54 +240,87 @@ class ResizeMethod:
     AREA = 3
 
 
-_METHODS = dict(enumerate([RESIZE_BILINEAR, RESIZE_NEAREST, RESIZE_BICUBIC, RESIZE_AREA]))
+_METHODS: dict[int | str, OpDef] = {
+    key: definition
+    for number, (word, definition) in enumerate(
+        {
+            "bilinear": RESIZE_BILINEAR,
+            "nearest": RESIZE_NEAREST,
+            "bicubic": RESIZE_BICUBIC,
+            "area": RESIZE_AREA,
+        }.items()
+    )
+    for key in (number, word)
+}
 
 
 def resize_images(
-    images: Any,
+    images: TensorLike,
     size: Any,
-    method: int = ResizeMethod.BILINEAR,
+    method: int | str = ResizeMethod.BILINEAR,
     align_corners: bool = False,
     preserve_aspect_ratio: bool = False,
     name: str | None = None,
 ) -> Tensor:
+    """An image or a batch of them, stretched to `size = [height, width]`."""
+    if method not in _METHODS:
+        raise ValueError(
+            f"Resize method is not implemented: {method!r}. Use a tf.image.ResizeMethod."
+        )
+
+    def resize_batch(batch: Tensor, size: Tensor) -> Tensor:
+        return _METHODS[method](batch, size, align_corners=align_corners)
+
     with name_scope(name, "resize", [images, size]):
-        images = convert_to_tensor(images, name="images")
-        if not images.shape:
-            raise ValueError(
-                "'images' contains no shape. Give its rank with set_shape; "
-                "tf.image.decode_image leaves it unknown."
-            )
-        if len(images.shape) not in (3, 4):
-            raise ValueError("'images' must have either 3 or 4 dimensions.")
-        try:
-            size = convert_to_tensor(size, dtypes.int32, "size")
-        except (TypeError, ValueError):
-            raise ValueError("'size' must be a 1-D int32 Tensor") from None
-        if not size.shape.is_compatible_with([2]):
-            raise ValueError("'size' must be a 1-D Tensor of 2 elements: new_height, new_width")
-        if method not in _METHODS:
-            raise ValueError(
-                f"Resize method is not implemented: {method!r}. Use a tf.image.ResizeMethod."
-            )
-        if preserve_aspect_ratio:
-            old = ops.cast(_size_of(images), dtypes.float32)
-            scale = ops.reduce_min(ops.cast(size, dtypes.float32) / old)
-            size = ops.cast(ops.round(scale * old), dtypes.int32)
-        if static_shape(size) == images.shape[-3:-1]:
-            return images
-        if len(images.shape) == 4:
-            return _METHODS[method](images, size, align_corners=align_corners)
-        resized = _METHODS[method](ops.expand_dims(images, 0), size, align_corners=align_corners)
-        return ops.squeeze(resized, [0])
+        return resized_by(resize_batch, images, size, preserve_aspect_ratio, skip_if_same=True)
+
+
+def resized_by(
+    resize_batch: Callable[[Tensor, Tensor], Tensor], images: Any, size: Any,
+    preserve_aspect_ratio: bool, skip_if_same: bool = False,
+) -> Tensor:  # fmt: skip
+    images = convert_to_tensor(images, name="images")
+    if not images.shape:
+        raise ValueError(
+            "'images' contains no shape. Give its rank with set_shape; "
+            "tf.image.decode_image leaves it unknown."
+        )
+    if len(images.shape) not in (3, 4):
+        raise ValueError("'images' must have either 3 or 4 dimensions.")
+    try:
+        size = convert_to_tensor(size, dtypes.int32, "size")
+    except (TypeError, ValueError):
+        raise ValueError("'size' must be a 1-D int32 Tensor") from None
+    if not size.shape.is_compatible_with([2]):
+        raise ValueError("'size' must be a 1-D Tensor of 2 elements: new_height, new_width")
+    if preserve_aspect_ratio:
+        old = ops.cast(_size_of(images), dtypes.float32)
+        scale = ops.reduce_min(ops.cast(size, dtypes.float32) / old)
+        size = ops.cast(ops.round(scale * old), dtypes.int32)
+    if skip_if_same and static_shape(size) == images.shape[-3:-1]:
+        return images
+    if len(images.shape) == 4:
+        return resize_batch(images, size)
+    return ops.squeeze(resize_batch(ops.expand_dims(images, 0), size), [0])
 
 
 def resize_image_with_pad(
-    image: Any,
+    image: TensorLike,
     target_height: Any,
     target_width: Any,
     method: int = ResizeMethod.BILINEAR,
     align_corners: bool = False,
+) -> Tensor:
+    def fit(images: Tensor, size: Tensor) -> Tensor:
+        resized = resize_images(images, size, method, align_corners)
+        is_exact = resized is not images or method == ResizeMethod.NEAREST_NEIGHBOR
+        return resized if is_exact else ops.cast(resized, dtypes.float32)
+
+    return padded_to_fit(fit, image, target_height, target_width)
+
+
+def padded_to_fit(
+    resize: Callable[[Tensor, Tensor], Tensor], image: Any, target_height: Any, target_width: Any
 ) -> Tensor:
     with name_scope(None, "resize_image_with_pad", [image]):
         images = as_images(image)
@@ -286,7 +329,4 @@ def resize_image_with_pad(
         fitted = old / ops.reduce_max(old / target)
         size = ops.cast(ops.floor(fitted), dtypes.int32)
         top, left = ops.unstack(ops.cast(ops.maximum((target - fitted) / 2, 0), dtypes.int32))
-        resized = resize_images(images, size, method, align_corners)
-        if resized is images and method != ResizeMethod.NEAREST_NEIGHBOR:
-            resized = ops.cast(resized, dtypes.float32)
-        return pad_to_bounding_box(resized, top, left, target_height, target_width)
+        return pad_to_bounding_box(resize(images, size), top, left, target_height, target_width)

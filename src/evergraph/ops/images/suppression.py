@@ -1,13 +1,12 @@
-"""Non-maximum suppression: keeps the best boxes, and drops those that overlap a better one."""
+"""Non-maximum suppression: keeps the best boxes, and drops those that overlap a better one.
 
-from collections.abc import Callable
+The kernels are in `backends/cpu/host`.
+"""
+
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Tensor, attr, merge_sizes, name_scope
-from evergraph.ops.arrays.common import invalid
+from evergraph.graph import OpDef, Tensor, TensorLike, attr, merge_sizes, name_scope
 from evergraph.ops.static import static_int
 
 __all__ = [
@@ -64,8 +63,8 @@ class CombinedNonMaxSuppression(NamedTuple):
 
 
 def non_max_suppression(
-    boxes: Any,
-    scores: Any,
+    boxes: TensorLike,
+    scores: TensorLike,
     max_output_size: Any,
     iou_threshold: Any = 0.5,
     score_threshold: Any = _LOWEST,
@@ -76,8 +75,8 @@ def non_max_suppression(
 
 
 def non_max_suppression_padded(
-    boxes: Any,
-    scores: Any,
+    boxes: TensorLike,
+    scores: TensorLike,
     max_output_size: Any,
     iou_threshold: Any = 0.5,
     score_threshold: Any = _LOWEST,
@@ -96,8 +95,8 @@ def non_max_suppression_padded(
 
 
 def non_max_suppression_with_scores(
-    boxes: Any,
-    scores: Any,
+    boxes: TensorLike,
+    scores: TensorLike,
     max_output_size: Any,
     iou_threshold: Any = 0.5,
     score_threshold: Any = _LOWEST,
@@ -112,7 +111,7 @@ def non_max_suppression_with_scores(
 
 def non_max_suppression_overlaps(
     overlaps: Any,
-    scores: Any,
+    scores: TensorLike,
     max_output_size: Any,
     overlap_threshold: Any = 0.5,
     score_threshold: Any = _LOWEST,
@@ -125,8 +124,8 @@ def non_max_suppression_overlaps(
 
 
 def combined_non_max_suppression(
-    boxes: Any,
-    scores: Any,
+    boxes: TensorLike,
+    scores: TensorLike,
     max_output_size_per_class: Any,
     max_total_size: Any,
     iou_threshold: Any = 0.5,
@@ -144,83 +143,10 @@ def combined_non_max_suppression(
         )
 
 
-Overlap = Callable[[int, np.ndarray], np.ndarray]
-
-
-def _overlap_of(boxes: np.ndarray) -> Overlap:
-    """Gives one box's intersection over union with each of some others."""
-    low, high = np.minimum(boxes[:, :2], boxes[:, 2:]).T, np.maximum(boxes[:, :2], boxes[:, 2:]).T
-    areas = (high - low).prod(0)
-
-    def overlap(one: int, others: np.ndarray) -> np.ndarray:
-        sides = np.minimum(high[:, one, None], high[:, others]) - np.maximum(
-            low[:, one, None], low[:, others]
-        )
-        shared = sides.clip(0).prod(0)
-        return shared / np.where(shared > 0, areas[one] + areas[others] - shared, 1)
-
-    return overlap
-
-
-def _greedy(
-    overlap: Overlap, scores: np.ndarray, most: int, limit: Any, least: Any, sigma: Any = 0
-) -> tuple[list[int], list[float]]:
-    left, scores = np.flatnonzero(scores > least), scores.copy()
-    chosen: list[int] = []
-    while len(left) and len(chosen) < most:
-        best = int(left[scores[left].argmax()])
-        chosen.append(best)
-        left = left[left != best]
-        shared = overlap(best, left)
-        if sigma > 0:
-            scores[left] *= np.exp(-0.5 / sigma * shared**2)
-        left = left[((shared < limit) | (shared == 0)) & (scores[left] > least)]
-    return chosen, scores[chosen].tolist()
-
-
-def _suppress(
-    boxes: np.ndarray,
-    scores: np.ndarray,
-    most: int,
-    limit: Any,
-    least: Any = _LOWEST,
-    sigma: Any = 0,
-) -> tuple[list[int], list[float]]:
-    if scores.ndim != 1 or boxes.shape != (len(scores), 4):
-        raise invalid(
-            "boxes must be 2-D with 4 columns and a row for each score, but the shapes are "
-            f"{boxes.shape} and {scores.shape}"
-        )
-    if not 0 <= limit <= 1 or sigma < 0:
-        raise invalid("iou_threshold must be in [0, 1], and soft_nms_sigma must be >= 0")
-    return _greedy(_overlap_of(boxes), scores, most, limit, least, sigma)
-
-
-NMS.kernel(lambda *inputs, iou_threshold: _suppress(*inputs, iou_threshold)[0])  # type: ignore[call-arg]
-NMS_V2.kernel(lambda *inputs: _suppress(*inputs)[0])
-NMS_V3.kernel(lambda *inputs: _suppress(*inputs)[0])
-
-
-@NMS_V5.kernel
-def _with_count(*inputs: Any, pad_to_max_output_size: bool) -> tuple[Any, ...]:
-    chosen, scores = _suppress(*inputs)
-    padding = [0] * (inputs[2] - len(chosen)) * pad_to_max_output_size
-    return chosen + padding, scores + padding, len(chosen)
-
-
-@NMS_V4.kernel
-def _(*inputs: Any, pad_to_max_output_size: bool) -> tuple[Any, ...]:
-    return _with_count(*inputs, pad_to_max_output_size=pad_to_max_output_size)[::2]
-
-
-@NMS_WITH_OVERLAPS.kernel
-def _(overlaps: np.ndarray, scores: np.ndarray, *limits: Any) -> list[int]:
-    if overlaps.shape != scores.shape * 2:
-        raise invalid(f"overlaps must be square with a row for each score, not {overlaps.shape}")
-    return _greedy(lambda one, others: overlaps[others, one], scores, *limits)[0]
-
-
 def _chosen_shape(boxes: Tensor, scores: Tensor, most: Tensor, *limits: Tensor, op: Any) -> Any:
+    for scalar in (most, *limits):
+        if scalar.shape.rank not in (0, None):
+            raise ValueError(f"Shape must be rank 0 but is rank {scalar.shape.rank}")
     count, width = boxes.shape.with_rank(2).as_list()
     merge_sizes(count, scores.shape.with_rank(1)[0].value)
     merge_sizes(width, count if op.definition is NMS_WITH_OVERLAPS else 4)
@@ -245,37 +171,3 @@ def _(
             None if count is None or most is None or classes is None else min(count, most * classes)
         )
     return [[batch, count, 4], [batch, count], [batch, count], [batch]]
-
-
-@COMBINED_NMS.kernel
-def _(
-    boxes: np.ndarray,
-    scores: np.ndarray,
-    each: int,
-    total: int,
-    limit: Any,
-    least: Any,
-    *,
-    pad_per_class: bool,
-    clip_boxes: bool,
-) -> tuple[Any, ...]:
-    batch, count, classes = scores.shape
-    boxes = np.broadcast_to(boxes, (batch, count, classes, 4))
-    total = min(total, each * classes) if pad_per_class else total
-    table, counts = np.zeros((batch, total, 6), np.float32), np.zeros(batch, np.int32)
-    for image in range(batch):
-        rows = [
-            [*boxes[image, place, kind], score, kind]
-            for kind in range(classes)
-            for place, score in zip(
-                *_suppress(boxes[image, :, kind], scores[image, :, kind], each, limit, least)
-            )
-        ]
-        rows = sorted(rows, key=lambda row: -row[4])[:total]
-        table[image, : len(rows)], counts[image] = np.reshape(rows, (-1, 6)), len(rows)
-    return (
-        table[..., :4].clip(0, 1) if clip_boxes else table[..., :4],
-        table[..., 4],
-        table[..., 5],
-        counts,
-    )

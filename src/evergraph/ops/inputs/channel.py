@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from evergraph.base import errors
+from evergraph.base.threads import Condition
 from evergraph.ops.context import Context
 from evergraph.ops.random.streams import Stream
 
@@ -102,12 +103,19 @@ class _Request:
         self.elements, self.count, self.settles, self.closes = elements, count, settles, closes
         self.done = False
         self.error: errors.OpError | None = None
-        self.wake: threading.Condition | None = None
+        self.wake: Condition | None = None
 
     def finish(self, error: errors.OpError | None = None) -> None:
         self.done, self.error = True, error
         if self.wake is not None:
             self.wake.notify()
+
+
+def _first_waiting(line: deque[_Request]) -> _Request | None:
+    """A request leaves only once it is done, lest Ctrl-C strand another thread's in between."""
+    while line and line[0].done:
+        line.popleft()
+    return line[0] if line else None
 
 
 class Channel:
@@ -118,7 +126,7 @@ class Channel:
         self.closed = False
         self._capacity = capacity if capacity >= 0 else 2**31 - 1
         self._order = order
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._givers: deque[_Request] = deque()
         self._takers: deque[_Request] = deque()
 
@@ -132,6 +140,17 @@ class Channel:
         request = _Request([], count, settle_for_fewer)
         self._submit(context, request, self._takers)
         return request.elements
+
+    def take_some(self, context: Context, most: int) -> list[Element]:
+        """Waits for one, and takes up to `most` of those that nobody else waits for."""
+        taken = self.take(context, 1)
+        with self._lock:
+            while len(taken) < most and not self._takers:
+                if (count := min(self._order.spare(1), most - len(taken))) <= 0:
+                    break
+                taken += [self._order.remove() for _ in range(count)]
+                self._serve()
+        return taken
 
     def close(self, context: Context) -> None:
         """Closes once the enqueues that are already waiting have had their turn."""
@@ -152,8 +171,8 @@ class Channel:
 
     def _fail(self, line: deque[_Request], message: str) -> None:
         self.closed = True
-        while line:
-            line.popleft().finish(errors.CancelledError.of(message))
+        while request := _first_waiting(line):
+            request.finish(errors.CancelledError.of(message))
 
     def _submit(self, context: Context, request: _Request, line: deque[_Request]) -> None:
         with self._lock:
@@ -161,7 +180,7 @@ class Channel:
             try:
                 self._serve()
                 if not request.done:
-                    request.wake = threading.Condition(self._lock)
+                    request.wake = Condition(self._lock)
                     context.wait(request.wake, self._watching(request))
             except BaseException:  # A timeout or Ctrl-C must not lose what was taken so far.
                 if request in line:
@@ -192,8 +211,7 @@ class Channel:
 
     def _serve_givers(self) -> bool:
         order, progress = self._order, False
-        while self._givers:
-            request = self._givers[0]
+        while request := _first_waiting(self._givers):
             error = None
             if self.closed:
                 state = "already closed" if request.closes else "closed"
@@ -205,14 +223,13 @@ class Channel:
                 if request.elements:
                     break
                 self.closed = request.closes
-            self._givers.popleft().finish(error)
+            request.finish(error)
             progress = True
         return progress
 
     def _serve_takers(self) -> bool:
         order, progress = self._order, False
-        while self._takers:
-            request = self._takers[0]
+        while request := _first_waiting(self._takers):
             taken, error = request.elements, None
             wanted = request.count - len(taken)
             spare = len(order.items) if self.closed else order.spare(wanted)
@@ -229,5 +246,5 @@ class Channel:
                     progress = True
                 if len(taken) < request.count and not self.closed:
                     break
-            self._takers.popleft().finish(error)
+            request.finish(error)
         return progress

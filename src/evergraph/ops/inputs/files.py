@@ -8,9 +8,9 @@ import numpy as np
 
 from evergraph.base import dtypes, errors, gfile
 from evergraph.base.dtypes import DType
+from evergraph.base.old_signatures import renamed
 from evergraph.formats import files
-from evergraph.graph import Effect, OpDef, Operation, Tensor, attr
-from evergraph.ops.arrays.common import renamed
+from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorLike, attr
 from evergraph.ops.context import Context
 
 __all__ = ["decode_compressed", "decode_raw", "matching_files", "read_file", "write_file"]
@@ -39,11 +39,12 @@ for _each in (READ_FILE, MATCHING_FILES, DECODE_RAW, DECODE_COMPRESSED):
     _each.no_gradient()
 
 
-def read_file(filename: Any, name: str | None = None) -> Tensor:
+def read_file(filename: TensorLike, name: str | None = None) -> Tensor:
+    """A file's whole contents, as a string."""
     return READ_FILE(filename, name=name)
 
 
-def write_file(filename: Any, contents: Any, name: str | None = None) -> Operation:
+def write_file(filename: TensorLike, contents: TensorLike, name: str | None = None) -> Operation:
     return WRITE_FILE(filename, contents, name=name)
 
 
@@ -56,15 +57,18 @@ def decode_raw(
     out_type: Any = None,
     little_endian: bool = True,
     name: str | None = None,
-    bytes: Any = None,
+    bytes: TensorLike | None = None,
 ) -> Tensor:
+    """Each string's bytes, read as a vector of numbers of the type `out_type`."""
     data = renamed("input_bytes", input_bytes, "bytes", bytes)
     if out_type is None:
         raise ValueError("decode_raw() missing 1 positional argument: 'out_type'")
     return DECODE_RAW(data, out_type=out_type, little_endian=little_endian, name=name)
 
 
-def decode_compressed(bytes: Any, compression_type: str = "", name: str | None = None) -> Tensor:
+def decode_compressed(
+    bytes: TensorLike, compression_type: str = "", name: str | None = None
+) -> Tensor:
     return DECODE_COMPRESSED(bytes, compression_type=compression_type, name=name)
 
 
@@ -77,7 +81,7 @@ def _one(value: np.ndarray, name: str) -> bytes:
 
 
 def contents_of(path: str) -> bytes:
-    with files.op_errors(path), open(files.as_path(path), "rb") as file:
+    with files.op_errors(path), open(files.as_path(path), "rb", buffering=0) as file:
         return file.read()
 
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from evergraph.base import dtypes, errors
 from evergraph.base.messages import notice
 from evergraph.graph import Effect, GraphKeys, OpDef, Operation, TensorShape, attr
+from evergraph.ops.arrays.common import bracketed
 from evergraph.ops.context import Context
 from evergraph.ops.inputs.channel import AtRandom, ByPriority, Channel, Element, InOrder
 from evergraph.ops.random.streams import SEED_ATTRS, Stream
-from evergraph.ops.values import from_numpy, split_rows
+from evergraph.ops.values import split_rows, stack_values
 
 SHARING: dict[str, Any] = {"container": attr.STRING(""), "shared_name": attr.STRING("")}
 _LAYOUT: dict[str, Any] = {
@@ -39,13 +39,17 @@ ENQUEUE, ENQUEUE_MANY = (
     OpDef(
         f"Queue{kind}V2(handle: resource, components: *Tcomponents)",
         effect=Effect.OFFERS,
+        on_host=True,
         **_TIMEOUT,
     )
     for kind in ("Enqueue", "EnqueueMany")
 )
 DEQUEUE, DEQUEUE_MANY, DEQUEUE_UP_TO = (
     OpDef(
-        f"Queue{kind}V2(handle: resource{n}) -> *component_types", effect=Effect.WAITS, **_TIMEOUT
+        f"Queue{kind}V2(handle: resource{n}) -> *component_types",
+        effect=Effect.WAITS,
+        on_host=True,
+        **_TIMEOUT,
     )
     for kind, n in (("Dequeue", ""), ("DequeueMany", ", #n: int32"), ("DequeueUpTo", ", #n: int32"))
 )
@@ -87,18 +91,20 @@ class Queue(Channel):
         for name in ("capacity", "min_after_dequeue", "component_types", "shapes"):
             own, asked = str(self.op.attrs.get(name)), str(op.attrs.get(name))
             if own != asked:
-                what = name.replace("component_", "component ")
+                what = name.replace("component_", "component ").replace(
+                    "shapes", "component shapes"
+                )
                 raise errors.InvalidArgumentError.of(
                     f"Shared queue '{op.attrs['shared_name']}' has {what} {own} but requested "
                     f"{what} was {asked}"
                 )
 
-    def check_shapes(self, shapes: Sequence[Any]) -> None:
+    def check_shapes(self, shapes: Sequence[Any], batch: Sequence[int] = ()) -> None:
         for index, (found, wanted) in enumerate(zip(shapes, self.sizes)):
             if found != wanted and not TensorShape(wanted).is_compatible_with(list(found)):
                 raise errors.InvalidArgumentError.of(
                     f"Shape mismatch in tuple component {index}. Expected "
-                    f"{TensorShape(wanted).bracketed()}, got {TensorShape(list(found)).bracketed()}"
+                    f"{bracketed([*batch, *wanted])}, got {bracketed([*batch, *found])}"
                 )
 
     def check_op(self, types: list[Any], timeout_ms: int) -> None:
@@ -123,12 +129,12 @@ class Queue(Channel):
             )
         if count == 0:
             return [
-                from_numpy(np.empty([0] + [n or 0 for n in sizes], dtype.as_numpy_dtype), dtype)
+                np.empty([0] + [n or 0 for n in sizes], dtype.as_numpy_dtype)
                 for sizes, dtype in zip(self.sizes, self.dtypes)
             ]
         columns = zip(*self.take(context, count, settle_for_fewer))
         return [
-            _padded(column) if None in sizes else _stacked(column)
+            _padded(column) if None in sizes else stack_values(column)
             for column, sizes in zip(columns, self.sizes)
         ]
 
@@ -141,14 +147,9 @@ class Queue(Channel):
                 )
 
 
-def _stacked(column: Sequence[Any]) -> Any:
-    return torch.stack(list(column)) if isinstance(column[0], torch.Tensor) else np.stack(column)
-
-
 def _padded(column: Sequence[Any]) -> Any:
     shape = [len(column), *map(max, zip(*(value.shape for value in column)))]
-    is_text = isinstance(column[0], np.ndarray)
-    batch: Any = np.full(shape, b"", object) if is_text else column[0].new_zeros(shape)
+    batch: Any = np.full(shape, b"" if column[0].dtype == object else 0, column[0].dtype)
     for row, value in enumerate(column):
         batch[(row, *map(slice, value.shape))] = value
     return batch
@@ -183,7 +184,7 @@ def _(queue: Queue, values: list, *, context: Context, Tcomponents: list, timeou
             "All input tensors must have the same size in the 0th dimension. Their shapes are "
             f"{[list(value.shape) for value in values]}"
         )
-    queue.check_shapes([value.shape[1:] for value in values])
+    queue.check_shapes([value.shape[1:] for value in values], values[0].shape[:1])
     queue.put(context, list(zip(*map(split_rows, values))))
     return ()
 

@@ -3,13 +3,16 @@
 import contextlib
 import io
 import itertools
+import re
 import threading
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from evergraph.base import dtypes, errors
+from evergraph.base.threads import in_turn
 from evergraph.formats import files, records
+from evergraph.formats.text_files import lines_of
 from evergraph.ops.context import Context
 from evergraph.ops.inputs.files import WINDOW_BITS, contents_of
 from evergraph.ops.inputs.queue_ops import Queue
@@ -34,9 +37,35 @@ def opened(path: str, compression: str = "") -> Iterator[Any]:
 
 def text_lines(path: str, skip_header_lines: int, compression: str = "") -> Records:
     with opened(path, compression) as file:
-        for number, line in itertools.islice(enumerate(file, 1), skip_header_lines, None):
+        lines = enumerate(lines_of(file, path), 1)
+        for number, line in itertools.islice(lines, skip_header_lines, None):
             if line := line.replace(b"\r", b""):
                 yield b":%d" % number, line.removesuffix(b"\n")
+
+
+def csv_records(
+    path: str, compression: str, delimiter: bytes, quotes: bool
+) -> Iterator[tuple[str, int, bytes]]:
+    """Each record, after its file and first line. It ends at a line break outside a quoted field.
+
+    Only a quote that starts a field opens it, and only one that ends the field closes it.
+    """
+    comma = re.escape(delimiter)
+    field = rb'(?:"[^"]*(?:"[^%b][^"]*)*"|(?!")[^%b]*)' % (comma, comma)
+    is_closed = re.compile(b"%b(?:%b%b)*" % (field, comma, field)).fullmatch
+    with opened(path, compression) as file:
+        lines = (line for each in lines_of(file, path) for line in each.splitlines(True))
+        for number, line in (numbered := enumerate(lines, 1)):
+            parts, rest = [line], line
+            while quotes and b'"' in rest and not is_closed(rest.rstrip(b"\r\n")):
+                if not (more := next(numbered, (0, b""))[1]):
+                    raise errors.InvalidArgumentError.of(
+                        "Reached end of file without closing quoted field in record (line "
+                        f"{number} of {path})"
+                    )
+                parts.append(more)
+                rest = b'"' + more
+            yield path, number, b"".join(parts)
 
 
 def fixed_length_records(
@@ -70,6 +99,11 @@ def whole_file(path: str) -> Records:
     yield b"", contents_of(path)
 
 
+def _failing(error: errors.OpError) -> Records:
+    yield from ()
+    raise error
+
+
 class Reader:
     """Takes names from a queue, and gives the records of each in turn.
 
@@ -78,39 +112,40 @@ class Reader:
 
     def __init__(self, cut: Callable[[str], Records] | None, whole: bool) -> None:
         self._cut, self.whole = cut, whole
-        self._condition = threading.Condition(threading.Lock())
-        self._busy = False
+        self._lock = threading.RLock()
         self._current: Records | None = None
         self._work = b""
         self.produced = self.completed = 0
 
-    @contextlib.contextmanager
-    def _turn(self, context: Context) -> Iterator[None]:
-        """A lock that a timeout or a closing session can give up waiting for."""
-        with self._condition:
-            if self._busy:
-                context.wait(self._condition, lambda: not self._busy)
-            self._busy = True
-        try:
-            yield
-        finally:
-            with self._condition:
-                self._busy = False
-                self._condition.notify()
+    def read(
+        self, context: Context, queue: Queue, count: int, keeps_error: bool = False
+    ) -> list[tuple[bytes, bytes]]:
+        """Up to `count` keys and records, all from one file.
 
-    def read(self, context: Context, queue: Queue, count: int) -> list[tuple[bytes, bytes]]:
-        """Up to `count` keys and records, all from one file."""
+        With `keeps_error`, those before a bad one are given, and the next call raises.
+        """
+        arguments = context, queue, count, keeps_error
+        return in_turn(self._lock, context.check_not_cancelled, self._read, *arguments)
+
+    def _read(
+        self, context: Context, queue: Queue, count: int, keeps_error: bool
+    ) -> list[tuple[bytes, bytes]]:
         found: list[tuple[bytes, bytes]] = []
-        with self._turn(context):
-            while count and not found:
-                current = self._current or self._begin(context, queue)
-                self._current = None  # Stays so if the file turns out to be bad.
-                found = [(self._work + key, data) for key, data in itertools.islice(current, count)]
-                if self.whole or len(found) < count:
-                    self.completed += 1
-                else:
-                    self._current = current
-            self.produced += len(found)
+        while count and not found:
+            current = self._current or self._begin(context, queue)
+            self._current = None  # Stays so if the file turns out to be bad.
+            try:
+                found.extend((self._work + k, data) for k, data in itertools.islice(current, count))
+            except errors.OpError as error:
+                if not (keeps_error and found):
+                    raise
+                self._current = _failing(error)
+                break
+            if self.whole or len(found) < count:
+                self.completed += 1
+            else:
+                self._current = current
+        self.produced += len(found)
         return found
 
     def _begin(self, context: Context, queue: Queue) -> Records:
@@ -130,8 +165,10 @@ class Reader:
         return self._cut(context.checked_path(self._work))
 
     def reset(self, context: Context, produced: int = 0, completed: int = 0) -> None:
-        with self._turn(context):
+        def forget() -> None:
             self._current, self.produced, self.completed = None, produced, completed
+
+        in_turn(self._lock, context.check_not_cancelled, forget)
 
     def release(self) -> None:
         self._current = None

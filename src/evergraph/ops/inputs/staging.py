@@ -1,11 +1,11 @@
 """Staging areas: buffers that hand tensors from one run to a later one."""
 
-import threading
 from collections import deque
 from types import SimpleNamespace
 from typing import Any
 
 from evergraph.base import errors
+from evergraph.base.threads import Condition
 from evergraph.graph import Effect, OpDef, Operation, Tensor, attr, get_default_graph, name_scope
 from evergraph.ops.context import Context
 from evergraph.ops.core.forwarding import no_op
@@ -29,7 +29,7 @@ STAGE_CLEAR = OpDef("StageClear()", effect=Effect.STATE, **_AREA)
 
 class _Buffer:
     def __init__(self) -> None:
-        self.changed = threading.Condition()
+        self.changed = Condition()
         self.elements: deque[list[Any]] = deque()
         self.bytes = 0
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
-from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorShape, attr
+from evergraph.formats.text_files import read_vocabulary
+from evergraph.graph import Effect, GraphKeys, OpDef, Operation, Tensor, TensorShape, attr
 from evergraph.ops.context import Context
 from evergraph.ops.inputs.queue_ops import SHARING
-from evergraph.ops.inputs.record_sources import text_lines
 from evergraph.ops.strings.common import host_op, shown
 from evergraph.ops.strings.converting import number_reader
-from evergraph.ops.strings.hashing import murmur
+from evergraph.ops.strings.hashing import BUCKET
 from evergraph.ops.values import type_name
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
@@ -29,10 +29,9 @@ def _table_op(signature: str, **attrs: Any) -> OpDef:
 def _maker(kind: str, inputs: str = "", **attrs: Any) -> OpDef:
     definition = _table_op(
         f"{kind}V2({inputs}) -> table_handle: resource",
-        use_node_name_sharing=attr.BOOL(False),
         key_dtype=attr.TYPE,
         value_dtype=attr.TYPE,
-        **SHARING | attrs,
+        **SHARING | {"use_node_name_sharing": attr.BOOL(False)} | attrs,
     )
     definition.shape(lambda *inputs: [])
     return definition
@@ -121,7 +120,9 @@ class Table:
             )
         listed, shape = self._keys(keys)
         found = map(self.entries.get, listed, itertools.repeat(default.tolist()))
-        return self._array(list(found), shape)
+        if self.value_shape:
+            return self._array(list(found), shape)
+        return np.fromiter(found, self.value_dtype.as_numpy_dtype, len(listed)).reshape(shape)
 
     def insert(self, keys: np.ndarray, values: np.ndarray) -> None:
         self.entries.update(self._pairs(keys, values))
@@ -138,15 +139,35 @@ class Table:
         return list(entries), self._array(list(entries.values()), (len(entries),))
 
 
+def _how_to_fill(table: Operation) -> str:
+    """An imported GraphDef has no collections, so `tables_initializer` does not know its tables."""
+    users = table.outputs[0].consumers()
+    fillers = [op for op in users if op.type.startswith(("InitializeTable", "LookupTableImport"))]
+    listed = {each.name for each in table.graph.get_collection(GraphKeys.TABLE_INITIALIZERS)}
+    if not fillers:
+        return (
+            "No op of this graph fills it. To keep that op when freezing, name it, or "
+            "init_all_tables, among the outputs."
+        )
+    if listed.isdisjoint(op.name for op in fillers):
+        return (
+            f"Call session.run({fillers[0].name!r}) first: tf.tables_initializer() does not cover "
+            "the tables of an imported GraphDef."
+        )
+    return (
+        "Run tf.tables_initializer() in this session first: tf.global_variables_initializer() "
+        "leaves tables out."
+    )
+
+
 class _FixedTable(Table):
     is_filled = False
 
     def _check_filled(self) -> None:
         if not self.is_filled:
             raise errors.FailedPreconditionError.of(
-                "Table not initialized. Run tf.tables_initializer() in this session first: "
-                "tf.global_variables_initializer() leaves tables out. The table was built "
-                f"at:\n{self.op.call_site}"
+                f"Table not initialized. {_how_to_fill(self.op)} The table was built at:\n"
+                f"{self.op.call_site}"
             )
 
     def fill(self, pairs: Iterable[tuple[Any, Any]]) -> None:
@@ -224,8 +245,11 @@ class _DenseTable(Table):
 
 
 def _hash(key: Any) -> int:
+    if isinstance(key, bytes):
+        murmur: Any = BUCKET.kernel_function
+        key = murmur(np.array(key, object), num_buckets=0).item()
     if not isinstance(key, tuple):
-        return murmur(key) if isinstance(key, bytes) else key % 2**64
+        return key % 2**64
     mixed = 0
     for part in map(_hash, key):
         mixed = (mixed ^ (part + 0x9E3779B97F4A7800 + (mixed << 10) + (mixed >> 4))) % 2**64
@@ -295,8 +319,8 @@ def _file_entries(path: str, table: Table, attrs: dict[str, Any]) -> Iterator[li
     types, delimiter = (table.key_dtype, table.value_dtype), attr.encode(attrs["delimiter"])
     readers = [bytes if dtype is dtypes.string else number_reader(dtype) for dtype in types]
     number = -1
-    lines = itertools.islice(text_lines(path, 0), None if wanted < 0 else wanted)
-    for number, (_key, line) in enumerate(lines):
+    lines = read_vocabulary(path)[: None if wanted < 0 else wanted]
+    for number, line in enumerate(lines):
         if not line:
             raise _invalid(f"Invalid content in {path} at line {number + 1}: it is empty.")
         fields = line.split(delimiter) if max(places) >= 0 else []

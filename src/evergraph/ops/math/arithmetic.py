@@ -10,6 +10,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import callsite, dtypes, errors
+from evergraph.base.docstrings import documented
 from evergraph.graph import (
     IndexedSlices,
     OpDef,
@@ -21,6 +22,7 @@ from evergraph.graph import (
     has_dtype,
     name_scope,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.math.formulas import (
     WIDE_UNSIGNED,
     Builder,
@@ -71,6 +73,12 @@ def _truncated_quotient(x: Value, y: Value) -> Value:
     # The processor traps on the lowest integer over -1.
     flips = (y == -1) & x.dtype.is_signed
     return torch.where(flips, -x, torch.div(x, torch.where(flips, 1, y), rounding_mode="trunc"))
+
+
+def _floored_quotient(x: Value, y: Value) -> Value:
+    quotient = _truncated_quotient(x, y)
+    rest = x - quotient * y
+    return quotient - ((rest != 0) & ((rest < 0) ^ (y < 0))).to(x.dtype)
 
 
 def _remainder(function: Formula) -> Formula:
@@ -131,12 +139,7 @@ DIV = binary("Div", _divide, *_QUOTIENT)
 REAL_DIV = binary("RealDiv", _divide, *_QUOTIENT)
 TRUNCATE_DIV = binary("TruncateDiv", _divide)
 FLOOR_DIV = binary(
-    "FloorDiv",
-    _division(
-        lambda x, y: torch.floor(x / y),
-        lambda x, y: _truncated_quotient(x - _remainder(torch.remainder)(x, y), y),
-        np.floor_divide,
-    ),
+    "FloorDiv", _division(lambda x, y: torch.floor(x / y), _floored_quotient, np.floor_divide)
 )
 FLOOR_MOD = binary(
     "FloorMod",
@@ -150,8 +153,9 @@ TRUNCATE_MOD = binary("TruncateMod", _truncate_mod, types=attr.REAL)
 POW = binary(
     "Pow",
     widened(_pow),
-    lambda g, x, y, z: g * ops.conj(y * pow(x, y - 1)),
-    lambda g, x, y, z: g * ops.conj(z * _log_of_base(x)),
+    # The gradient comes first in each product, since the rest may overflow by itself.
+    lambda g, x, y, z: g * ops.conj(y) * ops.conj(pow(x, y - 1)),
+    lambda g, x, y, z: g * ops.conj(z) * ops.conj(_log_of_base(x)),
 )
 MAXIMUM = binary(
     "Maximum",
@@ -207,6 +211,7 @@ ATAN2 = binary(
     lambda g, y, x, z: g * x / (x * x + y * y),
     lambda g, y, x, z: g * -y / (x * x + y * y),
     types=attr.FLOATING,
+    names="y x",
 )
 
 
@@ -235,18 +240,24 @@ def _type_of(definition: OpDef, x: Any) -> dict[str, Any]:
     return {"T": x.dtype} if "T" in definition.attrs else {}
 
 
-add: Builder = builder(ADD, "add")
+add: Builder = documented(builder(ADD, "add"), "`x + y`, with broadcasting.")
 add_v2: Builder = builder(ADD_V2, "add_v2")
-subtract: Builder = builder(SUB, "subtract")
-multiply: Builder = builder(MUL, "multiply")
+subtract: Builder = documented(builder(SUB, "subtract"), "`x - y`, with broadcasting.")
+multiply: Builder = documented(
+    builder(MUL, "multiply"), "`x * y`, element by element, with broadcasting."
+)
 realdiv: Builder = builder(REAL_DIV, "realdiv")
 floor_div: Builder = builder(FLOOR_DIV, "floor_div")
 truncatediv: Builder = builder(TRUNCATE_DIV, "truncatediv")
 floormod: Builder = builder(FLOOR_MOD, "floormod")
 mod: Builder = floormod
 truncatemod: Builder = builder(TRUNCATE_MOD, "truncatemod")
-maximum: Builder = builder(MAXIMUM, "maximum")
-minimum: Builder = builder(MINIMUM, "minimum")
+maximum: Builder = documented(
+    builder(MAXIMUM, "maximum"), "The larger of each pair of elements, with broadcasting."
+)
+minimum: Builder = documented(
+    builder(MINIMUM, "minimum"), "The smaller of each pair of elements, with broadcasting."
+)
 squared_difference: Builder = builder(SQUARED_DIFFERENCE, "squared_difference")
 xlogy: Builder = builder(XLOGY, "xlogy")
 xdivy: Builder = builder(XDIVY, "xdivy")
@@ -258,6 +269,7 @@ def _scoped(definition: OpDef, x: Any, y: Any, name: str | None, default_name: s
 
 
 def pow(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x ** y`, with broadcasting."""
     return _scoped(POW, x, y, name, "Pow")
 
 
@@ -298,6 +310,7 @@ def div(x: Any, y: Any, name: str | None = None) -> Tensor:
         return (FLOOR_DIV if x.dtype.is_integer else REAL_DIV)(x, y, name=scope)
 
 
+@overloadable
 def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "truediv", [x, y]) as scope:
         x, y = _division_operands(x, y)
@@ -308,6 +321,7 @@ def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
 
 
 def divide(x: Any, y: Any, name: str | None = None) -> Any:
+    """`x / y`, with broadcasting. Integers give floats."""
     # Without a name this is Python's `/`, so two numbers give a number.
     return x / y if name is None and not isinstance(x, list | tuple) else truediv(x, y, name)
 
@@ -352,7 +366,9 @@ def _summands(inputs: Any) -> list[Any]:
     return list(inputs)
 
 
+@overloadable
 def add_n(inputs: Any, name: str | None = None) -> Tensor:
+    """The sum of a list of tensors of one shape."""
     inputs = _summands(inputs)
     if len(inputs) > 1:
         return ADD_N(inputs, name=name)

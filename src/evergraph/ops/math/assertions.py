@@ -9,12 +9,14 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     Effect,
     OpDef,
     Operation,
     SparseTensor,
     Tensor,
+    TensorLike,
     attr,
     colocate_with,
     control_dependencies,
@@ -23,7 +25,7 @@ from evergraph.graph import (
     has_dtype,
     name_scope,
 )
-from evergraph.ops.arrays.common import invalid, renamed
+from evergraph.ops.arrays.common import invalid
 from evergraph.ops.math.arithmetic import operands
 from evergraph.ops.math.printing import leading_elements
 from evergraph.ops.static import static_value
@@ -42,7 +44,10 @@ ASSERT = OpDef("Assert(condition: bool, data: *T)", effect=Effect.STATE, summari
 
 
 def Assert(
-    condition: Any, data: Sequence[Any], summarize: int | None = None, name: str | None = None
+    condition: TensorLike,
+    data: Sequence[Any],
+    summarize: int | None = None,
+    name: str | None = None,
 ) -> Operation:
     with name_scope(name, "Assert", [condition, *data]):
         return ASSERT(condition, data, summarize=summarize, name="Assert")
@@ -62,7 +67,7 @@ CHECK_NUMERICS = OpDef("CheckNumerics(tensor: T) -> T", message=attr.STRING, T=a
 CHECK_NUMERICS.shape(lambda x: x.shape)
 
 
-def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
+def check_numerics(tensor: TensorLike, message: str, name: str | None = None) -> Tensor:
     return CHECK_NUMERICS(tensor, message=message, name=name)
 
 
@@ -81,7 +86,11 @@ def _(op: Operation, grad: Tensor) -> Tensor:
 
 
 def verify_tensor_all_finite(
-    t: Any = None, msg: Any = None, name: str | None = None, x: Any = None, message: Any = None
+    t: TensorLike | None = None,
+    msg: Any = None,
+    name: str | None = None,
+    x: TensorLike | None = None,
+    message: Any = None,
 ) -> Tensor:
     x = renamed("x", x, "t", t)
     with name_scope(name, "VerifyFinite", [x]):
@@ -109,7 +118,10 @@ def add_check_numerics_ops() -> Operation:
 
 def _assert_all(holds: Tensor, data: Sequence[Any], summarize: int | None) -> Operation:
     known = static_value(holds)
-    if known is not None and not known.all():
+    if known is not None and not known.size:
+        return ops.no_op("static_checks_determined_all_ok")
+    # In a branch or a loop that never runs, a check that would fail is no error.
+    if known is not None and not known.all() and holds.op.block is None:
         values = [static_value(x) if isinstance(x, Tensor) else x for x in data]
         raise invalid("\n".join(map(str, values)))
     return Assert(ops.reduce_all(holds), data, summarize)
@@ -188,6 +200,16 @@ def assert_near(
         return Assert(ops.reduce_all(abs(x - y) < atol + rtol * abs(y)), data, summarize)
 
 
+def _scalar_rank(rank: Any) -> Tensor:
+    rank = convert_to_tensor(rank, name="rank")
+    if rank.shape.rank not in (None, 0):
+        raise ValueError("Rank must be a scalar.")
+    if rank.shape:
+        return rank
+    check = Assert(ops.equal(ops.rank(rank), 0), ["Rank must be a scalar. Received", rank])
+    return ops.with_dependencies([check], rank)
+
+
 def _checking_rank(default_name: str, wording: str, compare: Any) -> Callable[..., Operation]:
     def check(
         x: Any,
@@ -201,8 +223,8 @@ def _checking_rank(default_name: str, wording: str, compare: Any) -> Callable[..
             x = x if isinstance(x, SparseTensor) else convert_to_tensor(x, name="x")
             rank = convert_to_tensor(rank, name="rank")
             assert_type(rank, dtypes.int32)
-            if wording != "rank in" and rank.shape.rank not in (None, 0):
-                raise ValueError("Rank must be a scalar.")
+            if wording != "rank in":
+                rank = _scalar_rank(rank)
             holds = ops.reduce_any(compare(ops.rank(x), rank))
             problem = f"Tensor {getattr(x, 'name', '')} must have {wording}"
             if (known := static_value(holds)) is None:
@@ -225,14 +247,14 @@ _assert_rank_in = _checking_rank("assert_rank_in", "rank in", lambda x, y: ops.e
 
 
 def assert_rank_in(
-    x: Any,
+    x: TensorLike,
     ranks: Any,
-    data: Any = None,
+    data: TensorLike | None = None,
     summarize: int | None = None,
     message: str | None = None,
     name: str | None = None,
 ) -> Operation:
-    return _assert_rank_in(x, list(ranks), data, summarize, message, name)
+    return _assert_rank_in(x, list(map(_scalar_rank, ranks)), data, summarize, message, name)
 
 
 def assert_shapes(
@@ -248,31 +270,63 @@ def assert_shapes(
     """
     with name_scope(name, "assert_shapes"):
         checks = []
-        symbols: dict[Any, Tensor] = {}
+        symbols: dict[Any, tuple[Tensor, str]] = {}
         for x, wanted in shapes.items() if isinstance(shapes, dict) else shapes:
             if wanted is None:
                 continue
-            x, wanted = convert_to_tensor(x), list(wanted)
-            is_open = bool(wanted) and wanted[0] in (..., "*")
-            wanted = wanted[is_open:]
-            if x.shape.rank == 0 and len(wanted) == 1:
-                x = ops.reshape(x, [1])
-            check_rank = assert_rank_at_least if is_open else assert_rank
-            checks.append(check_rank(x, len(wanted), data, summarize, message))
-            for axis, size in enumerate(wanted, -len(wanted)):
+            x = convert_to_tensor(x)
+            wanted, is_open = _specified_sizes(x, wanted)
+            if not is_open and len(wanted) <= 1 and x.shape.rank in (None, 0, 1):
+                # A scalar and a vector of one stand for each other.
+                checks.append(assert_rank_in(x, [0, 1], data, summarize, message))
+                with control_dependencies(checks[-1:]):
+                    sizes, wanted = ops.size(x)[None], wanted or [1]
+            else:
+                check_rank = assert_rank_at_least if is_open else assert_rank
+                checks.append(check_rank(x, len(wanted), data, summarize, message))
+                with control_dependencies(checks[-1:]):
+                    sizes = ops.shape(x)
+            for axis, size in enumerate(wanted, -len(wanted) * is_open):
                 if size is None or size == ".":
                     continue
-                with control_dependencies(checks[-1:]):
-                    found = ops.shape(x)[axis]
-                is_number = str(size).isdigit()
-                holds = ops.equal(
-                    found, int(size) if is_number else symbols.setdefault(size, found)
+                found = sizes[axis]
+                expected, source = (
+                    (ops.constant(int(size)), "Specified explicitly")
+                    if str(size).isdigit()
+                    else symbols.setdefault(
+                        size, (found, f"Specified by tensor {x.name} dimension {axis}")
+                    )
                 )
-                problem = f"{message or ''}.  Tensor {x.name} must have size {size} in axis {axis}"
+                holds, subject = ops.equal(found, expected), f"Tensor {x.name} dimension"
                 if (known := static_value(holds)) is not None and not known:
-                    raise ValueError(f"{problem}.  Received shape {x.shape}")
-                checks.append(Assert(holds, data or [problem, ops.shape(x)], summarize))
+                    raise ValueError(
+                        f"{message or ''}.  {source}.  {subject} {axis} must have size "
+                        f"{static_value(expected)}.  Received size {static_value(found)}, "
+                        f"shape {x.shape}"
+                    )
+                told = [
+                    message or "",
+                    source,
+                    subject,
+                    axis,
+                    "must have size",
+                    expected,
+                    "Received shape: ",
+                    ops.shape(x),
+                ]
+                checks.append(Assert(holds, data or told, summarize))
         return ops.group(*checks)
+
+
+def _specified_sizes(x: Tensor, wanted: Any) -> tuple[list[Any], bool]:
+    """The sizes of the last axes, and whether more may come before them."""
+    if not hasattr(wanted, "__iter__"):
+        raise ValueError(f"Tensor {x.name}.  Specified shape must be an iterable, not {wanted!r}.")
+    sizes = [getattr(size, "value", size) for size in wanted]
+    if any(size in (..., "*") for size in sizes[1:]):
+        raise ValueError(f"Tensor {x.name}.  `...` or `*` is only allowed as the first entry.")
+    is_open = bool(sizes) and sizes[0] in (..., "*")
+    return sizes[is_open:], is_open
 
 
 def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: Any = None) -> Operation:
@@ -284,7 +338,7 @@ def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: Any = None
         return ops.no_op("statically_determined_correct_type")
 
 
-def assert_integer(x: Any, message: str | None = None, name: str | None = None) -> Operation:
+def assert_integer(x: TensorLike, message: str | None = None, name: str | None = None) -> Operation:
     with name_scope(name, "assert_integer", [x]):
         x = convert_to_tensor(x, name="x")
         if not x.dtype.is_integer:
@@ -294,7 +348,9 @@ def assert_integer(x: Any, message: str | None = None, name: str | None = None) 
         return ops.no_op("statically_determined_was_integer")
 
 
-def assert_scalar(tensor: Any, name: str | None = None, message: str | None = None) -> Tensor:
+def assert_scalar(
+    tensor: TensorLike, name: str | None = None, message: str | None = None
+) -> Tensor:
     tensor = convert_to_tensor(tensor, name=name or "assert_scalar")
     if tensor.shape.rank != 0:
         raise ValueError(
@@ -309,9 +365,7 @@ def assert_same_float_dtype(tensors: Any = None, dtype: Any = None) -> dtypes.DT
             continue
         dtype = dtype or tensor.dtype.base_dtype
         if tensor.dtype.base_dtype != dtype:
-            raise ValueError(
-                f"{tensor.name}, type={tensor.dtype}, must be of the same type ({dtype})."
-            )
+            raise ValueError(f"{tensor}, type={tensor.dtype}, must be of the same type ({dtype}).")
     if dtype and not dtype.is_floating:
         raise ValueError(f"Expected floating point type, got {dtype}.")
     return dtype or dtypes.float32
@@ -326,7 +380,7 @@ def assert_proper_iterable(values: Any) -> None:
         raise TypeError(f'Expected argument "values" to be iterable.  Found: {type(values)}')
 
 
-def is_numeric_tensor(tensor: Any) -> bool:
+def is_numeric_tensor(tensor: TensorLike) -> bool:
     return isinstance(tensor, Tensor) and tensor.dtype.kind in "fiucq"
 
 
@@ -336,9 +390,9 @@ def _neighbours_all(compare: Any, x: Any, name: str | None, default_name: str) -
         return ops.reduce_all(compare(flat[:-1], flat[1:]))
 
 
-def is_non_decreasing(x: Any, name: str | None = None) -> Tensor:
+def is_non_decreasing(x: TensorLike, name: str | None = None) -> Tensor:
     return _neighbours_all(operator.le, x, name, "is_non_decreasing")
 
 
-def is_strictly_increasing(x: Any, name: str | None = None) -> Tensor:
+def is_strictly_increasing(x: TensorLike, name: str | None = None) -> Tensor:
     return _neighbours_all(operator.lt, x, name, "is_strictly_increasing")

@@ -7,6 +7,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
+from evergraph.base.docstrings import documented
 from evergraph.base.dtypes import DType
 from evergraph.graph import (
     IndexedSlices,
@@ -18,6 +19,7 @@ from evergraph.graph import (
     convert_to_tensor,
     name_scope,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.math.arithmetic import operands
 from evergraph.ops.math.formulas import broadcasting, unary, unbroadcast
 from evergraph.ops.values import Value, torch_dtype
@@ -51,7 +53,9 @@ def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
     return [cast(grad, source) if source.kind in "fc" and grad.dtype.kind in "fc" else None]
 
 
+@overloadable
 def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
+    """The values in another type. Floats become integers by rounding toward zero."""
     dtype = dtypes.as_dtype(dtype).base_dtype
     if isinstance(x, Tensor) and x.dtype.base_dtype is dtype:
         return x
@@ -83,7 +87,7 @@ def _caster(dtype: DType, default_name: str) -> Callable[..., Tensor]:
     return convert
 
 
-to_float = _caster(dtypes.float32, "ToFloat")
+to_float = documented(_caster(dtypes.float32, "ToFloat"), "The values as float32.")
 to_double = _caster(dtypes.float64, "ToDouble")
 to_int32 = _caster(dtypes.int32, "ToInt32")
 to_int64 = _caster(dtypes.int64, "ToInt64")
@@ -95,9 +99,11 @@ _COMPLEX = attr.one_of(dtypes.complex64, dtypes.complex128)
 _PART = attr.one_of(dtypes.float32, dtypes.float64)
 
 
-def _part(op_type: str, formula: Any, gradient: Callable[..., Tensor]) -> OpDef:
+def _part(
+    op_type: str, formula: Any, gradient: Callable[..., Tensor], name: str = "input"
+) -> OpDef:
     definition = broadcasting(
-        f"{op_type}(input: T) -> Tout",
+        f"{op_type}({name}: T) -> Tout",
         formula,
         T=_COMPLEX(dtypes.complex64),
         Tout=_PART(dtypes.float32),
@@ -112,11 +118,15 @@ COMPLEX = broadcasting(
     T=_PART(dtypes.float32),
     Tout=_COMPLEX(dtypes.complex64),
 )
-CONJ = unary("Conj", torch.conj_physical, lambda g, x, y: conj(g), _COMPLEX(dtypes.complex64))
+CONJ = unary(
+    "Conj", torch.conj_physical, lambda g, x, y: conj(g), _COMPLEX(dtypes.complex64), name="input"
+)
 REAL = _part("Real", torch.real, lambda g, x, y: complex(g, 0.0))
 IMAG = _part("Imag", torch.imag, lambda g, x, y: complex(0.0, g))
 ANGLE = _part("Angle", torch.angle, lambda g, x, y: complex(0.0, g) / conj(x))
-COMPLEX_ABS = _part("ComplexAbs", torch.abs, lambda g, x, y: x * complex(ops.div_no_nan(g, y), 0.0))
+COMPLEX_ABS = _part(
+    "ComplexAbs", torch.abs, lambda g, x, y: x * complex(ops.div_no_nan(g, y), 0.0), "x"
+)
 
 
 @COMPLEX.gradient

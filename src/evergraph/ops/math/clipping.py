@@ -15,6 +15,7 @@ from evergraph.graph import (
     convert_to_tensor,
     name_scope,
 )
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.math.formulas import broadcasting, unbroadcast
 
 __all__ = [
@@ -46,7 +47,9 @@ def _like(t: Any, values: Tensor) -> Any:
     )
 
 
+@overloadable
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Any:
+    """Each element, moved to the nearer bound if it lies outside them."""
     with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
         values = _values(t)
         clipped = ops.maximum(ops.minimum(values, clip_value_max), clip_value_min, scope)
@@ -55,6 +58,7 @@ def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | 
 
 
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Any:
+    """The tensor, scaled down if its Euclidean norm is above `clip_norm`."""
     with name_scope(name, "clip_by_norm", [t, clip_norm]) as scope:
         values = _values(t)
         squares = ops.reduce_sum(values * values, axes, keepdims=axes is not None)
@@ -94,6 +98,9 @@ def global_norm(t_list: Any, name: str | None = None) -> Tensor:
 def clip_by_global_norm(
     t_list: Any, clip_norm: Any, use_norm: Any = None, name: str | None = None
 ) -> tuple[list[Any], Any]:
+    """The tensors scaled alike so that their joint norm is at most `clip_norm`, and that norm as it
+    was.
+    """
     t_list = _listed(t_list)
     norm = global_norm(t_list, name) if use_norm is None else use_norm
     with name_scope(name, "clip_by_global_norm", [*t_list, clip_norm]):

@@ -7,7 +7,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Tensor, convert_to_tensor, name_scope
+from evergraph.graph import Tensor, TensorLike, convert_to_tensor, name_scope
 from evergraph.ops.arrays.common import sizes_of
 from evergraph.ops.math.arithmetic import operands
 
@@ -78,6 +78,7 @@ def _labelled(x: Tensor, term: str) -> Labelled:
 
 
 def einsum(equation: str, *inputs: Any, name: str | None = None) -> Tensor:
+    """The sums of products that an equation such as "bij,jk->bik" describes."""
     term = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
     equation = equation.replace(" ", "")
     if not re.fullmatch(f"{term}(,{term})*(->{term})?", equation):
@@ -133,7 +134,8 @@ def _axis_list(axes: Any) -> Any:
     return [int(axis) for axis in axes] if hasattr(axes, "__len__") else [int(axes)]
 
 
-def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
+def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) -> Tensor:
+    """The sums of products over pairs of axes: those listed, or `a`'s last and `b`'s first."""
     with name_scope(name, "Tensordot", [a, b, axes]) as scope:
         a, b = operands(a, b)
         if not isinstance(axes, Tensor) and not hasattr(axes, "__len__"):

@@ -6,7 +6,15 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Tensor, attr, control_dependencies, convert_to_tensor, name_scope
+from evergraph.graph import (
+    OpDef,
+    Tensor,
+    TensorLike,
+    attr,
+    control_dependencies,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.arrays.common import INDEX32, invalid
 from evergraph.ops.static import static_int
 from evergraph.ops.values import Value, torch_dtype
@@ -31,7 +39,7 @@ def _(arr: Value, size: int, weights: Value) -> Value:
 
 def bincount(
     arr: Any,
-    weights: Any = None,
+    weights: TensorLike | None = None,
     minlength: Any = None,
     maxlength: Any = None,
     dtype: Any = dtypes.int32,
@@ -103,12 +111,15 @@ def _(x: Value, *, boundaries: list[float]) -> Value:
     return torch.bucketize(x.double().contiguous(), edges, right=True, out_int32=True)
 
 
-def bucketize(input: Any, boundaries: Any, name: str | None = None) -> Tensor:
+def bucketize(input: TensorLike, boundaries: Any, name: str | None = None) -> Tensor:
     return BUCKETIZE(input, boundaries=boundaries, name=name)
 
 
 def remove_squeezable_dimensions(
-    labels: Any, predictions: Any, expected_rank_diff: int = 0, name: str | None = None
+    labels: TensorLike,
+    predictions: TensorLike,
+    expected_rank_diff: int = 0,
+    name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Drops a last axis of size one from whichever has one axis more than is expected."""
     with name_scope(name, "remove_squeezable_dimensions", [labels, predictions]):
@@ -133,12 +144,12 @@ def squeezed_if(difference: Any, trigger: int, x: Tensor) -> Tensor:
 
 
 def confusion_matrix(
-    labels: Any,
-    predictions: Any,
+    labels: TensorLike,
+    predictions: TensorLike,
     num_classes: Any = None,
     dtype: Any = dtypes.int32,
     name: str | None = None,
-    weights: Any = None,
+    weights: TensorLike | None = None,
 ) -> Tensor:
     with name_scope(name, "confusion_matrix", [labels, predictions, num_classes, weights]):
         pair = [

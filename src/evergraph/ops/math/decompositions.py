@@ -10,9 +10,17 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.arrays.common import INDEX32, invalid
-from evergraph.ops.math.solving import adjoint, eye_like, square_shape
+from evergraph.ops.math.solving import adjoint, by_lu, eye_like, square_shape
 from evergraph.ops.values import Value, torch_dtype
 
 __all__ = [
@@ -51,11 +59,11 @@ EIG = OpDef("SelfAdjointEigV2(input: T) -> e: T, v: T", compute_v=attr.BOOL(True
 EIG.shape(lambda x, *, compute_v: [square_shape(x)[:-1], square_shape(x) if compute_v else [0]])
 
 
-def self_adjoint_eig(tensor: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+def self_adjoint_eig(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
     return EIG(tensor, name=name)
 
 
-def self_adjoint_eigvals(tensor: Any, name: str | None = None) -> Tensor:
+def self_adjoint_eigvals(tensor: TensorLike, name: str | None = None) -> Tensor:
     return EIG(tensor, compute_v=False, name=name)[0]
 
 
@@ -92,7 +100,10 @@ SVD = OpDef(
 
 
 def svd(
-    tensor: Any, full_matrices: bool = False, compute_uv: bool = True, name: str | None = None
+    tensor: TensorLike,
+    full_matrices: bool = False,
+    compute_uv: bool = True,
+    name: str | None = None,
 ) -> Any:
     s, u, v = SVD(tensor, compute_uv=compute_uv, full_matrices=full_matrices, name=name)
     return (ops.real(s), u, v) if compute_uv else ops.real(s)
@@ -141,7 +152,7 @@ QR.kernel(
 )
 
 
-def qr(input: Any, full_matrices: bool = False, name: str | None = None) -> Qr:
+def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) -> Qr:
     return Qr(*QR(input, full_matrices=full_matrices, name=name))
 
 
@@ -167,20 +178,24 @@ LU = OpDef("Lu(input: T) -> lu: T, p: output_idx_type", T=attr.INEXACT, output_i
 LU.shape(lambda x: [square_shape(x), square_shape(x)[:-1]])
 
 
-def lu(input: Any, output_idx_type: Any = dtypes.int32, name: str | None = None) -> Lu:
+def lu(input: TensorLike, output_idx_type: Any = dtypes.int32, name: str | None = None) -> Lu:
     return Lu(*LU(input, output_idx_type=output_idx_type, name=name))
 
 
 @LU.kernel
 def _(x: Value, *, output_idx_type: dtypes.DType) -> list[Value]:
-    factors, pivots, failures = torch.linalg.lu_factor_ex(x)
+    if not x.numel():
+        return [x, x.new_zeros(x.shape[:-1], dtype=torch_dtype(output_idx_type))]
+    factors, pivots, failures = by_lu(torch.linalg.lu_factor_ex, x)
     if failures.any():
         raise invalid("Input is not invertible.")
     order = torch.lu_unpack(factors, pivots, unpack_data=False)[0].real.argmax(-2)
     return [factors, order.to(torch_dtype(output_idx_type))]
 
 
-def _matrix_function(op_type: str, kernel: Callable[[Value], Value]) -> Callable[..., Tensor]:
+def _matrix_function(
+    op_type: str, public_name: str, kernel: Callable[[Value], Value]
+) -> Callable[..., Tensor]:
     definition = OpDef(f"{op_type}(input: T) -> T", T=attr.INEXACT)
     definition.shape(square_shape)
     definition.kernel(kernel)
@@ -192,7 +207,11 @@ def _matrix_function(op_type: str, kernel: Callable[[Value], Value]) -> Callable
         rows = [ops.concat([a, grad], -1), ops.concat([ops.zeros_like(a), a], -1)]
         return definition(ops.concat(rows, -2))[..., :size, size:]
 
-    return lambda input, name=None: definition(input, name=name)
+    def build(input: TensorLike, name: str | None = None) -> Tensor:
+        return definition(input, name=name)
+
+    build.__name__ = build.__qualname__ = public_name
+    return build
 
 
 def _from_scipy(function: str) -> Callable[[Value], Value]:
@@ -210,9 +229,13 @@ def _from_scipy(function: str) -> Callable[[Value], Value]:
     return kernel
 
 
-expm = _matrix_function("MatrixExponential", lambda x: torch.linalg.matrix_exp(x.contiguous()))
-logm = _matrix_function("MatrixLogarithm", _from_scipy("logm"))
-matrix_square_root = _matrix_function("MatrixSquareRoot", _from_scipy("sqrtm"))
+expm = _matrix_function(
+    "MatrixExponential", "expm", lambda x: torch.linalg.matrix_exp(x.contiguous())
+)
+logm = _matrix_function("MatrixLogarithm", "logm", _from_scipy("logm"))
+matrix_square_root = _matrix_function(
+    "MatrixSquareRoot", "matrix_square_root", _from_scipy("sqrtm")
+)
 
 
 def _rounding_error(a: Tensor) -> Tensor:
@@ -220,7 +243,9 @@ def _rounding_error(a: Tensor) -> Tensor:
     return longer * np.finfo(a.dtype.as_numpy_dtype).eps
 
 
-def matrix_rank(a: Any, tol: Any = None, validate_args: bool = False, name: Any = None) -> Tensor:
+def matrix_rank(
+    a: TensorLike, tol: Any = None, validate_args: bool = False, name: Any = None
+) -> Tensor:
     with name_scope(name, "matrix_rank", [a]):
         a = convert_to_tensor(a, preferred_dtype=dtypes.float32)
         s = svd(a, compute_uv=False)
@@ -228,7 +253,7 @@ def matrix_rank(a: Any, tol: Any = None, validate_args: bool = False, name: Any 
         return ops.reduce_sum(ops.to_int32(s > tol), -1)
 
 
-def pinv(a: Any, rcond: Any = None, validate_args: bool = False, name: Any = None) -> Tensor:
+def pinv(a: TensorLike, rcond: Any = None, validate_args: bool = False, name: Any = None) -> Tensor:
     with name_scope(name, "pinv", [a]):
         a = convert_to_tensor(a)
         s, u, v = svd(a)

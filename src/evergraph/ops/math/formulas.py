@@ -64,9 +64,10 @@ def unary(
     gradient: Callable[[Tensor, Tensor, Tensor], Any] | None,
     types: Attr = attr.INEXACT,
     result: str = "T",
+    name: str = "x",
 ) -> OpDef:
     """Defines y = f(x). `gradient` takes (grad, x, y); None stops gradients quietly."""
-    definition = OpDef(f"{op_type}(x: T) -> {result}", formula=True, T=types)
+    definition = OpDef(f"{op_type}({name}: T) -> {result}", formula=True, T=types)
     definition.shape(lambda x: x.shape)
     definition.kernel(formula)
     if gradient is None:
@@ -90,9 +91,11 @@ def binary(
     formula: Formula,
     *partials: Callable[[Tensor, Tensor, Tensor, Tensor], Any] | None,
     types: Attr = attr.NUMERIC,
+    names: str = "x y",
 ) -> OpDef:
     """Defines z = f(x, y). The two `partials` take (grad, x, y, z) and may ignore broadcasting."""
-    definition = broadcasting(f"{op_type}(x: T, y: T) -> T", formula, T=types)
+    first, second = names.split()
+    definition = broadcasting(f"{op_type}({first}: T, {second}: T) -> T", formula, T=types)
 
     def gradient(op: Operation, grad: Any) -> list[Tensor | None]:
         x, y = op.inputs
@@ -144,8 +147,9 @@ def unbroadcast(grad: Tensor, x: Tensor, *others: Tensor) -> Tensor:
         stretched, _ = broadcast_gradient_args(shape, ops.shape(grad))
         return ops.reshape(ops.reduce_sum(grad, stretched), shape)
     added = max(len(each.shape) for each in (x, *(others or (grad,)))) - len(x.shape)
-    if added in (0, len(axes)):
-        return ops.reduce_sum(grad, axes, keepdims=not added)
+    if not added:
+        return ops.reduce_sum(grad, axes, keepdims=True)
+    # Even where it changes nothing: K-FAC finds a bias's gradient two ops back.
     return ops.reshape(ops.reduce_sum(grad, axes), ops.shape(x))
 
 

@@ -8,7 +8,15 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.arrays.common import size_along
 from evergraph.ops.static import static_ints
 from evergraph.ops.values import Value
@@ -118,16 +126,21 @@ def _shifted(x: Any, axes: Any, direction: int, name: str) -> Tensor:
         return ops.roll(x, direction * (ops.gather(ops.shape(x), axes) // 2), axes)
 
 
-def fftshift(x: Any, axes: Any = None, name: str | None = None) -> Tensor:
+def fftshift(x: TensorLike, axes: Any = None, name: str | None = None) -> Tensor:
     return _shifted(x, axes, 1, name or "fftshift")
 
 
-def ifftshift(x: Any, axes: Any = None, name: str | None = None) -> Tensor:
+def ifftshift(x: TensorLike, axes: Any = None, name: str | None = None) -> Tensor:
     return _shifted(x, axes, -1, name or "ifftshift")
 
 
 def dct(
-    input: Any, type: int = 2, n: Any = None, axis: int = -1, norm: Any = None, name: Any = None
+    input: TensorLike,
+    type: int = 2,
+    n: Any = None,
+    axis: int = -1,
+    norm: Any = None,
+    name: Any = None,
 ) -> Tensor:
     if type not in (1, 2, 3) or norm not in (None, "ortho") or (type == 1 and norm):
         raise ValueError(
@@ -154,6 +167,11 @@ def dct(
 
 
 def idct(
-    input: Any, type: int = 2, n: Any = None, axis: int = -1, norm: Any = None, name: Any = None
+    input: TensorLike,
+    type: int = 2,
+    n: Any = None,
+    axis: int = -1,
+    norm: Any = None,
+    name: Any = None,
 ) -> Tensor:
     return dct(input, {2: 3, 3: 2}.get(type, type), n, axis, norm, name)

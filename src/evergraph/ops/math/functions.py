@@ -7,7 +7,9 @@ from typing import Any
 import torch
 
 from evergraph import ops
+from evergraph.base.docstrings import documented
 from evergraph.graph import OpDef, SparseTensor, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.math.formulas import Builder, Formula, binary, unary, widened
 from evergraph.ops.values import Value
 
@@ -31,6 +33,7 @@ def _from_output(op_type: str, slope: Formula, curvature: Callable[[Tensor], Ten
         lambda g, y, dy, z: ops.conj(g) * dy * ops.conj(curvature(y)),
         lambda g, y, dy, z: definition(ops.conj(y), g),
         types=attr.INEXACT,
+        names="y dy",
     )
     return definition
 
@@ -132,18 +135,22 @@ def builder(definition: OpDef, public_name: str, keeps_zero: bool = False) -> Bu
 
 negative: Builder = builder(NEG, "negative", keeps_zero=True)
 sign: Builder = builder(SIGN, "sign", keeps_zero=True)
-square: Builder = builder(SQUARE, "square", keeps_zero=True)
-sqrt: Builder = builder(SQRT, "sqrt", keeps_zero=True)
-tanh: Builder = builder(TANH, "tanh", keeps_zero=True)
+square: Builder = documented(
+    builder(SQUARE, "square", keeps_zero=True), "Each element times itself."
+)
+sqrt: Builder = documented(builder(SQRT, "sqrt", keeps_zero=True), "Each element's square root.")
+tanh: Builder = documented(
+    builder(TANH, "tanh", keeps_zero=True), "Each element's hyperbolic tangent."
+)
 erf: Builder = builder(ERF, "erf", keeps_zero=True)
 erfc: Builder = builder(ERFC, "erfc")
 reciprocal: Builder = builder(RECIPROCAL, "reciprocal")
 rsqrt: Builder = builder(RSQRT, "rsqrt")
-exp: Builder = builder(EXP, "exp")
+exp: Builder = documented(builder(EXP, "exp"), "e to the power of each element.")
 expm1: Builder = builder(EXPM1, "expm1")
-log: Builder = builder(LOG, "log")
+log: Builder = documented(builder(LOG, "log"), "Each element's natural logarithm.")
 log1p: Builder = builder(LOG1P, "log1p")
-sigmoid: Builder = builder(SIGMOID, "sigmoid")
+sigmoid: Builder = documented(builder(SIGMOID, "sigmoid"), "`1 / (1 + exp(-x))` of each element.")
 sin: Builder = builder(SIN, "sin")
 cos: Builder = builder(COS, "cos")
 tan: Builder = builder(TAN, "tan")
@@ -163,7 +170,9 @@ is_inf: Builder = builder(IS_INF, "is_inf")
 is_finite: Builder = builder(IS_FINITE, "is_finite")
 
 
+@overloadable
 def abs(x: Any, name: str | None = None) -> Any:
+    """Each element's magnitude."""
     if isinstance(x, SparseTensor):
         return SparseTensor(x.indices, abs(x.values, name), x.dense_shape)
     with name_scope(name, "Abs", [x]) as scope:
@@ -171,6 +180,7 @@ def abs(x: Any, name: str | None = None) -> Any:
         return ops.complex_abs(x, scope) if x.dtype.is_complex else ABS(x, name=scope)
 
 
+@overloadable
 def round(x: Any, name: str | None = None) -> Tensor:
     x = convert_to_tensor(x, name="x")
     return x if x.dtype.is_integer else ROUND(x, name=name)

@@ -8,7 +8,9 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
+from evergraph.base.docstrings import documented
 from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, has_dtype, name_scope
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.math import functions
 from evergraph.ops.math.arithmetic import builder
 from evergraph.ops.math.formulas import (
@@ -51,12 +53,22 @@ def _equality(op_type: str, compare: Any, if_incompatible: bool) -> OpDef:
     return broadcasting(signature, kernel, incompatible_shape_error=attr.BOOL(True))
 
 
-less: Builder = builder(_ordering("Less", operator.lt), "less")
+less: Builder = documented(
+    builder(_ordering("Less", operator.lt), "less"), "`x < y`, with broadcasting."
+)
 less_equal: Builder = builder(_ordering("LessEqual", operator.le), "less_equal")
-greater: Builder = builder(_ordering("Greater", operator.gt), "greater")
+greater: Builder = documented(
+    builder(_ordering("Greater", operator.gt), "greater"), "`x > y`, with broadcasting."
+)
 greater_equal: Builder = builder(_ordering("GreaterEqual", operator.ge), "greater_equal")
-equal: Builder = builder(_equality("Equal", operator.eq, False), "equal")
-not_equal: Builder = builder(_equality("NotEqual", operator.ne, True), "not_equal")
+equal: Builder = documented(
+    builder(_equality("Equal", operator.eq, False), "equal"),
+    "Whether the elements are equal, pair by pair. `==` compares the tensors themselves.",
+)
+not_equal: Builder = documented(
+    builder(_equality("NotEqual", operator.ne, True), "not_equal"),
+    "Whether the elements differ, pair by pair. `!=` compares the tensors themselves.",
+)
 
 APPROXIMATE_EQUAL = broadcasting(
     "ApproximateEqual(x: T, y: T) -> bool",
@@ -67,7 +79,9 @@ LOGICAL_AND = broadcasting("LogicalAnd(x: bool, y: bool) -> bool", lambda x, y: 
 LOGICAL_OR = broadcasting("LogicalOr(x: bool, y: bool) -> bool", lambda x, y: x | y)
 LOGICAL_NOT = broadcasting("LogicalNot(x: bool) -> bool", lambda x: ~x)
 
-logical_and: Builder = builder(LOGICAL_AND, "logical_and")
+logical_and: Builder = documented(
+    builder(LOGICAL_AND, "logical_and"), "Whether both are true, pair by pair."
+)
 logical_or: Builder = builder(LOGICAL_OR, "logical_or")
 logical_not: Builder = functions.builder(LOGICAL_NOT, "logical_not")
 
@@ -170,10 +184,13 @@ def _where(definition: OpDef, condition: Any, x: Any, y: Any, name: str | None) 
     return definition(condition, x, y, T=dtype, name=name)
 
 
+@overloadable
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """`x` where the condition holds and `y` elsewhere; without them, the places where it holds."""
     return _where(SELECT, condition, x, y, name)
 
 
+@overloadable
 def where_v2(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
     return _where(SELECT_V2, condition, x, y, name)
 

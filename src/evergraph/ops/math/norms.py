@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from evergraph import ops
-from evergraph.graph import OpDef, Tensor, attr, convert_to_tensor, name_scope
-from evergraph.ops.arrays.common import renamed
+from evergraph.base.old_signatures import renamed
+from evergraph.graph import OpDef, Tensor, TensorLike, attr, convert_to_tensor, name_scope
 
 __all__ = ["cross", "norm", "normalize", "trace"]
 
@@ -24,13 +24,14 @@ def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, int]) -> Tensor:
 
 
 def norm(
-    tensor: Any,
+    tensor: TensorLike,
     ord: Any = "euclidean",
     axis: Any = None,
     keepdims: Any = None,
     name: str | None = None,
     keep_dims: Any = None,
 ) -> Tensor:
+    """The norm of vectors along one axis, of matrices along two, or of all the elements."""
     keepdims = renamed("keepdims", keepdims, "keep_dims", keep_dims)
     is_matrix = isinstance(axis, tuple | list) and len(axis) == 2
     if is_matrix and (ord not in ("euclidean", "fro", 1, 2, math.inf) or axis[0] == axis[1]):
@@ -52,7 +53,7 @@ def norm(
 
 
 def normalize(
-    tensor: Any, ord: Any = "euclidean", axis: Any = None, name: str | None = None
+    tensor: TensorLike, ord: Any = "euclidean", axis: Any = None, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     with name_scope(name, "normalize", [tensor]):
         x = convert_to_tensor(tensor)
@@ -60,7 +61,7 @@ def normalize(
         return x / length, length
 
 
-def trace(x: Any, name: str | None = None) -> Tensor:
+def trace(x: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "Trace", [x]) as scope:
         return ops.reduce_sum(ops.matrix_diag_part(x), [-1], name=scope)
 
@@ -70,7 +71,7 @@ CROSS.kernel(lambda a, b: torch.linalg.cross(a, b))
 CROSS.gradient(lambda op, grad: [cross(op.inputs[1], grad), cross(grad, op.inputs[0])])
 
 
-def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
+def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
     return CROSS(a, b, name=name)
 
 

@@ -86,6 +86,7 @@ def Print(
     summarize: int | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """`input_`, from an op that also prints `data` to stderr each time it runs."""
     return PRINT(input_, data, message=message, first_n=first_n, summarize=summarize, name=name)
 
 

@@ -8,6 +8,7 @@ from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     broadcast_shape,
@@ -137,13 +138,18 @@ def matmul(
     b_is_sparse: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """`a_is_sparse` and `b_is_sparse` are hints about speed, and do not change the result."""
+    """The product of two matrices, or of two batches of them.
+
+    `a_is_sparse` and `b_is_sparse` are hints about speed, and do not change the result.
+    """
     for side, both in (("a", transpose_a and adjoint_a), ("b", transpose_b and adjoint_b)):
         if both:
             raise ValueError(f"Only one of transpose_{side} and adjoint_{side} can be True.")
     with name_scope(name, "MatMul", [a, b]) as scope:
         a, b = operands(a, b)
         flip_a, flip_b = bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b)
+        if {a.dtype.base_dtype, b.dtype.base_dtype} == {dtypes.bfloat16, dtypes.float32}:
+            return sparse_matmul(a, b, flip_a, flip_b, a_is_sparse, b_is_sparse, scope)
         if any(x.shape.rank is None or x.shape.rank > 2 for x in (a, b)):
             a, b = ops.conj(a) if transpose_a else a, ops.conj(b) if transpose_b else b
             return BATCH_MAT_MUL_V2(a, b, adj_x=flip_a, adj_y=flip_b, name=scope)
@@ -152,14 +158,14 @@ def matmul(
 
 
 def batch_matmul(
-    x: Any, y: Any, adj_x: bool = False, adj_y: bool = False, name: str | None = None
+    x: TensorLike, y: TensorLike, adj_x: bool = False, adj_y: bool = False, name: str | None = None
 ) -> Tensor:
     return BATCH_MAT_MUL(x, y, adj_x=adj_x, adj_y=adj_y, name=name)
 
 
 def sparse_matmul(
-    a: Any,
-    b: Any,
+    a: TensorLike,
+    b: TensorLike,
     transpose_a: bool = False,
     transpose_b: bool = False,
     a_is_sparse: bool = False,
@@ -172,8 +178,8 @@ def sparse_matmul(
 
 
 def matvec(
-    a: Any,
-    b: Any,
+    a: TensorLike,
+    b: TensorLike,
     transpose_a: bool = False,
     adjoint_a: bool = False,
     a_is_sparse: bool = False,

@@ -8,7 +8,9 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
+from evergraph.base.docstrings import documented
 from evergraph.base.dtypes import DType
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
@@ -18,7 +20,7 @@ from evergraph.graph import (
     name_scope,
     unknown_shape,
 )
-from evergraph.ops.arrays.common import renamed
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.math.formulas import WIDE_UNSIGNED, ordered, widened
 from evergraph.ops.static import static_int, static_value
 from evergraph.ops.values import Value, torch_dtype
@@ -235,7 +237,7 @@ def _builder(reduce: Any, public_name: str) -> Callable[..., Tensor]:
         return reduce(input_tensor, axis, keepdims, name)
 
     build.__name__ = build.__qualname__ = public_name
-    return build
+    return overloadable(build)
 
 
 def _logsumexp(x: Any, axis: Any, keepdims: Any, name: str | None) -> Tensor:
@@ -247,13 +249,29 @@ def _logsumexp(x: Any, axis: Any, keepdims: Any, name: str | None) -> Tensor:
         return ops.add(result, top if keepdims else ops.reshape(top, ops.shape(result)))
 
 
-reduce_sum = _builder(SUM, "reduce_sum")
-reduce_mean = _builder(MEAN, "reduce_mean")
-reduce_prod = _builder(PROD, "reduce_prod")
-reduce_max = _builder(MAX, "reduce_max")
-reduce_min = _builder(MIN, "reduce_min")
-reduce_all = _builder(ALL, "reduce_all")
-reduce_any = _builder(ANY, "reduce_any")
+reduce_sum = documented(
+    _builder(SUM, "reduce_sum"), "The sum along the axes in `axis`, or of everything."
+)
+reduce_mean = documented(
+    _builder(MEAN, "reduce_mean"),
+    "The mean along the axes in `axis`, or of everything. That of integers is an integer.",
+)
+reduce_prod = documented(
+    _builder(PROD, "reduce_prod"), "The product along the axes in `axis`, or of everything."
+)
+reduce_max = documented(
+    _builder(MAX, "reduce_max"), "The largest element along the axes in `axis`, or of all."
+)
+reduce_min = documented(
+    _builder(MIN, "reduce_min"), "The smallest element along the axes in `axis`, or of all."
+)
+reduce_all = documented(
+    _builder(ALL, "reduce_all"),
+    "Whether every element is true, along the axes in `axis` or throughout.",
+)
+reduce_any = documented(
+    _builder(ANY, "reduce_any"), "Whether any element is true, along the axes in `axis` or at all."
+)
 reduce_euclidean_norm = _builder(EUCLIDEAN_NORM, "reduce_euclidean_norm")
 reduce_logsumexp = _builder(_logsumexp, "reduce_logsumexp")
 
@@ -339,6 +357,7 @@ def argmax(
     dimension: Any = None,
     output_type: Any = dtypes.int64,
 ) -> Tensor:
+    """The place of the largest element along an axis, which is 0 unless it is given."""
     axis = renamed("axis", axis, "dimension", dimension)
     return ARG_MAX(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
@@ -350,6 +369,7 @@ def argmin(
     dimension: Any = None,
     output_type: Any = dtypes.int64,
 ) -> Tensor:
+    """The place of the smallest element along an axis, which is 0 unless it is given."""
     axis = renamed("axis", axis, "dimension", dimension)
     return ARG_MIN(input, 0 if axis is None else axis, output_type=output_type, name=name)
 

@@ -11,6 +11,7 @@ from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     convert_to_tensor,
@@ -63,9 +64,11 @@ def _reduce_bags(data: Value, indices: Value, ids: Value, count: int, kind: str)
 def _sorted_count(ids: Value, rows: Value) -> int:
     if ids.ndim != 1 or ids.shape != rows.shape[:1]:
         raise invalid(
-            f"segment_ids should be a vector the same size as dimension 0 of input, but the shapes "
-            f"are {list(ids.shape)} and {list(rows.shape)}"
+            "segment_ids should be the same size as dimension 0 of input, and a vector, but the "
+            f"shapes are {list(ids.shape)} and {list(rows.shape)}"
         )
+    if len(ids) and ids[-1] < 0:
+        raise invalid("segment ids must be >= 0")
     if bool((ids[1:] < ids[:-1]).any()):
         raise invalid("segment ids are not increasing. Use the tf.unsorted_segment_* functions.")
     if len(ids) and ids[0] < 0:
@@ -170,14 +173,18 @@ def _unsorted(kind: str) -> Callable[..., Tensor]:
 
     definition.gradient(lambda op, g: [_rows_gradient(kind, g, op.inputs[1], op), None, None])
 
-    def build(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
+    def build(
+        data: TensorLike, segment_ids: TensorLike, num_segments: Any, name: str | None = None
+    ) -> Tensor:
         return definition(data, segment_ids, num_segments, name=name)
 
     return build
 
 
 def _averaged(kind: str) -> Callable[..., Tensor]:
-    def build(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
+    def build(
+        data: TensorLike, segment_ids: TensorLike, num_segments: Any, name: str | None = None
+    ) -> Tensor:
         with name_scope(name, f"UnsortedSegment{kind}", [data, segment_ids]):
             ids = convert_to_tensor(segment_ids)
             sums = unsorted_segment_sum(data, ids, num_segments)
@@ -212,10 +219,14 @@ def _sparse(kind: str) -> Callable[..., Tensor]:
 
     def gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
         data, indices, ids = op.inputs[:3]
-        rows = _rows_gradient(kind, grad, ids, op)
-        return [unsorted_segment_sum(rows, indices, ops.shape(data)[0])] + [None] * len(
-            op.inputs[1:]
-        )
+        if kind == "Sum":
+            total = unsorted_segment_sum(ops.gather(grad, ids), indices, ops.shape(data)[0])
+        else:
+            total = backward(grad, indices, ids, ops.shape(data)[0])
+        return [total, *[None] * len(op.inputs[1:])]
+
+    if kind != "Sum":
+        backward = _averages_gradient(kind, counted)
 
     for definition in (plain, counted):
         definition.shape(shape)
@@ -223,7 +234,11 @@ def _sparse(kind: str) -> Callable[..., Tensor]:
         definition.gradient(gradient)
 
     def build(
-        data: Any, indices: Any, segment_ids: Any, name: str | None = None, num_segments: Any = None
+        data: TensorLike,
+        indices: TensorLike,
+        segment_ids: TensorLike,
+        name: str | None = None,
+        num_segments: Any = None,
     ) -> Tensor:
         if num_segments is None:
             return plain(data, indices, segment_ids, name=name)
@@ -232,8 +247,7 @@ def _sparse(kind: str) -> Callable[..., Tensor]:
     return build
 
 
-def _define_sparse_gradient(kind: str) -> None:
-    """The op that graphs saved by TensorFlow hold for the gradient of a sparse segment average."""
+def _averages_gradient(kind: str, forward: OpDef) -> OpDef:
     definition = OpDef(
         f"SparseSegment{kind}Grad(grad: T, indices: Tidx, segment_ids: int32, #output_dim0: int32)"
         " -> T",
@@ -243,9 +257,18 @@ def _define_sparse_gradient(kind: str) -> None:
 
     @definition.kernel
     def _(grad: Value, indices: Value, ids: Value, count: int) -> Value:
+        _check_range("indices", indices, count)
+        _check_range("segment_ids", ids, len(grad))
         sizes = _column(torch.bincount(ids)[ids], grad).to(grad.dtype)
         rows = grad[ids] / (sizes.sqrt() if kind == "SqrtN" else sizes)
         return _reduce_rows(rows, indices, count=count, kind="Sum")
+
+    @definition.gradient
+    def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
+        given, indices, ids, _ = op.inputs
+        return [forward(grad, indices, ids, ops.shape(given)[0]), None, None, None]
+
+    return definition
 
 
 segment_sum = _sorted("Sum")
@@ -262,5 +285,3 @@ unsorted_segment_sqrt_n = _averaged("SqrtN")
 sparse_segment_sum = _sparse("Sum")
 sparse_segment_mean = _sparse("Mean")
 sparse_segment_sqrt_n = _sparse("SqrtN")
-_define_sparse_gradient("Mean")
-_define_sparse_gradient("SqrtN")

@@ -10,7 +10,16 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
-from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.base.docstrings import documented
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.math.formulas import widened
 from evergraph.ops.static import static_int, static_value
 from evergraph.ops.values import Value
@@ -25,6 +34,7 @@ _PROMOTION = [dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64]
 def range(
     start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = "range"
 ) -> Tensor:
+    """The numbers from `start` up to but not including `limit`, `delta` apart."""
     if limit is None:
         start, limit = 0, start
     with name_scope(name, "Range", [start, limit, delta]) as scope:
@@ -158,7 +168,7 @@ def _(op: Operation, grad: Tensor) -> list[Tensor | None]:
 
 def _builder(definition: OpDef, public_name: str) -> Callable[..., Tensor]:
     def build(
-        x: Any,
+        x: TensorLike,
         axis: Any = 0,
         exclusive: bool = False,
         reverse: bool = False,
@@ -170,6 +180,6 @@ def _builder(definition: OpDef, public_name: str) -> Callable[..., Tensor]:
     return build
 
 
-cumsum = _builder(CUMSUM, "cumsum")
+cumsum = documented(_builder(CUMSUM, "cumsum"), "The running sum along an axis.")
 cumprod = _builder(CUMPROD, "cumprod")
 cumulative_logsumexp = _builder(CUMULATIVE_LOGSUMEXP, "cumulative_logsumexp")

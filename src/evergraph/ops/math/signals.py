@@ -138,6 +138,8 @@ def linear_to_mel_weight_matrix(
     dtype: Any = dtypes.float32,
     name: str | None = None,
 ) -> Tensor:
+    if not isinstance(num_spectrogram_bins, Tensor) and num_spectrogram_bins <= 0:
+        raise ValueError(f"num_spectrogram_bins must be positive. Got: {num_spectrogram_bins}")
     nyquist = math.inf if isinstance(sample_rate, Tensor) else sample_rate / 2
     if num_mel_bins <= 0 or not 0 <= lower_edge_hertz < upper_edge_hertz <= nyquist:
         raise ValueError(

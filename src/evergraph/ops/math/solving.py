@@ -1,5 +1,6 @@
 """Inverses, determinants and linear systems, for batches of matrices."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -27,6 +28,7 @@ __all__ = [
 ]  # fmt: skip
 
 _NO = attr.BOOL(False)
+_LEAST_THREADED = 64  # Rows. MKL shares only larger matrices among threads.
 
 
 def square_shape(x: Tensor) -> TensorShape:
@@ -45,6 +47,21 @@ def eye_like(x: Tensor) -> Tensor:
 def per_matrix(x: Tensor) -> Tensor:
     """One number a matrix, made to broadcast against the matrices."""
     return ops.expand_dims(ops.expand_dims(x, -1), -1)
+
+
+def by_lu(function: Callable[[Value], Any], x: Value) -> Any:
+    """Applies a torch function that factors matrices, to large ones singly.
+
+    Once a thread count has been set, MKL hangs on a batch of those, or gives wrong pivots.
+    """
+    if x.ndim < 3 or x.shape[-1] < _LEAST_THREADED or not (x.is_cpu and x.numel()):
+        return function(x)
+
+    def joined(parts: Sequence[Value]) -> Value:
+        return torch.stack(list(parts)).unflatten(0, x.shape[:-2])
+
+    results = list(map(function, x.flatten(0, -3)))
+    return joined(results) if isinstance(results[0], Value) else list(map(joined, zip(*results)))
 
 
 CHOLESKY = OpDef("Cholesky(input: T) -> T", T=attr.INEXACT)
@@ -66,13 +83,45 @@ def _(x: Value) -> Value:
     return factor
 
 
-@CHOLESKY.gradient
-def _(op: Operation, grad: Tensor) -> Tensor:
-    factor = op.outputs[0]
-    inverse = matrix_triangular_solve(factor, eye_like(factor))
-    lower = ops.matrix_band_part(ops.matmul(factor, grad, adjoint_a=True), -1, 0)
-    half = ops.matmul(inverse, lower * (1 - eye_like(factor) / 2), adjoint_a=True) @ inverse
-    return (half + adjoint(half)) / 2
+CHOLESKY_GRAD = OpDef("CholeskyGrad(l: T, grad: T) -> T", T=attr.INEXACT)
+CHOLESKY_GRAD.shape(lambda factor, grad: square_shape(factor))
+CHOLESKY.gradient(lambda op, grad: CHOLESKY_GRAD(op.outputs[0], grad))
+_LEAST_BLOCK, _MOST_BLOCKS = 48, 12
+
+
+@CHOLESKY_GRAD.kernel
+def _(factor: Value, grad: Value) -> Value:
+    """Undoes a blocked factorization, last columns first, in a tenth of the closed form's work."""
+    if factor.shape != grad.shape or factor.shape[-1] != factor.shape[-2]:
+        raise invalid("Inputs must be square matrices of the same size.")
+    count, result = factor.shape[-1], factor.new_empty(factor.shape)
+    step = max(_LEAST_BLOCK, count // _MOST_BLOCKS)
+    # Takes the lower triangle, and half of the diagonal.
+    lower = factor.new_ones(step, step).tril() - (eye := factor.new_ones(step).diag()) / 2
+    for start in reversed(range(0, count, step)):
+        own, rest, size = (
+            slice(start, start + step),
+            slice(start + step, None),
+            min(step, count - start),
+        )
+        corner, below = factor[..., own, own].tril(), factor[..., rest, own]
+        inverse = torch.linalg.solve_triangular(corner, eye[:size, :size], upper=False)
+        side = (grad[..., rest, own] / 2 - result[..., rest, rest] @ below) @ inverse
+        inner = corner.mH @ (grad[..., own, own] / 2 - side.mH @ below)
+        half = inverse.mH @ (inner * lower[:size, :size]) @ inverse
+        result[..., own, own] = half + half.mH
+        result[..., rest, own], result[..., own, rest] = side, side.mH
+    return result
+
+
+@CHOLESKY_GRAD.gradient
+def _(op: Operation, grad: Tensor) -> list[Tensor]:
+    factor, given = op.inputs
+    solved = adjoint(matrix_triangular_solve(factor, (grad + adjoint(grad)) / 2))
+    middle = ops.matrix_band_part(matrix_triangular_solve(factor, solved), -1, 0)
+    middle *= 1 - eye_like(factor) / 2
+    to_factor = ops.matmul(given, middle, adjoint_b=True) - 2 * op.outputs[0] @ solved
+    return [ops.matrix_band_part(to_factor, -1, 0), factor @ middle]
 
 
 MATRIX_INVERSE = OpDef("MatrixInverse(input: T) -> T", adjoint=_NO, T=attr.INEXACT)
@@ -85,7 +134,7 @@ def matrix_inverse(input: Any, adjoint: bool = False, name: str | None = None) -
 
 @MATRIX_INVERSE.kernel
 def _(x: Value, *, adjoint: bool) -> Value:
-    inverse, failures = torch.linalg.inv_ex(x.mH if adjoint else x)
+    inverse, failures = by_lu(torch.linalg.inv_ex, x.mH if adjoint else x)
     if failures.any():
         raise invalid("Input is not invertible.")
     return inverse
@@ -100,7 +149,7 @@ def _(op: Operation, grad: Tensor) -> Tensor:
 
 DETERMINANT = OpDef("MatrixDeterminant(input: T) -> T", T=attr.INEXACT)
 DETERMINANT.shape(lambda x: square_shape(x)[:-2])
-DETERMINANT.kernel(lambda x: torch.linalg.det(x))
+DETERMINANT.kernel(lambda x: by_lu(torch.linalg.det, x))
 DETERMINANT.gradient(
     lambda op, g: per_matrix(g * ops.conj(op.outputs[0])) * matrix_inverse(op.inputs[0], True)
 )
@@ -108,7 +157,7 @@ LOG_DETERMINANT = OpDef(
     "LogMatrixDeterminant(input: T) -> sign: T, log_abs_determinant: T", T=attr.INEXACT
 )
 LOG_DETERMINANT.shape(lambda x: square_shape(x)[:-2])
-LOG_DETERMINANT.kernel(lambda x: [part.to(x.dtype) for part in torch.linalg.slogdet(x)])
+LOG_DETERMINANT.kernel(lambda x: [part.to(x.dtype) for part in by_lu(torch.linalg.slogdet, x)])
 LOG_DETERMINANT.gradient(lambda op, _, g: per_matrix(g) * matrix_inverse(op.inputs[0], True))
 
 
@@ -167,7 +216,7 @@ SOLVE_LS.shape(lambda matrix, rhs, l2: _solution_shape(matrix.shape.with_rank_at
 
 @SOLVE.kernel
 def _(matrix: Value, rhs: Value, *, adjoint: bool) -> Value:
-    factors, pivots, failures = torch.linalg.lu_factor_ex(matrix)
+    factors, pivots, failures = by_lu(torch.linalg.lu_factor_ex, matrix)
     if failures.any():
         raise invalid("Input matrix is not invertible.")
     return torch.linalg.lu_solve(factors, pivots, rhs, adjoint=adjoint)
@@ -258,9 +307,17 @@ def _tridiagonal(diagonals: Any, form: str) -> Tensor:
         raise ValueError(f"Unrecognized diagonals_format: {form}")
     parts = ops.unstack(diagonals, 3, -2) if form == "compact" else diagonals
     upper, main, lower = map(convert_to_tensor, parts)
-    count = ops.shape(main)[-1] - 1
-    upper, lower = upper[..., :count], lower[..., ops.shape(lower)[-1] - count :]
-    return ops.matrix_diag(main) + ops.matrix_diag(upper, k=1) + ops.matrix_diag(lower, k=-1)
+    size = main.shape.with_rank_at_least(1)[-1].value
+    for each in (upper, lower):
+        if size and each.shape[-1].value not in (None, size, size - 1):
+            raise ValueError(f"Expected {size} or {size - 1} values beside the diagonal: {each}")
+    # Each is made a whole diagonal, and then moved over by one place.
+    count = ops.maximum(ops.shape(main)[-1] - 1, 0)
+    ends = ops.zeros_like(main[..., :1])
+    upper = ops.concat([ends, upper[..., :count]], -1)
+    lower = ops.concat([lower[..., ops.shape(lower)[-1] - count :], ends], -1)
+    above, below = (ops.roll(ops.matrix_diag(x), by, -2) for x, by in ((upper, -1), (lower, 1)))
+    return ops.matrix_diag(main) + above + below
 
 
 def tridiagonal_matmul(
@@ -283,4 +340,6 @@ def tridiagonal_solve(
     rhs = ops.conj(rhs) if conjugate_rhs else rhs
     if rhs.shape and matrix.shape and len(rhs.shape) < len(matrix.shape):
         return ops.squeeze(matrix_solve(matrix, ops.expand_dims(rhs, -1)), -1, name)
-    return matrix_solve(matrix, ops.matrix_transpose(rhs) if transpose_rhs else rhs, name=name)
+    if not transpose_rhs:
+        return matrix_solve(matrix, rhs, name=name)
+    return ops.matrix_transpose(matrix_solve(matrix, ops.matrix_transpose(rhs)), name)

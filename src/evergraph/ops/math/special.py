@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from evergraph import ops
-from evergraph.graph import Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import Operation, Tensor, TensorLike, attr, convert_to_tensor, name_scope
 from evergraph.ops.math.arithmetic import operands
 from evergraph.ops.math.formulas import Builder, Formula, binary, broadcasting, unary, unbroadcast
 from evergraph.ops.math.functions import builder
@@ -59,6 +59,7 @@ def _i1e_gradient(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 _REAL = attr.FLOATING
+_OF_A_AND_X: dict[str, Any] = {"types": _REAL, "names": "a x"}
 LGAMMA = unary("Lgamma", torch.lgamma, lambda g, x, y: g * digamma(x), _REAL)
 DIGAMMA = unary("Digamma", _digamma, lambda g, x, y: g * polygamma(1, x), _REAL)
 BESSEL_I0E = unary(
@@ -66,28 +67,38 @@ BESSEL_I0E = unary(
 )
 BESSEL_I1E = unary("BesselI1e", torch.special.i1e, _i1e_gradient, _REAL)
 POLYGAMMA = binary(
-    "Polygamma", _polygamma, None, lambda g, n, x, z: g * polygamma(n + 1, x), types=_REAL
+    "Polygamma", _polygamma, None, lambda g, n, x, z: g * polygamma(n + 1, x), **_OF_A_AND_X
 )
 ZETA = binary(
-    "Zeta", torch.special.zeta, None, lambda g, x, q, z: g * -x * zeta(x + 1, q), types=_REAL
+    "Zeta",
+    torch.special.zeta,
+    None,
+    lambda g, x, q, z: g * -x * zeta(x + 1, q),
+    types=_REAL,
+    names="x q",
 )
-IGAMMA_GRAD_A = binary("IgammaGradA", _igamma_slope_in_a, types=_REAL)
+IGAMMA_GRAD_A = binary("IgammaGradA", _igamma_slope_in_a, **_OF_A_AND_X)
 IGAMMA = binary(
     "Igamma",
     torch.igamma,
     lambda g, a, x, z: g * IGAMMA_GRAD_A(a, x),
     lambda g, a, x, z: g * _gamma_density(a, x),
-    types=_REAL,
+    **_OF_A_AND_X,
 )
 IGAMMAC = binary(
     "Igammac",
     torch.igammac,
     lambda g, a, x, z: -g * IGAMMA_GRAD_A(a, x),
     lambda g, a, x, z: -g * _gamma_density(a, x),
-    types=_REAL,
+    **_OF_A_AND_X,
 )
 NEXT_AFTER = binary(
-    "NextAfter", torch.nextafter, lambda g, x, y, z: g, lambda g, x, y, z: g * 0, types=_REAL
+    "NextAfter",
+    torch.nextafter,
+    lambda g, x, y, z: g,
+    lambda g, x, y, z: g * 0,
+    types=_REAL,
+    names="x1 x2",
 )
 BETAINC = broadcasting("Betainc(a: T, b: T, x: T) -> T", _from_scipy("betainc"), T=_REAL)
 
@@ -106,29 +117,29 @@ bessel_i0e: Builder = builder(BESSEL_I0E, "bessel_i0e")
 bessel_i1e: Builder = builder(BESSEL_I1E, "bessel_i1e")
 
 
-def bessel_i0(x: Any, name: str | None = None) -> Tensor:
+def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "bessel_i0", [x]):
         return ops.exp(ops.abs(x)) * bessel_i0e(x)
 
 
-def bessel_i1(x: Any, name: str | None = None) -> Tensor:
+def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "bessel_i1", [x]):
         return ops.exp(ops.abs(x)) * bessel_i1e(x)
 
 
-def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
+def polygamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     return POLYGAMMA(*operands(a, x), name=name)
 
 
-def zeta(x: Any, q: Any, name: str | None = None) -> Tensor:
+def zeta(x: TensorLike, q: Any, name: str | None = None) -> Tensor:
     return ZETA(*operands(x, q), name=name)
 
 
-def igamma(a: Any, x: Any, name: str | None = None) -> Tensor:
+def igamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     return IGAMMA(*operands(a, x), name=name)
 
 
-def igammac(a: Any, x: Any, name: str | None = None) -> Tensor:
+def igammac(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     return IGAMMAC(*operands(a, x), name=name)
 
 
@@ -136,18 +147,18 @@ def nextafter(x1: Any, x2: Any, name: str | None = None) -> Tensor:
     return NEXT_AFTER(*operands(x1, x2), name=name)
 
 
-def betainc(a: Any, b: Any, x: Any, name: str | None = None) -> Tensor:
+def betainc(a: TensorLike, b: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     a, x = operands(a, x)
     return BETAINC(a, b, x, name=name)
 
 
-def lbeta(x: Any, name: str | None = None) -> Tensor:
+def lbeta(x: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "lbeta", [x]):
         x = convert_to_tensor(x, name="x")
         return ops.reduce_sum(lgamma(x), -1) - lgamma(ops.reduce_sum(x, -1))
 
 
-def polyval(coeffs: Any, x: Any, name: str | None = None) -> Tensor:
+def polyval(coeffs: Any, x: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "polyval", [coeffs, x]):
         x = convert_to_tensor(x, name="x")
         terms = [convert_to_tensor(each, x.dtype, "coeff") for each in coeffs]

@@ -6,7 +6,15 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.values import Value
 
 __all__ = ["crelu", "elu", "leaky_relu", "relu", "relu6", "selu", "softplus", "softsign", "swish"]
@@ -90,15 +98,16 @@ def _(op: Operation, grad: Tensor) -> list[Tensor]:
     return [_again(op, grad), -2.0 * grad * op.outputs[0] * ops.sign(x) / (ops.abs(x) + 1.0)]
 
 
-def relu(features: Any, name: str | None = None) -> Tensor:
+def relu(features: TensorLike, name: str | None = None) -> Tensor:
+    """`max(x, 0)` of each element."""
     return RELU(features, name=name)
 
 
-def relu6(features: Any, name: str | None = None) -> Tensor:
+def relu6(features: TensorLike, name: str | None = None) -> Tensor:
     return RELU6(features, name=name)
 
 
-def leaky_relu(features: Any, alpha: Any = 0.2, name: str | None = None) -> Tensor:
+def leaky_relu(features: TensorLike, alpha: Any = 0.2, name: str | None = None) -> Tensor:
     with name_scope(name, "LeakyRelu", [features, alpha]) as scope:
         x = convert_to_tensor(features, name="features")
         if x.dtype.is_integer:
@@ -108,29 +117,29 @@ def leaky_relu(features: Any, alpha: Any = 0.2, name: str | None = None) -> Tens
         return LEAKY_RELU(x, alpha=alpha, name=scope)
 
 
-def elu(features: Any, name: str | None = None) -> Tensor:
+def elu(features: TensorLike, name: str | None = None) -> Tensor:
     return ELU(features, name=name)
 
 
-def selu(features: Any, name: str | None = None) -> Tensor:
+def selu(features: TensorLike, name: str | None = None) -> Tensor:
     return SELU(features, name=name)
 
 
-def softplus(features: Any, name: str | None = None) -> Tensor:
+def softplus(features: TensorLike, name: str | None = None) -> Tensor:
     return SOFTPLUS(features, name=name)
 
 
-def softsign(features: Any, name: str | None = None) -> Tensor:
+def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     return SOFTSIGN(features, name=name)
 
 
-def crelu(features: Any, name: str | None = None, axis: int = -1) -> Tensor:
+def crelu(features: TensorLike, name: str | None = None, axis: int = -1) -> Tensor:
     with name_scope(name, "CRelu", [features]) as scope:
         x = convert_to_tensor(features, name="features")
         return relu(ops.concat([x, -x], axis, name=scope))
 
 
-def swish(features: Any, name: str | None = None) -> Tensor:
+def swish(features: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "swish", [features]) as scope:
         x = convert_to_tensor(features, name="features")
         return ops.multiply(x, ops.sigmoid(x), name=scope)

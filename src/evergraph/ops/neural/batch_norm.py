@@ -6,8 +6,16 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
-from evergraph.graph import OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
-from evergraph.ops.neural.arguments import either
+from evergraph.base.old_signatures import renamed
+from evergraph.graph import (
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.neural.convolution_ops import FORMAT_2D
 from evergraph.ops.neural.geometry import channels
 from evergraph.ops.neural.layouts import from_torch, to_torch
@@ -60,7 +68,10 @@ def _forward(
     data = to_torch(x.contiguous(), data_format).to(scale.dtype)
     reported = variance
     if training:
-        mean, variance = torch.batch_norm_update_stats(data, None, None, 0.0)
+        if data.device.type == "mps":  # Which lacks the faster kernel.
+            variance, mean = torch.var_mean(data, [0, *range(2, data.ndim)], correction=0)
+        else:
+            mean, variance = torch.batch_norm_update_stats(data, None, None, 0.0)
         count = data.numel() // data.shape[1]
         reported = variance * (count / max(count - 1, 1))
     y = torch.native_batch_norm(
@@ -159,8 +170,9 @@ FUSED_BATCH_NORM, FUSED_BATCH_NORM_V2, FUSED_BATCH_NORM_V3 = map(_define, ("", "
 
 
 def fused_batch_norm(
-    x: Any, scale: Any, offset: Any, mean: Any = None, variance: Any = None, epsilon: float = 0.001,
-    data_format: str = "NHWC", is_training: bool = True, name: str | None = None,
+    x: TensorLike, scale: Any, offset: Any, mean: TensorLike | None = None,
+    variance: TensorLike | None = None, epsilon: float = 0.001, data_format: str = "NHWC",
+    is_training: bool = True, name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
     if is_training and (mean is not None or variance is not None):
         raise ValueError("Both 'mean' and 'variance' must be None if is_training is True.")
@@ -178,6 +190,7 @@ def batch_normalization(
     x: Any, mean: Any, variance: Any, offset: Any, scale: Any, variance_epsilon: Any,
     name: str | None = None,
 ) -> Tensor:  # fmt: skip
+    """`(x - mean) / sqrt(variance + variance_epsilon) * scale + offset`."""
     with name_scope(name, "batchnorm", [x, mean, variance, scale, offset]):
         factor = ops.rsqrt(variance + variance_epsilon)
         if scale is not None:
@@ -189,12 +202,13 @@ def batch_normalization(
 
 
 def batch_norm_with_global_normalization(
-    t: Any = None, m: Any = None, v: Any = None, beta: Any = None, gamma: Any = None,
+    t: TensorLike | None = None, m: Any = None, v: Any = None, beta: Any = None, gamma: Any = None,
     variance_epsilon: Any = None, scale_after_normalization: Any = None, name: str | None = None,
-    input: Any = None, mean: Any = None, variance: Any = None,
+    input: TensorLike | None = None, mean: TensorLike | None = None,
+    variance: TensorLike | None = None,
 ) -> Tensor:  # fmt: skip
-    t, m = either("t", t, "input", input), either("m", m, "mean", mean)
-    v, gamma = either("v", v, "variance", variance), gamma if scale_after_normalization else None
+    t, m = renamed("input", input, "t", t), renamed("mean", mean, "m", m)
+    v, gamma = renamed("variance", variance, "v", v), gamma if scale_after_normalization else None
     return batch_normalization(t, m, v, beta, gamma, variance_epsilon, name)
 
 

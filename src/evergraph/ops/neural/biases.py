@@ -8,6 +8,7 @@ from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     attr,
     convert_to_tensor,
     merge_sizes,
@@ -19,14 +20,19 @@ from evergraph.ops.values import Value
 __all__ = ["bias_add", "bias_add_grad", "bias_add_v1", "relu_layer", "xw_plus_b", "xw_plus_b_v1"]
 
 _FORMAT = attr.one_of("NHWC", "NCHW")("NHWC")
-BIAS_ADD = OpDef("BiasAdd(value: T, bias: T) -> T", T=attr.NUMERIC, data_format=_FORMAT)
-BIAS_ADD_V1 = OpDef("BiasAddV1(value: T, bias: T) -> T", T=attr.NUMERIC)
-BIAS_ADD_GRAD = OpDef("BiasAddGrad(out_backprop: T) -> T", T=attr.NUMERIC, data_format=_FORMAT)
+BIAS_ADD = OpDef(
+    "BiasAdd(value: T, bias: T) -> T", traceable=True, T=attr.NUMERIC, data_format=_FORMAT
+)
+BIAS_ADD_V1 = OpDef("BiasAddV1(value: T, bias: T) -> T", traceable=True, T=attr.NUMERIC)
+BIAS_ADD_GRAD = OpDef(
+    "BiasAddGrad(out_backprop: T) -> T", traceable=True, T=attr.NUMERIC, data_format=_FORMAT
+)
 
 
 def bias_add(
     value: Any, bias: Any, data_format: str | None = None, name: str | None = None
 ) -> Tensor:
+    """Adds a vector along the channels."""
     if data_format and not (channels_first(data_format) or data_format.endswith("C")):
         raise ValueError(f"data_format must be of the form `N...C` or `NC...`, not {data_format}")
     with name_scope(name, "BiasAdd", [value, bias]) as scope:
@@ -36,7 +42,7 @@ def bias_add(
         return BIAS_ADD(value, bias, data_format=data_format, name=scope)
 
 
-def bias_add_v1(value: Any, bias: Any, name: str | None = None) -> Tensor:
+def bias_add_v1(value: TensorLike, bias: TensorLike, name: str | None = None) -> Tensor:
     return BIAS_ADD_V1(value, bias, name=name)
 
 
@@ -94,16 +100,18 @@ def _(op: Operation, grad: Tensor) -> Tensor:
     return bias_add(ops.zeros_like(op.inputs[0]), grad, _format(op))
 
 
-def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
+def xw_plus_b(x: TensorLike, weights: TensorLike, biases: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "xw_plus_b", [x, weights, biases]) as scope:
         return bias_add(ops.matmul(x, weights), biases, name=scope)
 
 
-def xw_plus_b_v1(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
+def xw_plus_b_v1(
+    x: TensorLike, weights: TensorLike, biases: Any, name: str | None = None
+) -> Tensor:
     with name_scope(name, "xw_plus_b_v1", [x, weights, biases]) as scope:
         return bias_add_v1(ops.matmul(x, weights), biases, name=scope)
 
 
-def relu_layer(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
+def relu_layer(x: TensorLike, weights: TensorLike, biases: Any, name: str | None = None) -> Tensor:
     with name_scope(name, "relu_layer", [x, weights, biases]) as scope:
         return ops.relu(bias_add(ops.matmul(x, weights), biases), name=scope)

@@ -26,7 +26,12 @@ class Convolution:
 
     def __init__(self, types: Sequence[str], rank: int, depthwise: bool, **attrs: Any) -> None:
         self.rank, self.depthwise = rank, depthwise
-        attrs |= {"strides": attr.INTS, "dilations": attr.INTS([1] * (rank + 2)), "T": attr.REAL}
+        attrs = {
+            "strides": attr.INTS,
+            **attrs,
+            "dilations": attr.INTS([1] * (rank + 2)),
+            "T": attr.REAL,
+        }
         sizes = {"Tshape": attr.INDEX(dtypes.int32)} if rank == 3 else {}
         self.forward = OpDef(f"{types[0]}(input: T, filter: T) -> T", **attrs)
         self.backprop_input = OpDef(
@@ -106,7 +111,9 @@ class Convolution:
         axes, output = self._checked(x.shape, w.shape, op)
         if not (x.numel() and w.numel()):
             return x.new_zeros(output)
-        data_format = op.attrs["data_format"]
+        return self.convolved(x, w, axes, op.attrs["data_format"])
+
+    def convolved(self, x: Value, w: Value, axes: list[Axis], data_format: str) -> Value:
         y = _convolve(_padded(x, axes, data_format), self._weights(w), axes)
         return from_torch(y, data_format)
 
@@ -114,7 +121,11 @@ class Convolution:
         axes = self._checked_backward(sizes, w.shape, grad, op)
         if not (grad.numel() and w.numel()):
             return grad.new_zeros(sizes)
-        data_format = op.attrs["data_format"]
+        return self.input_gradient(sizes, w, grad, axes, op.attrs["data_format"])
+
+    def input_gradient(
+        self, sizes: Sequence[int], w: Value, grad: Value, axes: list[Axis], data_format: str
+    ) -> Value:
         extra = [_uneven_padding(axis) for axis in axes]
         inner = [axis.size + sum(pair) for axis, pair in zip(axes, extra)]
         # torch takes the shape and layout from an input whose values it does not read.
@@ -130,12 +141,16 @@ class Convolution:
         axes = self._checked_backward(x.shape, sizes, grad, op)
         if not (grad.numel() and x.numel()):
             return grad.new_zeros(sizes)
-        data_format = op.attrs["data_format"]
+        return self.filter_gradient(x, sizes, grad, axes, op.attrs["data_format"]).contiguous()
+
+    def filter_gradient(
+        self, x: Value, sizes: Sequence[int], grad: Value, axes: list[Axis], data_format: str
+    ) -> Value:
         blank = x.new_empty(self._weights(x.new_empty(sizes)).shape)
         result = _backward(
             to_torch(grad, data_format), _padded(x, axes, data_format), blank, axes, 1
         )
-        return result.permute(*range(2, self.rank + 2), 1, 0).reshape(sizes).contiguous()
+        return result.permute(*range(2, self.rank + 2), 1, 0).reshape(sizes)
 
     def _checked_backward(
         self, sizes: Sequence[int], filter_sizes: Sequence[int], grad: Value, op: Operation
@@ -207,6 +222,20 @@ def _settings(x: Value, w: Value, axes: list[Axis]) -> tuple[Any, ...]:
     )
 
 
+def _without_skipped_inputs(x: Value, axes: list[Axis]) -> tuple[Value, list[Axis]]:
+    """Turns a strided 1x1 convolution into one of stride 1.
+
+    On AVX2, oneDNN's filter gradient for the strided form overruns a buffer when the input is
+    channels-last and shallow: it gives garbage, hangs or aborts.
+    """
+    if any(axis.window > 1 or min(axis.before, axis.after) for axis in axes):
+        return x, axes
+    steps = [1, 1, *(axis.stride for axis in axes)]
+    return x[tuple(slice(None, None, step) for step in steps)], [
+        axis._replace(stride=1) for axis in axes
+    ]
+
+
 def _integers_as_doubles(function: Callable[..., Value]) -> Callable[..., Value]:
     @functools.wraps(function)
     def call(first: Value, *rest: Any) -> Value:
@@ -226,6 +255,8 @@ def _convolve(x: Value, w: Value, axes: list[Axis]) -> Value:
 @_integers_as_doubles
 def _backward(grad: Value, x: Value, w: Value, axes: list[Axis], wanted: int) -> Value:
     mask = [wanted == 0, wanted == 1, False]
+    if wanted == 1:
+        x, axes = _without_skipped_inputs(x, axes)
     return torch.ops.aten.convolution_backward.default(
         grad, x, w, None, *_settings(x, w, axes), mask
     )[wanted]
@@ -240,8 +271,8 @@ CONV_2D = Convolution(
     rank=2,
     depthwise=False,
     padding=attr.one_of("SAME", "VALID", "EXPLICIT"),
-    explicit_paddings=attr.INTS([]),
     use_cudnn_on_gpu=attr.BOOL(True),
+    explicit_paddings=attr.INTS([]),
     data_format=FORMAT_2D,
 )
 CONV_3D = Convolution(

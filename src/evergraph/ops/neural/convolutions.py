@@ -7,9 +7,16 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.base.old_signatures import name_was_at
-from evergraph.graph import Tensor, TensorShape, convert_to_tensor, is_tensor, name_scope
-from evergraph.ops.neural.arguments import either
+from evergraph.base.old_signatures import name_was_at, renamed
+from evergraph.graph import (
+    ShapeLike,
+    Tensor,
+    TensorLike,
+    TensorShape,
+    convert_to_tensor,
+    is_tensor,
+    name_scope,
+)
 from evergraph.ops.neural.convolution_ops import CONV_2D, CONV_3D, DEPTHWISE
 from evergraph.ops.neural.geometry import channels, channels_first, per_axis
 
@@ -45,23 +52,25 @@ def _attrs(rank: int, strides: Any, padding: Any, data_format: Any, dilations: A
 
 @name_was_at(6)
 def conv2d(
-    input: Any, filter: Any = None, strides: Any = None, padding: Any = None,
+    input: TensorLike, filter: TensorLike | None = None, strides: Any = None, padding: Any = None,
     use_cudnn_on_gpu: Any = True, data_format: Any = "NHWC", dilations: Any = None,
-    name: Name = None, filters: Any = None,
+    name: Name = None, filters: TensorLike | None = None,
 ) -> Tensor:  # fmt: skip
+    """Slides filters of the shape [height, width, in, out] over a batch of images."""
     if isinstance(dilations, str):  # Before 1.5 the name came here.
         dilations, name = None, dilations
-    filter = either("filter", filter, "filters", filters)
+    filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
     return CONV_2D.forward(input, filter, use_cudnn_on_gpu=use_cudnn_on_gpu, name=name, **attrs)
 
 
 def conv2d_backprop_input(
-    input_sizes: Any, filter: Any = None, out_backprop: Any = None, strides: Any = None,
-    padding: Any = None, use_cudnn_on_gpu: Any = True, data_format: Any = "NHWC",
-    dilations: Any = None, name: Name = None, filters: Any = None,
+    input_sizes: Any, filter: TensorLike | None = None, out_backprop: Any = None,
+    strides: Any = None, padding: Any = None, use_cudnn_on_gpu: Any = True,
+    data_format: Any = "NHWC", dilations: Any = None, name: Name = None,
+    filters: TensorLike | None = None,
 ) -> Tensor:  # fmt: skip
-    filter = either("filter", filter, "filters", filters)
+    filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
     return CONV_2D.backprop_input(
         input_sizes, filter, out_backprop, use_cudnn_on_gpu=use_cudnn_on_gpu, name=name, **attrs
@@ -69,7 +78,7 @@ def conv2d_backprop_input(
 
 
 def conv2d_backprop_filter(
-    input: Any, filter_sizes: Any, out_backprop: Any, strides: Any, padding: Any,
+    input: TensorLike, filter_sizes: Any, out_backprop: Any, strides: Any, padding: Any,
     use_cudnn_on_gpu: Any = True, data_format: Any = "NHWC", dilations: Any = None,
     name: Name = None,
 ) -> Tensor:  # fmt: skip
@@ -80,28 +89,31 @@ def conv2d_backprop_filter(
 
 
 def conv2d_transpose(
-    value: Any = None, filter: Any = None, output_shape: Any = None, strides: Any = None,
-    padding: Any = "SAME", data_format: Any = "NHWC", name: Name = None, input: Any = None,
-    filters: Any = None, dilations: Any = None,
+    value: TensorLike | None = None, filter: TensorLike | None = None,
+    output_shape: ShapeLike | None = None, strides: Any = None, padding: Any = "SAME",
+    data_format: Any = "NHWC", name: Name = None, input: TensorLike | None = None,
+    filters: TensorLike | None = None, dilations: Any = None,
 ) -> Tensor:  # fmt: skip
-    value = either("value", value, "input", input)
-    filter = either("filter", filter, "filters", filters)
+    """The transpose of `conv2d`, for filters of the shape [height, width, out, in]."""
+    value = renamed("input", input, "value", value)
+    filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(2, strides, padding, data_format, dilations)
     name = name or "conv2d_transpose"
     return CONV_2D.backprop_input(output_shape, filter, value, name=name, **attrs)
 
 
 def conv3d(
-    input: Any, filter: Any = None, strides: Any = None, padding: Any = None,
-    data_format: Any = "NDHWC", dilations: Any = None, name: Name = None, filters: Any = None,
+    input: TensorLike, filter: TensorLike | None = None, strides: Any = None, padding: Any = None,
+    data_format: Any = "NDHWC", dilations: Any = None, name: Name = None,
+    filters: TensorLike | None = None,
 ) -> Tensor:  # fmt: skip
-    filter = either("filter", filter, "filters", filters)
+    filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(3, strides, padding, data_format, dilations)
     return CONV_3D.forward(input, filter, name=name, **attrs)
 
 
 def conv3d_backprop_filter(
-    input: Any, filter_sizes: Any, out_backprop: Any, strides: Any, padding: Any,
+    input: TensorLike, filter_sizes: Any, out_backprop: Any, strides: Any, padding: Any,
     data_format: Any = "NDHWC", dilations: Any = None, name: Name = None,
 ) -> Tensor:  # fmt: skip
     attrs = _attrs(3, strides, padding, data_format, dilations)
@@ -109,12 +121,13 @@ def conv3d_backprop_filter(
 
 
 def conv3d_transpose(
-    value: Any = None, filter: Any = None, output_shape: Any = None, strides: Any = None,
-    padding: Any = "SAME", data_format: Any = "NDHWC", name: Name = None, input: Any = None,
-    filters: Any = None, dilations: Any = None,
+    value: TensorLike | None = None, filter: TensorLike | None = None,
+    output_shape: ShapeLike | None = None, strides: Any = None, padding: Any = "SAME",
+    data_format: Any = "NDHWC", name: Name = None, input: TensorLike | None = None,
+    filters: TensorLike | None = None, dilations: Any = None,
 ) -> Tensor:  # fmt: skip
-    value = either("value", value, "input", input)
-    filter = either("filter", filter, "filters", filters)
+    value = renamed("input", input, "value", value)
+    filter = renamed("filters", filters, "filter", filter)
     attrs = _attrs(3, strides, padding, data_format, dilations)
     name = name or "conv3d_transpose"
     return CONV_3D.backprop_input(output_shape, filter, value, name=name, **attrs)
@@ -132,11 +145,11 @@ def as_2d(data_format: Any, **settings: Any) -> tuple[int, dict[str, Any]]:
 
 
 def conv1d(
-    value: Any = None, filters: Any = None, stride: Any = None, padding: Any = None,
-    use_cudnn_on_gpu: Any = None, data_format: Any = None, name: Name = None, input: Any = None,
-    dilations: Any = None,
+    value: TensorLike | None = None, filters: TensorLike | None = None, stride: Any = None,
+    padding: Any = None, use_cudnn_on_gpu: Any = None, data_format: Any = None, name: Name = None,
+    input: TensorLike | None = None, dilations: Any = None,
 ) -> Tensor:  # fmt: skip
-    value = either("value", value, "input", input)
+    value = renamed("input", input, "value", value)
     with name_scope(name, "conv1d", [value, filters]) as scope:
         axis, settings = as_2d(data_format, strides=stride, dilations=dilations)
         x, w = ops.expand_dims(value, axis), ops.expand_dims(filters, 0)
@@ -145,8 +158,8 @@ def conv1d(
 
 
 def conv1d_transpose(
-    input: Any, filters: Any, output_shape: Any, strides: Any, padding: Any = "SAME",
-    data_format: Any = "NWC", dilations: Any = None, name: Name = None,
+    input: TensorLike, filters: TensorLike, output_shape: ShapeLike, strides: Any,
+    padding: Any = "SAME", data_format: Any = "NWC", dilations: Any = None, name: Name = None,
 ) -> Tensor:  # fmt: skip
     with name_scope(name, "conv1d_transpose", [input, filters, output_shape]) as scope:
         axis, settings = as_2d(data_format, strides=strides, dilations=dilations)
@@ -177,12 +190,12 @@ def check_not_strided_and_dilated(strides: Any, dilations: Any) -> None:
 
 
 def convolution(
-    input: Any, filter: Any = None, padding: Any = None, strides: Any = None,
-    dilation_rate: Any = None, name: Name = None, data_format: Any = None, filters: Any = None,
-    dilations: Any = None,
+    input: TensorLike, filter: TensorLike | None = None, padding: Any = None, strides: Any = None,
+    dilation_rate: Any = None, name: Name = None, data_format: Any = None,
+    filters: TensorLike | None = None, dilations: Any = None,
 ) -> Tensor:  # fmt: skip
-    filter = either("filter", filter, "filters", filters)
-    dilations = either("dilation_rate", dilation_rate, "dilations", dilations)
+    filter = renamed("filters", filters, "filter", filter)
+    dilations = renamed("dilations", dilations, "dilation_rate", dilation_rate)
     with name_scope(name, "convolution", [input, filter]) as scope:
         x = convert_to_tensor(input, name="input")
         w = convert_to_tensor(filter, preferred_dtype=x.dtype, name="filter")
@@ -201,12 +214,19 @@ def convolution(
         )
 
 
-def atrous_conv2d(value: Any, filters: Any, rate: Any, padding: Any, name: Name = None) -> Tensor:
+def atrous_conv2d(
+    value: TensorLike, filters: TensorLike, rate: Any, padding: Any, name: Name = None
+) -> Tensor:
     return convolution(value, filters, padding, None, np.broadcast_to(rate, 2).tolist(), name)
 
 
 def atrous_conv2d_transpose(
-    value: Any, filters: Any, output_shape: Any, rate: Any, padding: Any, name: Name = None
+    value: TensorLike,
+    filters: TensorLike,
+    output_shape: ShapeLike,
+    rate: Any,
+    padding: Any,
+    name: Name = None,
 ) -> Tensor:
     if rate < 1:
         raise ValueError(f"rate {rate} cannot be less than one")
@@ -215,7 +235,7 @@ def atrous_conv2d_transpose(
 
 
 def depthwise_conv2d_native(
-    input: Any, filter: Any, strides: Any, padding: Any, data_format: Any = "NHWC",
+    input: TensorLike, filter: TensorLike, strides: Any, padding: Any, data_format: Any = "NHWC",
     dilations: Any = None, name: Name = None,
 ) -> Tensor:  # fmt: skip
     attrs = _attrs(2, strides, padding, data_format, dilations)
@@ -223,7 +243,7 @@ def depthwise_conv2d_native(
 
 
 def depthwise_conv2d_native_backprop_input(
-    input_sizes: Any, filter: Any, out_backprop: Any, strides: Any, padding: Any,
+    input_sizes: Any, filter: TensorLike, out_backprop: Any, strides: Any, padding: Any,
     data_format: Any = "NHWC", dilations: Any = None, name: Name = None,
 ) -> Tensor:  # fmt: skip
     attrs = _attrs(2, strides, padding, data_format, dilations)
@@ -231,7 +251,7 @@ def depthwise_conv2d_native_backprop_input(
 
 
 def depthwise_conv2d_native_backprop_filter(
-    input: Any, filter_sizes: Any, out_backprop: Any, strides: Any, padding: Any,
+    input: TensorLike, filter_sizes: Any, out_backprop: Any, strides: Any, padding: Any,
     data_format: Any = "NHWC", dilations: Any = None, name: Name = None,
 ) -> Tensor:  # fmt: skip
     attrs = _attrs(2, strides, padding, data_format, dilations)
@@ -240,17 +260,17 @@ def depthwise_conv2d_native_backprop_filter(
 
 @name_was_at(4)
 def depthwise_conv2d(
-    input: Any, filter: Any, strides: Any, padding: Any, rate: Any = None, name: Name = None,
-    data_format: Any = None, dilations: Any = None,
+    input: TensorLike, filter: TensorLike, strides: Any, padding: Any, rate: Any = None,
+    name: Name = None, data_format: Any = None, dilations: Any = None,
 ) -> Tensor:  # fmt: skip
-    rate = either("rate", rate, "dilations", dilations)
+    rate = renamed("dilations", dilations, "rate", rate)
     name = name or "depthwise"
     return depthwise_conv2d_native(input, filter, strides, padding, data_format, rate, name)
 
 
 @name_was_at(5)
 def separable_conv2d(
-    input: Any, depthwise_filter: Any, pointwise_filter: Any, strides: Any, padding: Any,
+    input: TensorLike, depthwise_filter: Any, pointwise_filter: Any, strides: Any, padding: Any,
     rate: Any = None, name: Name = None, data_format: Any = None, dilations: Any = None,
 ) -> Tensor:  # fmt: skip
     with name_scope(name, "separable_conv2d", [input, depthwise_filter, pointwise_filter]) as scope:
@@ -263,7 +283,7 @@ def separable_conv2d(
 
 
 def with_space_to_batch(
-    input: Any, dilation_rate: Any, padding: str, op: Callable[..., Tensor],
+    input: TensorLike, dilation_rate: Any, padding: str, op: Callable[..., Tensor],
     filter_shape: Any = None, spatial_dims: Sequence[int] | None = None, data_format: Any = None,
 ) -> Tensor:  # fmt: skip
     """Runs `op` as if its window were dilated, by moving each phase of the input to the batch."""

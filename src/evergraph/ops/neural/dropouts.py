@@ -4,17 +4,18 @@ import numbers
 from typing import Any
 
 from evergraph import ops
-from evergraph.graph import Tensor, convert_to_tensor, is_tensor, name_scope
-from evergraph.ops.neural.arguments import either
+from evergraph.base.old_signatures import renamed
+from evergraph.graph import Tensor, TensorLike, convert_to_tensor, is_tensor, name_scope
 
 __all__ = ["dropout"]
 
 
 def dropout(
-    x: Any, keep_prob: Any = None, noise_shape: Any = None, seed: Any = None,
+    x: TensorLike, keep_prob: Any = None, noise_shape: Any = None, seed: Any = None,
     name: str | None = None, rate: Any = None,
 ) -> Tensor:  # fmt: skip
-    if either("rate", rate, "keep_prob", keep_prob) is None:
+    """Zeroes each element with the chance `rate = 1 - keep_prob`, and scales the rest up."""
+    if renamed("keep_prob", keep_prob, "rate", rate) is None:
         raise ValueError("You must provide a rate to dropout.")
     with name_scope(name, "dropout", [x]):
         x = convert_to_tensor(x, name="x")
@@ -23,6 +24,8 @@ def dropout(
                 "x has to be a floating point tensor since it's going to be scaled. "
                 f"Got a {x.dtype} tensor instead."
             )
+        if isinstance(keep_prob, list | tuple):
+            raise ValueError(f"keep_prob must be a number or a scalar tensor, not {keep_prob}.")
         rate = 1.0 - keep_prob if rate is None else rate
         if isinstance(rate, numbers.Real):
             if not 0 <= float(rate) < 1:

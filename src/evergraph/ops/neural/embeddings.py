@@ -14,6 +14,7 @@ from evergraph.graph import (
     is_tensor,
     name_scope,
 )
+from evergraph.graph.overloading import overloadable
 
 __all__ = ["embedding_lookup", "embedding_lookup_sparse", "safe_embedding_lookup_sparse"]
 
@@ -57,10 +58,12 @@ def _locate(ids: Tensor, shards: list[Tensor], strategy: str) -> tuple[Tensor, T
     return owners, ids - owners * least - ops.minimum(owners, longer)
 
 
+@overloadable
 def embedding_lookup(
     params: Any, ids: Any, partition_strategy: str = "mod", name: Name = None,
     validate_indices: bool = True, max_norm: Any = None,
 ) -> Tensor:  # fmt: skip
+    """The rows of `params` at `ids`. A list of tensors is one table in shards."""
     given = _shards(params)
     with name_scope(name, "embedding_lookup", [*given, ids]) as scope:
         shards = [convert_to_tensor(each, name=f"params_{n}") for n, each in enumerate(given)]
@@ -122,6 +125,11 @@ def embedding_lookup_sparse(
         return ops.divide(ops.segment_sum(weighted, segments), divisor, name=scope)
 
 
+def _are_buckets(ids: Tensor) -> bool:
+    """Those of a hash or a cross, which are never negative."""
+    return ids.op.attrs.get("num_buckets", 0) > 0
+
+
 def safe_embedding_lookup_sparse(
     embedding_weights: Any, sparse_ids: Any, sparse_weights: Any = None, combiner: Any = "mean",
     default_id: Any = None, name: Name = None, partition_strategy: str = "div",
@@ -130,22 +138,28 @@ def safe_embedding_lookup_sparse(
     """Drops negative ids and weights. A row left empty gives row `default_id`, or zeros."""
     shards = _shards(embedding_weights)
     with name_scope(name, "embedding_lookup", [*shards, sparse_ids, sparse_weights]) as scope:
-        outer = sparse_ids.dense_shape[:-1]
-        ids = ops.sparse_reshape(sparse_ids, [ops.reduce_prod(outer), sparse_ids.dense_shape[-1]])
+        ids, rank = sparse_ids, sparse_ids.dense_shape.shape[0].value
+        if rank != 2:
+            outer = ids.dense_shape[:-1]
+            ids = ops.sparse_reshape(ids, [ops.reduce_prod(outer), ids.dense_shape[-1]])
         valid, weights = ids.values >= 0, None
         if sparse_weights is not None:
             weights = SparseTensor(ids.indices, sparse_weights.values, ids.dense_shape)
             if combiner != "sum":
                 valid &= weights.values > 0
             weights, _ = ops.sparse_fill_empty_rows(ops.sparse_retain(weights, valid), 1.0)
-        ids, empty = ops.sparse_fill_empty_rows(ops.sparse_retain(ids, valid), default_id or 0)
+        if weights is not None or not _are_buckets(ids.values):
+            ids = ops.sparse_retain(ids, valid)
+        ids, empty = ops.sparse_fill_empty_rows(ids, default_id or 0)
         rows = embedding_lookup_sparse(
             shards, ids, weights, partition_strategy, combiner=combiner, max_norm=max_norm
         )
         if default_id is None:
             rows = ops.where(empty, ops.zeros_like(rows), rows)
+        if rank == 2:
+            return ops.identity(rows, scope)
         sizes = ops.concat([ops.cast(outer, dtypes.int32), ops.shape(rows)[1:]], 0)
         result = ops.reshape(rows, sizes, name=scope)
-        if (rank := sparse_ids.dense_shape.shape[0].value) is not None:
+        if rank is not None:
             result.set_shape([None] * (rank - 1) + rows.shape[1:])
         return result

@@ -6,17 +6,19 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors, releases
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     attr,
     broadcast_shape,
     convert_to_tensor,
     merge_sizes,
     name_scope,
 )
-from evergraph.ops.neural.arguments import either
+from evergraph.ops.arrays.common import positive_axis
 from evergraph.ops.values import Value
 
 __all__ = [
@@ -27,8 +29,8 @@ __all__ = [
 
 Name = str | None
 
-SOFTMAX = OpDef("Softmax(logits: T) -> T", T=attr.FLOATING)
-LOG_SOFTMAX = OpDef("LogSoftmax(logits: T) -> T", T=attr.FLOATING)
+SOFTMAX = OpDef("Softmax(logits: T) -> T", traceable=True, T=attr.FLOATING)
+LOG_SOFTMAX = OpDef("LogSoftmax(logits: T) -> T", traceable=True, T=attr.FLOATING)
 SOFTMAX.shape(lambda x: x.shape.with_rank_at_least(1))
 LOG_SOFTMAX.shape(lambda x: x.shape.with_rank_at_least(1))
 SOFTMAX.kernel(lambda x: torch.softmax(x, -1))
@@ -63,10 +65,12 @@ def _orders(x: Tensor, axis: Any) -> tuple[Any, Any]:
     """The permutation that moves an axis to the end, and the one that moves it back."""
     known, rank = ops.constant_value(axis), x.shape.rank
     if known is not None and rank:
-        order = [each for each in range(rank) if each != known % rank] + [int(known % rank)]
+        moved = positive_axis(int(known), rank)
+        order = [each for each in range(rank) if each != moved] + [moved]
         return order, [order.index(each) for each in range(rank)]
     count = ops.rank(x)
-    axis = ops.cast(axis, dtypes.int32) % count
+    axis = ops.cast(axis, dtypes.int32)
+    axis = ops.where(axis < 0, axis + count, axis)  # One out of range gives no permutation.
     running = ops.concat([ops.range(axis), ops.range(axis + 1, count), [axis]], 0)
     return running, ops.invert_permutation(running)
 
@@ -81,12 +85,14 @@ def _along(definition: OpDef, logits: Any, axis: Any, name: Name) -> Tensor:
     return y
 
 
-def softmax(logits: Any, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
-    return _along(SOFTMAX, logits, either("axis", axis, "dim", dim), name)
+def softmax(logits: TensorLike, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
+    """Probabilities in proportion to `exp(logits)`, along the last axis or along `axis`."""
+    return _along(SOFTMAX, logits, renamed("dim", dim, "axis", axis), name)
 
 
-def log_softmax(logits: Any, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
-    return _along(LOG_SOFTMAX, logits, either("axis", axis, "dim", dim), name)
+def log_softmax(logits: TensorLike, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
+    """The logarithm of the softmax, computed so that it does not overflow."""
+    return _along(LOG_SOFTMAX, logits, renamed("dim", dim, "axis", axis), name)
 
 
 CROSS_ENTROPY = OpDef(
@@ -198,9 +204,9 @@ def _rows(x: Tensor) -> Tensor:
 
 
 def softmax_cross_entropy_with_logits_v2(
-    labels: Any, logits: Any, axis: Any = None, name: Name = None, dim: Any = None
+    labels: TensorLike, logits: TensorLike, axis: Any = None, name: Name = None, dim: Any = None
 ) -> Tensor:
-    axis = either("axis", axis, "dim", dim)
+    axis = renamed("dim", dim, "axis", axis)
     with name_scope(name, "softmax_cross_entropy_with_logits", [logits, labels]) as scope:
         logits = convert_to_tensor(logits, name="logits")
         x = _widened(logits)
@@ -218,6 +224,7 @@ def softmax_cross_entropy_with_logits(
     *given: Any, labels: Any = None, logits: Any = None, dim: Any = None, name: Name = None,
     axis: Any = None,
 ) -> Tensor:  # fmt: skip
+    """Each row's cross entropy, for `labels` that are probabilities and get no gradient."""
     logits, labels, dim, name = _by_position(
         "softmax_cross_entropy_with_logits", given, ["logits", "labels", "dim", "name"],
         labels=labels, logits=logits, dim=dim, name=name,
@@ -232,6 +239,7 @@ def softmax_cross_entropy_with_logits(
 def sparse_softmax_cross_entropy_with_logits(
     *given: Any, labels: Any = None, logits: Any = None, name: Name = None
 ) -> Tensor:
+    """Each row's cross entropy, for `labels` that are the numbers of classes."""
     logits, labels, name = _by_position(
         "sparse_softmax_cross_entropy_with_logits", given, ["logits", "labels", "name"],
         labels=labels, logits=logits, name=name,
@@ -278,13 +286,14 @@ def _same_shape(logits: Any, labels: Any) -> tuple[Tensor, Tensor]:
 def sigmoid_cross_entropy_with_logits(
     *given: Any, labels: Any = None, logits: Any = None, name: Name = None, targets: Any = None
 ) -> Tensor:
+    """Each element's cross entropy, as a choice of yes or no by itself."""
     if targets is not None and not releases.OLD_SPELLINGS.accepted:
         raise TypeError(
             "sigmoid_cross_entropy_with_logits() got an unexpected keyword argument 'targets'"
         )
     logits, labels, name = _by_position(
         "sigmoid_cross_entropy_with_logits", given, ["logits", "labels", "name"],
-        labels=either("labels", labels, "targets", targets), logits=logits, name=name,
+        labels=renamed("targets", targets, "labels", labels), logits=logits, name=name,
     )  # fmt: skip
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
         x, labels = _same_shape(logits, labels)
@@ -300,7 +309,7 @@ def _in_release_order(function: str, given: tuple[Any, ...], pair: Any, **named:
     if len(given) > len(names):
         raise TypeError(f"{function}() takes at most {len(names)} positional arguments")
     for key, value in zip(names, given):
-        named[key] = value if named[key] is None else either(key, value, key, named[key])
+        named[key] = value if named[key] is None else renamed(key, named[key], key, value)
     return named.values()
 
 
@@ -310,7 +319,7 @@ def weighted_cross_entropy_with_logits(
 ) -> Tensor:  # fmt: skip
     labels, logits, pos_weight, name = _in_release_order(
         "weighted_cross_entropy_with_logits", given, ["labels", "logits"],
-        labels=either("labels", labels, "targets", targets), logits=logits, pos_weight=pos_weight,
+        labels=renamed("targets", targets, "labels", labels), logits=logits, pos_weight=pos_weight,
         name=name,
     )  # fmt: skip
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:

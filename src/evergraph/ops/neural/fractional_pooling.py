@@ -7,7 +7,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import errors
-from evergraph.graph import Effect, OpDef, Operation, Tensor, attr, get_default_graph
+from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorLike, attr, get_default_graph
 from evergraph.ops.context import Context
 from evergraph.ops.static import static_shape
 from evergraph.ops.values import Value
@@ -44,8 +44,9 @@ class FractionalPool(NamedTuple):
 
 def _builder(definition: OpDef) -> Any:
     def pool(
-        value: Any, pooling_ratio: Any, pseudo_random: bool = False, overlapping: bool = False,
-        deterministic: bool = False, seed: int = 0, seed2: int = 0, name: str | None = None,
+        value: TensorLike, pooling_ratio: Any, pseudo_random: bool = False,
+        overlapping: bool = False, deterministic: bool = False, seed: int = 0, seed2: int = 0,
+        name: str | None = None,
     ) -> FractionalPool:  # fmt: skip
         outputs = definition(
             value, pooling_ratio=pooling_ratio, pseudo_random=pseudo_random, seed=seed, name=name,
@@ -89,6 +90,8 @@ def _places(sizes: Any, edges: Any, overlapping: bool, like: Value) -> tuple[Val
     """Each window's places in a flat plane, as [rows, columns, taps], and which of them count."""
     parts = []
     for size, each in zip(sizes[1:3], edges):
+        if min(each) < 0 or any(a >= min(b, size) for a, b in zip(each, each[1:])):
+            raise errors.InvalidArgumentError.of(f"{each} is no pooling sequence for size {size}")
         bounds = torch.tensor(each, device=like.device).unsqueeze(1)
         ends = (bounds[1:] + overlapping).clamp(max=size)
         places = bounds[:-1] + torch.arange(int((ends - bounds[:-1]).max()), device=like.device)

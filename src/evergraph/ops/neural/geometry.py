@@ -24,7 +24,7 @@ def slide(
     size: int, window: int, stride: int, dilation: int, padding: str | tuple[int, int]
 ) -> Axis:
     """`padding` is "SAME", "VALID" or the amounts before and after."""
-    if min(window, stride, dilation) < 1:
+    if window < 1 or min(stride, dilation) < 1:
         raise ValueError(
             f"Window sizes, strides and dilations must be > 0, but got {window}, {stride} "
             f"and {dilation}"
@@ -32,7 +32,7 @@ def slide(
     extent = (window - 1) * dilation + 1
     if padding == "SAME":
         output = -(-size // stride)
-        total = max((output - 1) * stride + extent - size, 0)
+        total = max((output - 1) * stride + extent - size, 0) if extent > 1 else 0
         return Axis(size, window, stride, dilation, total // 2, total - total // 2, output)
     before, after = (0, 0) if isinstance(padding, str) else padding
     padded = before + size + after
@@ -80,7 +80,7 @@ def geometry(sizes: Sequence[Any], window: Sequence[Any], attrs: dict[str, Any])
     if attrs["padding"] == "EXPLICIT":
         paddings = spatial(_explicit_pairs(attrs["explicit_paddings"], rank), data_format)
     return [
-        None if None in axis else _cached_slide(*axis)
+        None if any(each is None for each in axis) else _cached_slide(*axis)
         for axis in zip(spatial(sizes, data_format), window, *steps, paddings, strict=True)
     ]
 

@@ -7,7 +7,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
-from evergraph.graph import OpDef, Operation, Tensor, attr
+from evergraph.graph import OpDef, Operation, Tensor, TensorLike, attr
 from evergraph.ops.values import Value
 
 __all__ = ["local_response_normalization", "lrn"]
@@ -23,7 +23,7 @@ LRN_GRAD.shape(lambda grad, x, y: grad.shape.with_rank(4).merge_with(x.shape).me
 
 
 def local_response_normalization(
-    input: Any, depth_radius: int = 5, bias: float = 1, alpha: float = 1, beta: float = 0.5,
+    input: TensorLike, depth_radius: int = 5, bias: float = 1, alpha: float = 1, beta: float = 0.5,
     name: str | None = None,
 ) -> Tensor:  # fmt: skip
     return LRN(input, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta, name=name)

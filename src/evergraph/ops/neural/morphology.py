@@ -7,6 +7,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import errors
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
@@ -16,7 +17,6 @@ from evergraph.graph import (
     merge_sizes,
     name_scope,
 )
-from evergraph.ops.neural.arguments import either
 from evergraph.ops.neural.convolution_ops import PADDING
 from evergraph.ops.neural.geometry import geometry, running_geometry
 from evergraph.ops.values import Value
@@ -42,8 +42,8 @@ def dilation2d(
     input: Any, filter: Any = None, strides: Any = None, rates: Any = None, padding: Any = None,
     name: str | None = None, filters: Any = None, dilations: Any = None,
 ) -> Tensor:  # fmt: skip
-    filter = either("filter", filter, "filters", filters)
-    rates = either("rates", rates, "dilations", dilations)
+    filter = renamed("filters", filters, "filter", filter)
+    rates = renamed("dilations", dilations, "rates", rates)
     return DILATION(input, filter, strides=strides, rates=rates, padding=padding, name=name)
 
 
@@ -86,7 +86,21 @@ def _winners(x: Value, w: Value, op: Operation) -> tuple[Value, Value, Value]:
     return best[0], best[1], best[2]
 
 
-DILATION.kernel(lambda x, w, *, op: _winners(x, w, op)[0])
+@DILATION.kernel
+def _(x: Value, w: Value, *, op: Operation) -> Value:
+    if not x.is_floating_point() or w.ndim != 3 or w.shape[2:] != x.shape[3:]:
+        return _winners(x, w, op)[0]
+    down, across = running_geometry(x.shape, w.shape[:2], op.attrs)
+    pads = [0, 0, across.before, across.after, down.before, down.after]
+    padded = torch.constant_pad_nd(x, pads, -torch.inf)
+    best = x.new_full((len(x), down.output, across.output, x.shape[3]), torch.finfo(x.dtype).min)
+    for i, j in itertools.product(*map(range, w.shape[:2])):
+        seen = padded[:, i * down.dilation :: down.stride, j * across.dilation :: across.stride]
+        sums = seen[:, : down.output, : across.output] + w[i, j]
+        best = torch.where(sums > best, sums, best)
+    return best
+
+
 _BY_INPUT.kernel(lambda x, w, g, *, op: x.new_zeros(x.shape).put_(_winners(x, w, op)[1], g, True))
 _BY_FILTER.kernel(lambda x, w, g, *, op: w.new_zeros(w.shape).put_(_winners(x, w, op)[2], g, True))
 

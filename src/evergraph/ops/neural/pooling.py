@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from evergraph import ops
-from evergraph.graph import OpDef, Tensor, convert_to_tensor, is_tensor, name_scope
+from evergraph.base.old_signatures import renamed
+from evergraph.graph import OpDef, Tensor, TensorLike, convert_to_tensor, is_tensor, name_scope
 from evergraph.ops.neural import pooling_ops
-from evergraph.ops.neural.arguments import either
 from evergraph.ops.neural.convolutions import as_2d, check_not_strided_and_dilated
 from evergraph.ops.neural.geometry import per_axis
 
@@ -57,24 +57,26 @@ def _spatial_rank(x: Any, data_format: Any) -> int:
 
 
 def max_pool(
-    value: Any = None, ksize: Any = None, strides: Any = None, padding: Any = None,
-    data_format: Any = "NHWC", name: Name = None, input: Any = None,
+    value: TensorLike | None = None, ksize: Any = None, strides: Any = None, padding: Any = None,
+    data_format: Any = "NHWC", name: Name = None, input: TensorLike | None = None,
 ) -> Tensor:  # fmt: skip
-    value = either("value", value, "input", input)
+    """The largest element of each window."""
+    value = renamed("input", input, "value", value)
     return _pool("MAX", 2, value, ksize, strides, padding, data_format, name)
 
 
 def avg_pool(
-    value: Any = None, ksize: Any = None, strides: Any = None, padding: Any = None,
-    data_format: Any = "NHWC", name: Name = None, input: Any = None,
+    value: TensorLike | None = None, ksize: Any = None, strides: Any = None, padding: Any = None,
+    data_format: Any = "NHWC", name: Name = None, input: TensorLike | None = None,
 ) -> Tensor:  # fmt: skip
-    value = either("value", value, "input", input)
+    """The mean of each window, in which padding does not count."""
+    value = renamed("input", input, "value", value)
     return _pool("AVG", 2, value, ksize, strides, padding, data_format, name)
 
 
 def _spelling(function_name: str, kind: str, rank: int | None, default_name: Name = None) -> Any:
     def function(
-        input: Any,
+        input: TensorLike,
         ksize: Any,
         strides: Any,
         padding: str,
@@ -103,7 +105,7 @@ class MaxPoolWithArgmax(NamedTuple):
 
 
 def max_pool_with_argmax(
-    input: Any, ksize: Any, strides: Any, padding: str, data_format: str = "NHWC",
+    input: TensorLike, ksize: Any, strides: Any, padding: str, data_format: str = "NHWC",
     Targmax: Any = None, name: Name = None, output_dtype: Any = None,
     include_batch_in_index: bool = False,
 ) -> MaxPoolWithArgmax:  # fmt: skip
@@ -114,7 +116,7 @@ def max_pool_with_argmax(
         ksize=per_axis(ksize, 2, data_format, "ksize"),
         strides=per_axis(strides, 2, data_format, "strides"),
         padding=padding,
-        Targmax=either("Targmax", Targmax, "output_dtype", output_dtype),
+        Targmax=renamed("output_dtype", output_dtype, "Targmax", Targmax),
         include_batch_in_index=include_batch_in_index,
         name=name,
     )
@@ -122,13 +124,14 @@ def max_pool_with_argmax(
 
 
 def pool(
-    input: Any, window_shape: Any, pooling_type: str, padding: str, dilation_rate: Any = None,
-    strides: Any = None, name: Name = None, data_format: Any = None, dilations: Any = None,
+    input: TensorLike, window_shape: Any, pooling_type: str, padding: str,
+    dilation_rate: Any = None, strides: Any = None, name: Name = None, data_format: Any = None,
+    dilations: Any = None,
 ) -> Tensor:  # fmt: skip
     rank = len(window_shape)
     if pooling_type not in ("MAX", "AVG") or rank not in (1, 2, 3):
         raise ValueError(f"{rank}-D {pooling_type} pooling is not supported.")
-    rates = either("dilation_rate", dilation_rate, "dilations", dilations)
+    rates = renamed("dilations", dilations, "dilation_rate", dilation_rate)
     rates, strides = ([1] * rank if each is None else list(each) for each in (rates, strides))
     if len(rates) != rank or len(strides) != rank:
         raise ValueError(f"strides and dilation_rate must have {rank} values, like window_shape")

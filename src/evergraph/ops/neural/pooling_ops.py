@@ -9,6 +9,7 @@ import torch
 from evergraph import ops
 from evergraph.base import dtypes, errors
 from evergraph.graph import OpDef, Operation, Tensor, attr
+from evergraph.ops.arrays.gathering import check_indices
 from evergraph.ops.neural.convolution_ops import FORMAT_2D, FORMAT_3D, PADDING
 from evergraph.ops.neural.geometry import (
     Axis,
@@ -26,7 +27,7 @@ from evergraph.ops.values import Value, torch_dtype
 Attrs = dict[str, Any]
 
 
-class _Pool:
+class Pool:
     """One pooling of an input of known sizes, in torch's terms.
 
     torch pads both ends alike. SAME's one extra element at the end comes from rounding the
@@ -143,7 +144,7 @@ def _pooled_shape(x: Tensor, rank: int, attrs: Attrs) -> Any:
 
 
 def _max_pool(x: Value, attrs: Attrs) -> Value:
-    pool = _Pool(x.shape, attrs)
+    pool = Pool(x.shape, attrs)
     return pool.leave(pool.maxima(x)[0]) if x.numel() else x.new_zeros(pool.output)
 
 
@@ -153,7 +154,7 @@ def _max_pool_grad(x: Value, grad: Value, attrs: Attrs) -> Value:
 
 
 def _max_pool_grad_grad(x: Value, grad: Value, attrs: Attrs) -> Value:
-    pool = _Pool(x.shape, attrs)
+    pool = Pool(x.shape, attrs)
     if not x.numel():
         return x.new_zeros(pool.output)
     places = pool.maxima(x)[1]
@@ -162,7 +163,7 @@ def _max_pool_grad_grad(x: Value, grad: Value, attrs: Attrs) -> Value:
 
 
 def _avg_pool(x: Value, *, op: Operation) -> Value:
-    pool = _Pool(x.shape, op.attrs)
+    pool = Pool(x.shape, op.attrs)
     return pool.leave(pool.means(x)) if x.numel() else x.new_zeros(pool.output)
 
 
@@ -171,8 +172,8 @@ def _avg_pool_grad(sizes: list[int], grad: Value, *, op: Operation) -> Value:
     return pool.leave(pool.spread_evenly(sizes, grad)) if grad.numel() else grad.new_zeros(sizes)
 
 
-def _backward_pool(sizes: Sequence[int], grad: Value, attrs: Attrs) -> _Pool:
-    pool = _Pool(sizes, attrs)
+def _backward_pool(sizes: Sequence[int], grad: Value, attrs: Attrs) -> Pool:
+    pool = Pool(sizes, attrs)
     if list(grad.shape) != pool.output:
         raise errors.InvalidArgumentError.of(
             f"Expected grad shape to be {pool.output}, but got {list(grad.shape)}"
@@ -290,7 +291,7 @@ def _batch_starts(x: Value) -> Value:
 
 @MAX_POOL_WITH_ARGMAX.kernel
 def _(x: Value, *, op: Operation) -> tuple[Value, Value]:
-    pool = _Pool(x.shape, op.attrs)
+    pool = Pool(x.shape, op.attrs)
     if pool.across_depth:
         raise errors.UnimplementedError.of("MaxPoolWithArgmax cannot pool across depth.")
     y, places = map(pool.leave, pool.maxima(x))
@@ -301,7 +302,9 @@ def _(x: Value, *, op: Operation) -> tuple[Value, Value]:
 
 
 def _flat_places(x: Value, places: Value, op: Operation) -> Value:
-    return (places + (0 if op.attrs["include_batch_in_index"] else _batch_starts(x))).long()
+    flat = (places + (0 if op.attrs["include_batch_in_index"] else _batch_starts(x))).long()
+    check_indices(flat, x.numel(), "argmax")
+    return flat
 
 
 @_GRAD_WITH_ARGMAX.kernel

@@ -6,7 +6,7 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
-from evergraph.graph import OpDef, Operation, Tensor, attr, merge_sizes, name_scope
+from evergraph.graph import OpDef, Operation, Tensor, TensorLike, attr, merge_sizes, name_scope
 from evergraph.ops.static import static_int
 from evergraph.ops.values import Value
 
@@ -22,7 +22,8 @@ class TopKV2(NamedTuple):
     indices: Tensor
 
 
-def top_k(input: Any, k: Any = 1, sorted: bool = True, name: str | None = None) -> TopKV2:
+def top_k(input: TensorLike, k: Any = 1, sorted: bool = True, name: str | None = None) -> TopKV2:
+    """The `k` largest elements along the last axis, and their places."""
     return TopKV2(*TOP_K_V2(input, k, sorted=sorted, name=name))
 
 
@@ -76,7 +77,10 @@ IN_TOP_K.no_gradient()
 IN_TOP_K_V2.no_gradient()
 
 
-def in_top_k(predictions: Any, targets: Any, k: Any, name: str | None = None) -> Tensor:
+def in_top_k(
+    predictions: TensorLike, targets: TensorLike, k: Any, name: str | None = None
+) -> Tensor:
+    """For each row of predictions, whether its target is among the `k` largest."""
     with name_scope(name, "in_top_k", [predictions, targets]):
         return IN_TOP_K_V2(predictions, targets, k, name=name)
 
@@ -96,23 +100,40 @@ def _in_top(scores: Value, targets: Value, k: int) -> Value:
         )
     places = targets.long().clamp(0, scores.shape[1] - 1)
     better = (scores > scores.gather(1, places.unsqueeze(1))).sum(1)
-    return (better < k) & (places == targets) & scores.isfinite().all(1)
+    is_finite = scores.amax(1).isfinite() & scores.amin(1).isfinite()
+    return (better < k) & (places == targets) & is_finite
 
 
 IN_TOP_K.kernel(lambda scores, targets, *, k: _in_top(scores, targets, k))
 
 NTH_ELEMENT = OpDef("NthElement(input: T, #n: int32) -> T", T=attr.REAL, reverse=attr.BOOL(False))
-NTH_ELEMENT.shape(lambda x, n: x.shape[:-1] if x.shape.with_rank_at_least(1) else None)
 
 
-def nth_element(input: Any, n: Any, reverse: bool = False, name: str | None = None) -> Tensor:
+@NTH_ELEMENT.shape
+def _(x: Tensor, n: Tensor) -> Any:
+    n.shape.with_rank(0)
+    _check_nth(x.shape.with_rank_at_least(1)[-1].value, static_int(n) or 0)
+    return x.shape[:-1]
+
+
+def _check_nth(size: int | None, n: int) -> None:
+    if n < 0:
+        raise ValueError(f"n must be non-negative but is {n}")
+    if size is not None and n >= size:
+        raise ValueError(f"Input must have last dimension > n = {n}")
+
+
+def nth_element(
+    input: TensorLike, n: Any, reverse: bool = False, name: str | None = None
+) -> Tensor:
     return NTH_ELEMENT(input, n, reverse=reverse, name=name)
 
 
 @NTH_ELEMENT.kernel
 def _(x: Value, n: int, *, reverse: bool) -> Value:
-    if not 0 <= n < x.shape[-1]:
-        raise errors.InvalidArgumentError.of(f"Input must have last dimension > n = {n}")
+    if not x.ndim:
+        raise errors.InvalidArgumentError.of("Input must be >= 1-D")
+    _check_nth(x.shape[-1], n)
     return torch.kthvalue(x, x.shape[-1] - n if reverse else n + 1).values
 
 

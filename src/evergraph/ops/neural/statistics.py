@@ -6,8 +6,8 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import OpDef, Tensor, attr, convert_to_tensor, name_scope
-from evergraph.ops.neural.arguments import either
+from evergraph.base.old_signatures import renamed
+from evergraph.graph import OpDef, Tensor, TensorLike, attr, convert_to_tensor, name_scope
 from evergraph.ops.values import Value
 
 __all__ = [
@@ -17,7 +17,7 @@ __all__ = [
 
 Name = str | None
 
-L2_LOSS = OpDef("L2Loss(t: T) -> T", T=attr.FLOATING)
+L2_LOSS = OpDef("L2Loss(t: T) -> T", traceable=True, T=attr.FLOATING)
 L2_LOSS.shape(lambda x: [])
 L2_LOSS.gradient(lambda op, grad: op.inputs[0] * grad)
 
@@ -27,20 +27,22 @@ def _(x: Value) -> Value:
     return torch.sum(x * x) / 2
 
 
-def l2_loss(t: Any, name: Name = None) -> Tensor:
+def l2_loss(t: TensorLike, name: Name = None) -> Tensor:
+    """Half the sum of the squares."""
     return L2_LOSS(t, name=name)
 
 
 def l2_normalize(
-    x: Any, axis: Any = None, epsilon: Any = 1e-12, name: Name = None, dim: Any = None
+    x: TensorLike, axis: Any = None, epsilon: Any = 1e-12, name: Name = None, dim: Any = None
 ) -> Tensor:
+    """The tensor, scaled so that its Euclidean norm along `axis` is 1."""
     with name_scope(name, "l2_normalize", [x]) as scope:
         x = convert_to_tensor(x, name="x")
-        squares = ops.reduce_sum(ops.square(x), either("axis", axis, "dim", dim), keepdims=True)
+        squares = ops.reduce_sum(ops.square(x), renamed("dim", dim, "axis", axis), keepdims=True)
         return ops.multiply(x, ops.rsqrt(ops.maximum(squares, epsilon)), name=scope)
 
 
-def zero_fraction(value: Any, name: Name = None) -> Tensor:
+def zero_fraction(value: TensorLike, name: Name = None) -> Tensor:
     with name_scope(name, "zero_fraction", [value]):
         x = convert_to_tensor(value, name="value")
         zeros = ops.equal(x, ops.zeros([], x.dtype.base_dtype))
@@ -62,7 +64,7 @@ def _widened(x: Tensor) -> Tensor:
 
 
 def moments(
-    x: Any, axes: Any, shift: Any = None, name: Name = None, keep_dims: Any = None,
+    x: TensorLike, axes: Any, shift: Any = None, name: Name = None, keep_dims: Any = None,
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:  # fmt: skip
     """The mean and variance. `shift` only ever helped rounding, which two passes make needless."""
@@ -72,12 +74,12 @@ def moments(
         mean = ops.reduce_mean(wide, axes, keepdims=True, name="mean")
         squares = ops.squared_difference(wide, ops.stop_gradient(mean))
         variance = ops.reduce_mean(squares, axes, keepdims=True, name="variance")
-        keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
+        keepdims = renamed("keep_dims", keep_dims, "keepdims", keepdims)
         return _finished((mean, variance), axes, keepdims, x.dtype.base_dtype)
 
 
 def weighted_moments(
-    x: Any, axes: Any, frequency_weights: Any, name: Name = None, keep_dims: Any = None,
+    x: TensorLike, axes: Any, frequency_weights: Any, name: Name = None, keep_dims: Any = None,
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:  # fmt: skip
     with name_scope(name, "weighted_moments", [x, frequency_weights]):
@@ -88,15 +90,15 @@ def weighted_moments(
         mean = ops.reduce_sum(weights * wide, axes, keepdims=True) / total
         squares = weights * ops.squared_difference(wide, mean)
         variance = ops.reduce_sum(squares, axes, keepdims=True) / total
-        keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
+        keepdims = renamed("keep_dims", keep_dims, "keepdims", keepdims)
         return _finished((mean, variance), axes, keepdims, x.dtype.base_dtype)
 
 
 def sufficient_statistics(
-    x: Any, axes: Any, shift: Any = None, keep_dims: Any = None, name: Name = None,
+    x: TensorLike, axes: Any, shift: Any = None, keep_dims: Any = None, name: Name = None,
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:  # fmt: skip
-    keepdims = bool(either("keepdims", keepdims, "keep_dims", keep_dims))
+    keepdims = bool(renamed("keep_dims", keep_dims, "keepdims", keepdims))
     with name_scope(name, "sufficient_statistics", [x, shift]):
         x = convert_to_tensor(x, name="x")
         axes = list(set(axes))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evergraph.graph import Tensor, attr
+from evergraph.graph import Tensor, TensorLike, attr
 from evergraph.ops.strings.common import host_op
 
 __all__ = ["audio_spectrogram", "decode_wav", "encode_wav", "mfcc"]
@@ -40,7 +40,10 @@ class DecodeWav(NamedTuple):
 
 
 def decode_wav(
-    contents: Any, desired_channels: int = -1, desired_samples: int = -1, name: str | None = None
+    contents: TensorLike,
+    desired_channels: int = -1,
+    desired_samples: int = -1,
+    name: str | None = None,
 ) -> DecodeWav:
     wanted = {"desired_channels": desired_channels, "desired_samples": desired_samples}
     return DecodeWav(*DECODE_WAV(contents, name=name, **wanted))
@@ -95,7 +98,7 @@ def _(audio: np.ndarray, rate: int) -> bytes:
 
 
 def audio_spectrogram(
-    input: Any,
+    input: TensorLike,
     window_size: int,
     stride: int,
     magnitude_squared: bool = False,

@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import SparseTensor, Tensor, TensorShape, convert_to_tensor, name_scope
+from evergraph.graph import (
+    SparseTensor,
+    Tensor,
+    TensorLike,
+    TensorShape,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.parsing import example_ops
 
 __all__ = [
@@ -20,6 +27,8 @@ __all__ = [
 
 
 class FixedLenFeature(NamedTuple):
+    """A feature of one shape, which an Example may lack only if there is a default."""
+
     shape: Any
     dtype: Any
     default_value: Any = None
@@ -33,6 +42,8 @@ class FixedLenSequenceFeature(NamedTuple):
 
 
 class VarLenFeature(NamedTuple):
+    """A feature of any length, which is parsed into a SparseTensor."""
+
     dtype: Any
 
 
@@ -134,6 +145,7 @@ def _example_request(features: Any) -> _Request:
 def parse_example(
     serialized: Any, features: Any, name: str | None = None, example_names: Any = None
 ) -> dict[str, Any]:
+    """A dict of the tensors that `features` describes, from a vector of serialized Examples."""
     with name_scope(name, "ParseExample", [serialized]):
         request = _example_request(features)
         parts = example_ops.PARSE_EXAMPLE(
@@ -151,6 +163,7 @@ def parse_example(
 def parse_single_example(
     serialized: Any, features: Any, name: str | None = None, example_names: Any = None
 ) -> dict[str, Any]:
+    """A dict of the tensors that `features` describes, from one serialized Example."""
     with name_scope(name, "ParseSingleExample", [serialized]):
         request = _example_request(features)
         parts = example_ops.PARSE_SINGLE_EXAMPLE(
@@ -184,7 +197,7 @@ class _SequenceRequest:
 
 
 def parse_single_sequence_example(
-    serialized: Any,
+    serialized: TensorLike,
     context_features: Any = None,
     sequence_features: Any = None,
     example_name: Any = None,
@@ -204,7 +217,7 @@ def parse_single_sequence_example(
 
 
 def parse_sequence_example(
-    serialized: Any,
+    serialized: TensorLike,
     context_features: Any = None,
     sequence_features: Any = None,
     example_names: Any = None,

@@ -12,9 +12,9 @@ from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
 from evergraph.base.old_signatures import name_was_at
 from evergraph.formats import protos, tensors
-from evergraph.graph import Tensor, attr
+from evergraph.graph import Tensor, TensorLike, attr
 from evergraph.ops.strings.common import each, elementwise_op, host_op, shown
-from evergraph.ops.strings.converting import NUMBER_TYPES, number_reader
+from evergraph.ops.strings.converting import NUMBER_TYPES, number_reader, plain_numbers
 from evergraph.ops.values import type_name
 
 __all__ = ["decode_csv", "decode_json_example", "parse_tensor", "serialize_tensor"]
@@ -26,6 +26,7 @@ DECODE_CSV = host_op(
     na_value=attr.STRING(""),
     select_cols=attr.INTS([]),
 )
+_FEW_RECORDS = 16
 _QUOTED = re.compile(rb'"((?:[^"]|"")*)"')
 
 
@@ -140,9 +141,14 @@ def _(
             )
     columns = []
     for column, (default, dtype) in enumerate(zip(defaults, OUT_TYPE)):
-        read = field_reader(column, default, dtype, missing)
-        values = [read(row[column], number) for number, row in enumerate(rows)]
-        columns.append(np.array(values, dtype.as_numpy_dtype).reshape(records.shape))
+        fields: list[bytes] = [row[column] for row in rows]
+        values: Any = None
+        if len(fields) > _FEW_RECORDS and b"" not in fields and missing not in fields:
+            values = fields if dtype is dtypes.string else plain_numbers(fields, dtype)
+        if values is None:
+            read = field_reader(column, default, dtype, missing)
+            values = list(map(read, fields, range(len(fields))))
+        columns.append(np.asarray(values, dtype.as_numpy_dtype).reshape(records.shape))
     return columns
 
 
@@ -152,11 +158,11 @@ SERIALIZE_TENSOR.shape(lambda tensor: [])
 DECODE_JSON = elementwise_op("DecodeJSONExample(json_examples: string) -> binary_examples: string")
 
 
-def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Tensor:
+def parse_tensor(serialized: TensorLike, out_type: Any, name: str | None = None) -> Tensor:
     return PARSE_TENSOR(serialized, out_type=out_type, name=name)
 
 
-def serialize_tensor(tensor: Any, name: str | None = None) -> Tensor:
+def serialize_tensor(tensor: TensorLike, name: str | None = None) -> Tensor:
     return SERIALIZE_TENSOR(tensor, name=name)
 
 

@@ -9,7 +9,17 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import dtypes
 from evergraph.base.dtypes import DType
-from evergraph.graph import Effect, OpDef, Operation, Tensor, attr, convert_to_tensor, name_scope
+from evergraph.graph import (
+    Effect,
+    OpDef,
+    Operation,
+    ShapeLike,
+    Tensor,
+    TensorLike,
+    attr,
+    convert_to_tensor,
+    name_scope,
+)
 from evergraph.ops.arrays.common import INDEX32, as_list, shape_tensor
 from evergraph.ops.context import Context
 from evergraph.ops.random import numbers
@@ -69,12 +79,21 @@ def _asked_shape(shape: Tensor, *others: Tensor) -> Any:
     return static_shape(shape)
 
 
+_DRAWS: dict[OpDef, Callable[..., np.ndarray]] = {}
+
+
 def _define(stateful: OpDef, stateless: OpDef, draw: Callable[..., np.ndarray]) -> None:
+    _DRAWS[stateful] = draw
+
     @stateful.kernel
     def _(shape: Any, *bounds: int, op: Operation, context: Context) -> np.ndarray:
-        count = element_count(shape)
-        source = stream_of(op, context).source(count * BLOCKS_PER_NUMBER)
-        return draw(source, count, op.outputs[0].dtype, *bounds).reshape(shape)
+        count, stream, dtype = element_count(shape), stream_of(op, context), op.outputs[0].dtype
+
+        def drawn(times: int) -> np.ndarray:
+            source = stream.source(times * count * BLOCKS_PER_NUMBER)
+            return draw(source, times * count, dtype, *bounds).reshape(times, count)
+
+        return stream.next_row(count, bounds, drawn).reshape(shape)
 
     @stateless.kernel
     def _(shape: Any, seed: list[int], *bounds: int, dtype: DType) -> np.ndarray:
@@ -91,6 +110,16 @@ _define(RANDOM_STANDARD_NORMAL, STATELESS_NORMAL, numbers.normal)
 _define(TRUNCATED_NORMAL, STATELESS_TRUNCATED_NORMAL, numbers.truncated_normal)
 
 
+def draw_for_runs(op: Operation, context: Context, runs: int, shape: Any, *bounds: int) -> Any:
+    """What so many runs of a uniform or normal op would give, stacked."""
+    count, dtype = element_count(shape), op.outputs[0].dtype
+    width, apart = numbers.per_block(dtype), count * BLOCKS_PER_NUMBER
+    blocks = -(-count // width)
+    source = stream_of(op, context).source(runs * apart, (blocks, apart))
+    drawn = _DRAWS[op.definition](source, runs * blocks * width, dtype, *bounds)
+    return drawn.reshape(runs, blocks * width)[:, :count].reshape(runs, *as_list(shape))
+
+
 def _uniform_bounds(minval: Any, maxval: Any, dtype: Any) -> tuple[Tensor, Tensor]:
     dtype = dtypes.as_dtype(dtype).base_dtype
     if not (dtype.is_floating or dtype in (dtypes.int32, dtypes.int64)):
@@ -105,13 +134,14 @@ def _uniform_bounds(minval: Any, maxval: Any, dtype: Any) -> tuple[Tensor, Tenso
 
 
 def random_uniform(
-    shape: Any,
+    shape: ShapeLike,
     minval: Any = 0,
     maxval: Any = None,
     dtype: Any = dtypes.float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Numbers from `minval` up to but not including `maxval`, drawn afresh in each run."""
     with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
         shape = shape_tensor(shape)
         low, high = _uniform_bounds(minval, maxval, dtype)
@@ -122,7 +152,7 @@ def random_uniform(
 
 
 def stateless_random_uniform(
-    shape: Any,
+    shape: ShapeLike,
     seed: Any,
     minval: Any = 0,
     maxval: Any = None,
@@ -151,33 +181,35 @@ def _scaled(
 
 
 def random_normal(
-    shape: Any,
-    mean: Any = 0.0,
+    shape: ShapeLike,
+    mean: TensorLike = 0.0,
     stddev: Any = 1.0,
     dtype: Any = dtypes.float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Normally distributed numbers, drawn afresh in each run."""
     with name_scope(name, "random_normal", [shape, mean, stddev]) as scope:
         return _scaled(RANDOM_STANDARD_NORMAL, shape, mean, stddev, dtype, seed, scope)
 
 
 def truncated_normal(
-    shape: Any,
-    mean: Any = 0.0,
+    shape: ShapeLike,
+    mean: TensorLike = 0.0,
     stddev: Any = 1.0,
     dtype: Any = dtypes.float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
+    """Normally distributed numbers, none more than two deviations from the mean."""
     with name_scope(name, "truncated_normal", [shape, mean, stddev]) as scope:
         return _scaled(TRUNCATED_NORMAL, shape, mean, stddev, dtype, seed, scope)
 
 
 def stateless_random_normal(
-    shape: Any,
+    shape: ShapeLike,
     seed: Any,
-    mean: Any = 0.0,
+    mean: TensorLike = 0.0,
     stddev: Any = 1.0,
     dtype: Any = dtypes.float32,
     name: str | None = None,
@@ -187,9 +219,9 @@ def stateless_random_normal(
 
 
 def stateless_truncated_normal(
-    shape: Any,
+    shape: ShapeLike,
     seed: Any,
-    mean: Any = 0.0,
+    mean: TensorLike = 0.0,
     stddev: Any = 1.0,
     dtype: Any = dtypes.float32,
     name: str | None = None,

@@ -8,7 +8,7 @@ import numpy as np
 
 from evergraph.base import dtypes
 from evergraph.base.dtypes import DType
-from evergraph.ops.random.streams import BLOCKS_PER_NUMBER, Source
+from evergraph.ops.random.streams import BLOCKS_PER_NUMBER, Noise, Source
 
 # Blocks are worked on this many at a time, so that every step finds them in the cache.
 _CHUNK = 8192
@@ -16,14 +16,17 @@ _TRUNCATION = 2.0
 _SHORT_MANTISSAS = {dtypes.float16: 10, dtypes.bfloat16: 7}
 
 
-def _per_block(dtype: DType) -> int:
+def per_block(dtype: DType) -> int:
     return 2 if dtype.size == 8 else 4
 
 
 def _in_chunks(count: int, dtype: DType, rows: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """`count` numbers, where `rows(offsets)` gives a block's worth for each offset."""
-    width = _per_block(dtype)
+    width = per_block(dtype)
     total = -(-count // width)
+    if 0 < total <= _CHUNK:
+        drawn = rows(np.arange(total, dtype=np.uint64)).ravel()[:count]
+        return drawn.astype(dtype.as_numpy_dtype, copy=False)
     result = np.empty((total, width), dtype.as_numpy_dtype)
     for start in range(0, total, _CHUNK):
         end = min(total, start + _CHUNK)
@@ -80,7 +83,12 @@ def normal(source: Source, count: int, dtype: DType) -> np.ndarray:
 
 def truncated_normal(source: Source, count: int, dtype: DType) -> np.ndarray:
     """Each row has a run of blocks to itself, and takes its first normals that are in range."""
-    width = _per_block(dtype)
+    width = per_block(dtype)
+    if isinstance(source, Noise):  # Any order of drawing will do.
+        values = normal(source, count, dtype)
+        if len(outside := np.flatnonzero(np.abs(values) >= _TRUNCATION)):
+            values[outside] = truncated_normal(source, len(outside), dtype)
+        return values
 
     def accepted(offsets: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         """The rows for offsets whose normals so far, `drawn`, are too few."""

@@ -11,7 +11,9 @@ from evergraph.base.dtypes import DType
 from evergraph.graph import (
     OpDef,
     Operation,
+    ShapeLike,
     Tensor,
+    TensorLike,
     attr,
     broadcast_shape,
     convert_to_tensor,
@@ -39,7 +41,8 @@ RANDOM_SHUFFLE = OpDef("RandomShuffle(value: T) -> T", **STATEFUL)
 RANDOM_SHUFFLE.shape(lambda value: value.shape)
 
 
-def random_shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:
+    """The rows of `value` in a random order."""
     return RANDOM_SHUFFLE(value, name=name, **seed_attrs(seed))
 
 
@@ -57,7 +60,9 @@ def _(value: np.ndarray, *, op: Operation, context: Context) -> np.ndarray:
     return value[order]
 
 
-def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+def random_crop(
+    value: TensorLike, size: Any, seed: int | None = None, name: str | None = None
+) -> Tensor:
     with name_scope(name, "random_crop", [value, size]) as scope:
         value = convert_to_tensor(value, name="value")
         size = convert_to_tensor(size, dtypes.int32, "size")
@@ -74,7 +79,7 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
 
 _CLASS_TYPES: dict[str, Any] = {"T": attr.REAL, "output_dtype": attr.INDEX(dtypes.int64)}
 MULTINOMIAL = OpDef(
-    "Multinomial(logits: T, #num_samples: int32) -> output_dtype", **_CLASS_TYPES, **STATEFUL
+    "Multinomial(logits: T, #num_samples: int32) -> output_dtype", **STATEFUL, **_CLASS_TYPES
 )
 STATELESS_MULTINOMIAL = OpDef(
     "StatelessMultinomial(logits: T, #num_samples: int32, #seed: Tseed) -> output_dtype",
@@ -84,19 +89,20 @@ STATELESS_MULTINOMIAL = OpDef(
 
 
 def multinomial(
-    logits: Any,
+    logits: TensorLike,
     num_samples: Any,
     seed: int | None = None,
     name: str | None = None,
     output_dtype: Any = None,
 ) -> Tensor:
+    """For each row of logits, `num_samples` classes drawn by its softmax."""
     with name_scope(name, "multinomial", [logits]):
         logits = convert_to_tensor(logits, name="logits")
         return MULTINOMIAL(logits, num_samples, output_dtype=output_dtype, **seed_attrs(seed))
 
 
 def categorical(
-    logits: Any,
+    logits: TensorLike,
     num_samples: Any,
     dtype: Any = None,
     seed: int | None = None,
@@ -106,7 +112,7 @@ def categorical(
 
 
 def stateless_multinomial(
-    logits: Any,
+    logits: TensorLike,
     num_samples: Any,
     seed: Any,
     output_dtype: Any = dtypes.int64,
@@ -117,7 +123,11 @@ def stateless_multinomial(
 
 
 def stateless_categorical(
-    logits: Any, num_samples: Any, seed: Any, dtype: Any = dtypes.int64, name: str | None = None
+    logits: TensorLike,
+    num_samples: Any,
+    seed: Any,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
 ) -> Tensor:
     return stateless_multinomial(logits, num_samples, seed, dtype, name or "stateless_categorical")
 
@@ -128,9 +138,9 @@ def _classes(source: Source, logits: np.ndarray, count: int) -> Any:
             "logits should be a matrix with at least one class, and num_samples nonnegative, but "
             f"they are of shape {list(logits.shape)} and {count}"
         )
-    finite = np.where(np.isfinite(logits), logits, np.finfo(np.float64).min).astype(np.float64)
-    weights = np.exp(finite - finite.max(1, keepdims=True)) * np.isfinite(logits)
-    totals = torch.from_numpy(weights).cumsum(1)
+    weights = torch.from_numpy(logits.astype(np.float64)).nan_to_num_(*[-np.inf] * 3)
+    largest = weights.amax(1, keepdim=True).nan_to_num_()
+    totals = weights.sub_(largest).exp_().cumsum_(1)
     draws = numbers.uniform(source, len(logits) * count, dtypes.float64)
     targets = torch.from_numpy(draws).reshape(len(logits), count) * totals[:, -1:]
     return torch.searchsorted(totals, targets, right=True).numpy()
@@ -157,8 +167,8 @@ RANDOM_POISSON = OpDef(
     "RandomPoissonV2(#shape: S, rate: R) -> dtype",
     S=attr.INDEX,
     R=attr.REAL(dtypes.float64),
-    dtype=attr.REAL(dtypes.int64),
     **STATEFUL,
+    dtype=attr.REAL(dtypes.int64),
 )
 OLD_RANDOM_POISSON = OpDef("RandomPoisson(#shape: S, rate: dtype) -> dtype", **STATEFUL)
 for _definition in (RANDOM_GAMMA, RANDOM_POISSON, OLD_RANDOM_POISSON):
@@ -166,7 +176,7 @@ for _definition in (RANDOM_GAMMA, RANDOM_POISSON, OLD_RANDOM_POISSON):
 
 
 def random_gamma(
-    shape: Any,
+    shape: ShapeLike,
     alpha: Any,
     beta: Any = None,
     dtype: Any = dtypes.float32,
@@ -202,7 +212,7 @@ RANDOM_GAMMA_GRAD.kernel(lambda *pair: torch._standard_gamma_grad(*torch.broadca
 
 def random_poisson(
     lam: Any,
-    shape: Any,
+    shape: ShapeLike,
     dtype: Any = dtypes.float32,
     seed: int | None = None,
     name: str | None = None,

@@ -7,6 +7,7 @@ block of four 32-bit words, and has no other state.
 
 import secrets
 import threading
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +25,15 @@ MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 
 _WORD = 2**32 - 1
-_DEFAULT_GRAPH_SEED = 87654321
+DEFAULT_GRAPH_SEED = 87654321
 _STATELESS_KEY = 0x02461E29_3EC8F720
+_SHORT_ROW, _STOCKED_ROWS = 4, 64
 _FEW_BLOCKS = 8
+_LOAN = 2**48 + 2**31 + 1  # Odd, so that loans that go round the counter never start alike.
 
 
 def set_random_seed(seed: int | None) -> None:
+    """Seeds the random ops that are built in the default graph from now on."""
     get_default_graph().seed = seed
 
 
@@ -38,7 +42,7 @@ def get_seed(op_seed: int | None) -> tuple[Any, Any]:
     graph = get_default_graph()
     if graph.seed is None and op_seed is None:
         return None, None
-    first = _DEFAULT_GRAPH_SEED if graph.seed is None else int(graph.seed) % LARGEST_SEED
+    first = DEFAULT_GRAPH_SEED if graph.seed is None else int(graph.seed) % LARGEST_SEED
     second = int(graph.version if op_seed is None else op_seed) % LARGEST_SEED
     # In an op's attributes two zeros mean that it has no seed.
     return (first, second) if first or second else (0, LARGEST_SEED)
@@ -64,10 +68,15 @@ class Philox(NamedTuple):
     key: int
     family: int
     start: int = 0
+    # For several runs at once: how many blocks each reads, and how far apart they start.
+    runs: tuple[int, int] | None = None
 
     def blocks(self, offsets: np.ndarray) -> np.ndarray:
         """A row of four uint32 for each uint64 offset."""
         key, family = self.key, (self.family & _WORD, self.family >> 32)
+        if self.runs:
+            run, offsets = np.divmod(offsets, np.uint64(self.runs[0]))
+            offsets += run * np.uint64(self.runs[1])
         if len(offsets) <= _FEW_BLOCKS:
             counters = [(self.start + offset) % 2**64 for offset in offsets.tolist()]
             rows = [_rounds(key, n & _WORD, n >> 32, *family) for n in counters]
@@ -83,7 +92,7 @@ class Noise:
     """Stands in for Philox where nobody can ask for the same numbers again. It is faster."""
 
     def __init__(self) -> None:
-        self._bits = np.random.SFC64()
+        self._bits = np.random.SFC64(secrets.randbits(128))
 
     def blocks(self, offsets: np.ndarray) -> np.ndarray:
         return np.asarray(self._bits.random_raw(2 * len(offsets))).view(np.uint32).reshape(-1, 4)
@@ -107,6 +116,7 @@ class Stream:
             seed, seed2 = secrets.randbits(64), secrets.randbits(64)
         self.key, self.family = seed % 2**64, seed2 % 2**64
         self._next = 0
+        self._stock: tuple[Any, Iterator[np.ndarray]] = None, iter(())
         self._lock = threading.Lock()
 
     def reserve(self, count: int) -> int:
@@ -115,12 +125,36 @@ class Stream:
             start, self._next = self._next, (self._next + count) % 2**64
         return start
 
-    def rewind(self) -> None:
-        self._next = 0
+    def borrow(self) -> int:
+        """The first of as many counters as any run can use."""
+        return self.reserve(_LOAN)
 
-    def source(self, count: int) -> Source:
+    def give_back(self, start: int, used: int) -> None:
+        """Frees the rest of a loan, unless another run has drawn since."""
+        with self._lock:
+            if self._next == (start + _LOAN) % 2**64:
+                self._next = (start + used) % 2**64
+
+    @property
+    def place(self) -> int:
+        return self._next
+
+    def rewind(self, place: int = 0) -> None:
+        self._next = place
+
+    def source(self, count: int, runs: tuple[int, int] | None = None) -> Source:
         """Where a run reads up to `count` blocks."""
-        return self._noise or Philox(self.key, self.family, self.reserve(count))
+        return self._noise or Philox(self.key, self.family, self.reserve(count), runs)
+
+    def next_row(self, count: int, kind: Any, rows: Callable[[int], np.ndarray]) -> np.ndarray:
+        """One of `rows(n)`. With no seed, short rows of one `kind` are drawn many at a time."""
+        if not self._noise or count > _SHORT_ROW:
+            return rows(1)
+        stocked, stock = self._stock
+        if stocked != (count, kind) or (row := next(stock, None)) is None:
+            row = next(stock := iter(rows(_STOCKED_ROWS)))
+            self._stock = (count, kind), stock
+        return row
 
     def generator(self) -> np.random.Generator:
         """For the distributions whose numbers need not be TensorFlow's own."""

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from evergraph.base import errors, gfile
+from evergraph.base import errors
+from evergraph.formats.text_files import read_vocabulary
 from evergraph.graph import Effect, OpDef, Operation, Tensor, attr
 from evergraph.ops.context import Context
 from evergraph.ops.random.streams import SEED_ATTRS, seed_attrs, stream_of
@@ -186,8 +187,7 @@ def _fixed_weights(attrs: Any, context: Context) -> _Weights:
     if bool(path) == bool(len(counts)):
         raise errors.InvalidArgumentError.of("Must provide one of vocab_file and unigrams.")
     if path:
-        with gfile.GFile(context.checked_path(path), "rb") as file:
-            lines = [line for line in file.read().splitlines() if line]
+        lines = filter(None, read_vocabulary(context.checked_path(path)))
         try:
             counts = [float(line.rpartition(b",")[2]) for line in lines]
         except ValueError as error:

@@ -1,9 +1,9 @@
 """The connectionist temporal classification loss (Graves et al., 2006). The blank is last."""
 
+import itertools
 from typing import Any
 
 import numpy as np
-import torch
 
 from evergraph import ops
 from evergraph.base import dtypes, errors, releases
@@ -12,6 +12,7 @@ from evergraph.graph import (
     Operation,
     SparseTensor,
     Tensor,
+    TensorLike,
     attr,
     convert_to_tensor,
     name_scope,
@@ -28,14 +29,13 @@ CTC_LOSS = OpDef(
     ignore_longer_outputs_than_inputs=attr.BOOL(False),
     T=attr.FLOATING(dtypes.float32),
 )
-# Stands in for the log of zero where a gradient must stay finite.
-_IMPOSSIBLE = -1e30
 
 
 def ctc_loss(
-    labels: Any, inputs: Any = None, sequence_length: Any = None,
+    labels: TensorLike, inputs: Any = None, sequence_length: Any = None,
     preprocess_collapse_repeated: bool = False, ctc_merge_repeated: bool = True,
-    ignore_longer_outputs_than_inputs: bool = False, time_major: bool = True, logits: Any = None,
+    ignore_longer_outputs_than_inputs: bool = False, time_major: bool = True,
+    logits: TensorLike | None = None,
 ) -> Tensor:  # fmt: skip
     if isinstance(inputs, SparseTensor) and releases.CTC_INPUTS_FIRST.accepted:
         labels, inputs = inputs, labels
@@ -91,8 +91,12 @@ def _label_rows(indices: Any, values: Any, rows: int, blank: int, collapse: bool
         )
     if (np.diff(owners) < 0).any():
         raise errors.InvalidArgumentError.of("label SparseTensor is not valid: out of order.")
+    ends = np.searchsorted(owners, np.arange(rows + 1)).tolist()
+    given = [values[start:end] for start, end in itertools.pairwise(ends)]
+    if not collapse and values.min(initial=0) >= 0 and values.max(initial=0) < blank:
+        return given
     labelled = []
-    for row, labels in enumerate(np.split(values, np.searchsorted(owners, np.arange(1, rows)))):
+    for row, labels in enumerate(given):
         if collapse:
             labels = labels[np.diff(labels, prepend=labels[:1] - 1) != 0]
         is_label = labels < blank
@@ -110,60 +114,21 @@ def _label_rows(indices: Any, values: Any, rows: int, blank: int, collapse: bool
     return labelled
 
 
-def _unmerged_losses(log_probs: Any, labels: Any, lengths: Any, counts: Any) -> Any:
-    """Each frame is either a blank or the next label."""
-    paths = torch.full((len(labels), labels.shape[1] + 1), _IMPOSSIBLE, dtype=log_probs.dtype)
-    paths[:, 0] = 0
-    for time, frame in enumerate(log_probs):
-        moved = torch.nn.functional.pad(
-            paths[:, :-1] + frame.gather(1, labels), (1, 0), value=_IMPOSSIBLE
-        )
-        following = torch.logaddexp(paths + frame[:, -1:], moved)
-        paths = torch.where((time < lengths)[:, None], following, paths)
-    return -paths.gather(1, counts[:, None])[:, 0]
-
-
-def _losses_and_gradient(x: Any, rows: list[Any], lengths: Any, merge: bool) -> tuple[Any, Any]:
-    with torch.inference_mode(False), torch.enable_grad():
-        logits = torch.tensor(x, dtype=torch.float64, requires_grad=True)
-        counts, steps = torch.tensor([len(each) for each in rows]), torch.tensor(lengths).long()
-        labels = torch.zeros((len(rows), max(1, int(counts.max()))), dtype=torch.int64)
-        for padded, each in zip(labels, rows):
-            padded[: len(each)] = torch.tensor(each)
-        given = logits.log_softmax(2), labels, steps, counts
-        if merge:
-            losses = torch.nn.functional.ctc_loss(*given, x.shape[2] - 1, "none", True)
-        else:
-            losses = _unmerged_losses(*given)
-        (gradient,) = torch.autograd.grad(losses.sum(), logits)
-        return losses.detach().numpy(), gradient.numpy()
-
-
-@CTC_LOSS.kernel
-def _(
-    x: np.ndarray, indices: np.ndarray, values: np.ndarray, lengths: np.ndarray, *,
-    preprocess_collapse_repeated: bool, ctc_merge_repeated: bool,
-    ignore_longer_outputs_than_inputs: bool,
-) -> Any:  # fmt: skip
+def checked_labels(
+    x: np.ndarray, indices: Any, values: Any, lengths: Any, collapse: bool, may_be_longer: bool
+) -> list[Any]:
+    """Each row's labels, for the kernel, which is in `backends/cpu/host`."""
     check_lengths(x, lengths, errors.InvalidArgumentError)
     if not x.size:
         raise errors.InvalidArgumentError.of(f"The inputs must not be empty, but are {x.shape}.")
-    rows = _label_rows(indices, values, x.shape[1], x.shape[2] - 1, preprocess_collapse_repeated)
+    rows = _label_rows(indices, values, x.shape[1], x.shape[2] - 1, collapse)
     needed = np.array([len(each) for each in rows])
-    for row in np.flatnonzero(needed > lengths)[: 0 if ignore_longer_outputs_than_inputs else 1]:
+    for row in np.flatnonzero(needed > lengths)[: 0 if may_be_longer else 1]:
         raise errors.InvalidArgumentError.of(
             f"Not enough time for target transition sequence (required: {needed[row]}, available: "
             f"{lengths[row]}) in row {row}. ignore_longer_outputs_than_inputs skips such rows."
         )
-    losses, gradient = _losses_and_gradient(x, rows, lengths, ctc_merge_repeated)
-    skipped = (needed > lengths) | (lengths == 0)
-    repeats = np.array([ctc_merge_repeated * (np.diff(each) == 0).sum() for each in rows])
-    for row in np.flatnonzero(~skipped & (needed + repeats > lengths)):
-        # No path spells these labels, so no class is ever the right one.
-        losses[row], frames = np.inf, slice(lengths[row])
-        gradient[frames, row] = torch.tensor(x[frames, row]).softmax(1).numpy()
-    losses[skipped], gradient[:, skipped] = 0, 0
-    return losses, gradient
+    return rows
 
 
 @CTC_LOSS.gradient
@@ -174,8 +139,9 @@ def _(op: Operation, grad: Tensor, _: Any) -> list[Tensor | None]:
 
 
 def ctc_loss_v2(
-    labels: Any, logits: Any, label_length: Any, logit_length: Any, logits_time_major: bool = True,
-    unique: Any = None, blank_index: Any = None, name: str | None = None,
+    labels: TensorLike, logits: TensorLike, label_length: Any, logit_length: Any,
+    logits_time_major: bool = True, unique: Any = None, blank_index: Any = None,
+    name: str | None = None,
 ) -> Tensor:  # fmt: skip
     """Dense labels have the blank first by default. `unique` only ever made it faster."""
     with name_scope(name, "ctc_loss_dense", [logits, logit_length]):
@@ -196,7 +162,7 @@ def ctc_loss_v2(
         return ctc_loss(labels, ops.concat(moved, 2), lengths, time_major=logits_time_major)
 
 
-def ctc_unique_labels(labels: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+def ctc_unique_labels(labels: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
     def unique(row: Tensor) -> tuple[Tensor, Tensor]:
         values, places = ops.unique(row)
         padded = ops.pad(values, [[0, ops.size(row) - ops.size(values)]])
@@ -207,7 +173,7 @@ def ctc_unique_labels(labels: Any, name: str | None = None) -> tuple[Tensor, Ten
 
 
 def collapse_repeated(
-    labels: Any, seq_length: Any, name: str | None = None
+    labels: TensorLike, seq_length: Any, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     with name_scope(name, "collapse_repeated_labels", [labels, seq_length]):
         labels, seq_length = convert_to_tensor(labels), convert_to_tensor(seq_length)

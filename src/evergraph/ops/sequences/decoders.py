@@ -13,7 +13,6 @@ __all__ = [
     "ctc_beam_search_decoder", "ctc_beam_search_decoder_v2", "ctc_greedy_decoder", "gather_tree",
 ]  # fmt: skip
 
-Labels = tuple[int, ...]
 
 CTC_GREEDY_DECODER = OpDef(
     "CTCGreedyDecoder(inputs: T, sequence_length: int32) -> decoded_indices: int64, "
@@ -27,6 +26,7 @@ CTC_BEAM_SEARCH_DECODER = OpDef(
     "decoded_values: top_paths*int64, decoded_shape: top_paths*int64, log_probability: T",
     on_host=True,
     beam_width=attr.INT,
+    top_paths=attr.INT,
     merge_repeated=attr.BOOL(True),
     T=attr.FLOATING(dtypes.float32),
 )
@@ -43,11 +43,11 @@ def _shapes(x: Tensor, lengths: Tensor, paths: int) -> list[Any]:
     return [[None, 2]] * paths + [[None]] * paths + [[2]] * paths + [rows.concatenate([paths])]
 
 
-def _merged(labels: np.ndarray) -> np.ndarray:
+def merged(labels: np.ndarray) -> np.ndarray:
     return labels[np.diff(labels, prepend=-1) != 0]
 
 
-def _sparse(rows: list[np.ndarray]) -> tuple[Any, ...]:
+def sparse_labels(rows: list[np.ndarray]) -> tuple[Any, ...]:
     indices, shape = sparse_rows([len(each) for each in rows])
     return indices, np.concatenate([np.empty(0, np.int64), *rows]), shape
 
@@ -66,9 +66,9 @@ CTC_GREEDY_DECODER.shape(lambda x, lengths: _shapes(x, lengths, 1))
 def _(x: np.ndarray, lengths: np.ndarray, *, merge_repeated: bool) -> Any:
     check_lengths(x, lengths)
     paths = [best[:length] for best, length in zip(x.argmax(2).T, lengths)]
-    paths = list(map(_merged, paths)) if merge_repeated else paths
+    paths = list(map(merged, paths)) if merge_repeated else paths
     cost = -np.where(np.arange(len(x))[:, None] < lengths, x.max(2), 0).sum(0)
-    return *_sparse([path[path != x.shape[2] - 1] for path in paths]), cost[:, None]
+    return *sparse_labels([path[path != x.shape[2] - 1] for path in paths]), cost[:, None]
 
 
 def ctc_beam_search_decoder(
@@ -95,57 +95,6 @@ def _(x: Tensor, lengths: Tensor, *, top_paths: int) -> Any:
     return _shapes(x, lengths, top_paths)
 
 
-def _best_prefixes(frames: np.ndarray, width: int) -> tuple[list[Labels], np.ndarray]:
-    """A prefix's paths are summed in two parts: ending in a blank, and in its last label."""
-    blank = frames.shape[1] - 1
-    prefixes: list[Labels] = [()]
-    on_blank, on_label = np.zeros(1), np.full(1, -np.inf)
-    for frame in frames - np.logaddexp.reduce(frames, 1, keepdims=True):
-        count, total = len(prefixes), np.logaddexp(on_blank, on_label)
-        last = np.array([prefix[-1] if prefix else blank for prefix in prefixes])
-        grown = total[:, None] + frame
-        grown[np.arange(count), last] = on_blank + frame[last]
-        grown[:, blank] = -np.inf
-        on_blank, on_label = total + frame[blank], on_label + frame[last]
-        place = {prefix: index for index, prefix in enumerate(prefixes)}
-        parents = np.array([place.get(prefix[:-1], -1) if prefix else -1 for prefix in prefixes])
-        kept = parents >= 0
-        on_label[kept] = np.logaddexp(on_label[kept], grown[parents[kept], last[kept]])
-        grown[parents[kept], last[kept]] = -np.inf
-        scores = np.concatenate([np.logaddexp(on_blank, on_label), grown.ravel()])
-        best = np.argpartition(-scores, min(width, len(scores)) - 1)[:width]
-        best = best[np.argsort(-scores[best], kind="stable")]
-        best = best[: max(1, (scores[best] > -np.inf).sum())]
-        on_label = np.concatenate([on_label, grown.ravel()])[best]
-        on_blank = np.where(best < count, on_blank[best % count], -np.inf)
-        origins = (divmod(index - count, blank + 1) for index in best.tolist())
-        prefixes = [
-            prefixes[index] if index < count else (*prefixes[parent], label)
-            for index, (parent, label) in zip(best, origins)
-        ]
-    return prefixes, np.logaddexp(on_blank, on_label)
-
-
-@CTC_BEAM_SEARCH_DECODER.kernel
-def _(
-    x: np.ndarray, lengths: np.ndarray, *, beam_width: int, top_paths: int, merge_repeated: bool
-) -> Any:
-    check_lengths(x, lengths)
-    if top_paths > beam_width:
-        raise errors.InvalidArgumentError.of("requested more paths than the beam width.")
-    paths: list[list[np.ndarray]] = [[] for _ in range(top_paths)]
-    scores = np.zeros((len(lengths), top_paths))
-    for row, length in enumerate(lengths):
-        prefixes, found = _best_prefixes(x[:length, row].astype(np.float64), beam_width)
-        if len(prefixes) < top_paths:
-            raise errors.InvalidArgumentError.of("Less leaves in the beam search than requested.")
-        scores[row] = found[:top_paths]
-        for path, prefix in zip(paths, prefixes):
-            labels = np.array(prefix, np.int64)
-            path.append(_merged(labels) if merge_repeated else labels)
-    return *map(list, zip(*map(_sparse, paths))), scores
-
-
 def gather_tree(
     step_ids: Any, parent_ids: Any, max_sequence_lengths: Any, end_token: Any, name: Any = None
 ) -> Tensor:
@@ -165,11 +114,11 @@ def _(ids: np.ndarray, parents: np.ndarray, lengths: np.ndarray, end: np.ndarray
             f"beam], and max_sequence_lengths {lengths.shape} must be [batch]."
         )
     beams = np.broadcast_to(np.arange(ids.shape[2]), ids.shape[1:])
-    words = np.empty_like(ids)
+    words, starts = np.empty_like(ids), np.arange(ids.shape[1])[:, None] * ids.shape[2]
     for time in reversed(range(len(ids))):
         if beams.size and not 0 <= beams.min() <= beams.max() < ids.shape[2]:
             raise errors.InvalidArgumentError.of(f"Saw invalid parent id at time {time + 1}.")
         alive = (time < lengths)[:, None]
-        words[time] = np.where(alive, np.take_along_axis(ids[time], beams, 1), end)
-        beams = np.where(alive, np.take_along_axis(parents[time], beams, 1), beams)
+        words[time] = np.where(alive, ids[time].take(starts + beams), end)
+        beams = np.where(alive, parents[time].take(starts + beams), beams)
     return np.where(np.logical_or.accumulate(words == end), end, words)

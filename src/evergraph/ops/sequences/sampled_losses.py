@@ -4,7 +4,7 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import dtypes, releases
-from evergraph.graph import Tensor, convert_to_tensor, name_scope
+from evergraph.graph import Tensor, TensorLike, convert_to_tensor, name_scope
 
 __all__ = ["compute_sampled_logits", "nce_loss", "sampled_softmax_loss"]
 
@@ -14,8 +14,8 @@ def _is_floating(value: Any) -> bool:
 
 
 def compute_sampled_logits(
-    weights: Any, biases: Any, labels: Any, inputs: Any, num_sampled: int, num_classes: int,
-    num_true: int = 1, sampled_values: Any = None, subtract_log_q: bool = True,
+    weights: TensorLike, biases: Any, labels: TensorLike, inputs: Any, num_sampled: int,
+    num_classes: int, num_true: int = 1, sampled_values: Any = None, subtract_log_q: bool = True,
     remove_accidental_hits: bool = False, partition_strategy: str = "mod", name: str | None = None,
     seed: int | None = None,
 ) -> tuple[Tensor, Tensor]:  # fmt: skip
@@ -52,9 +52,9 @@ def compute_sampled_logits(
 
 
 def nce_loss(
-    weights: Any, biases: Any, labels: Any, inputs: Any, num_sampled: int, num_classes: int,
-    num_true: int = 1, sampled_values: Any = None, remove_accidental_hits: bool = False,
-    partition_strategy: str = "mod", name: str = "nce_loss",
+    weights: TensorLike, biases: Any, labels: TensorLike, inputs: Any, num_sampled: int,
+    num_classes: int, num_true: int = 1, sampled_values: Any = None,
+    remove_accidental_hits: bool = False, partition_strategy: str = "mod", name: str = "nce_loss",
 ) -> Tensor:  # fmt: skip
     logits, targets = compute_sampled_logits(
         weights, biases, labels, inputs, num_sampled, num_classes, num_true, sampled_values, True,
@@ -65,9 +65,10 @@ def nce_loss(
 
 
 def sampled_softmax_loss(
-    weights: Any, biases: Any, labels: Any, inputs: Any, num_sampled: int, num_classes: int,
-    num_true: int = 1, sampled_values: Any = None, remove_accidental_hits: bool = True,
-    partition_strategy: str = "mod", name: str = "sampled_softmax_loss", seed: int | None = None,
+    weights: TensorLike, biases: Any, labels: TensorLike, inputs: Any, num_sampled: int,
+    num_classes: int, num_true: int = 1, sampled_values: Any = None,
+    remove_accidental_hits: bool = True, partition_strategy: str = "mod",
+    name: str = "sampled_softmax_loss", seed: int | None = None,
 ) -> Tensor:  # fmt: skip
     logits, targets = compute_sampled_logits(
         weights, biases, labels, inputs, num_sampled, num_classes, num_true, sampled_values, True,

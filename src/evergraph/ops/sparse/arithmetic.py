@@ -8,18 +8,20 @@ import torch
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
     SparseTensor,
     SparseTensorValue,
     Tensor,
+    TensorLike,
     attr,
     convert_to_tensor,
     merge_sizes,
     name_scope,
 )
-from evergraph.ops.arrays.common import bracketed, invalid, positive_axis, renamed
+from evergraph.ops.arrays.common import bracketed, invalid, positive_axis
 from evergraph.ops.sparse.common import (
     as_sparse,
     check_bounds,
@@ -48,7 +50,11 @@ MATMUL = OpDef(
 
 
 def sparse_tensor_dense_matmul(
-    sp_a: Any, b: Any, adjoint_a: bool = False, adjoint_b: bool = False, name: str | None = None
+    sp_a: Any,
+    b: TensorLike,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     with name_scope(name, "SparseTensorDenseMatMul", [*parts(sp_a), b]):
         return MATMUL(*parts(sp_a), b, adjoint_a=adjoint_a, adjoint_b=adjoint_b)
@@ -137,7 +143,7 @@ MAXIMUM, MINIMUM = (
 )
 
 
-def sparse_add(a: Any, b: Any, threshold: Any = None, thresh: Any = None) -> Any:
+def sparse_add(a: TensorLike, b: TensorLike, threshold: Any = None, thresh: Any = None) -> Any:
     least = renamed("threshold", threshold, "thresh", thresh)
     sparse = [each for each in (a, b) if isinstance(each, SparseTensor | SparseTensorValue)]
     if not sparse:
@@ -170,7 +176,7 @@ def _aligned(*both: np.ndarray) -> Arrays:
 def _(*inputs: np.ndarray) -> Arrays:
     indices, first, second, shared = _aligned(*inputs[:6])
     kept = ~shared | ~(np.abs(first + second) < inputs[6])
-    return indices[kept], (first + second)[kept], inputs[2]
+    return indices.compress(kept, 0), (first + second)[kept], inputs[2]
 
 
 @ADD.gradient

@@ -1,5 +1,6 @@
 """What the sparse ops share."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -54,18 +55,22 @@ def check_order(indices: np.ndarray) -> None:
 
 
 def row_major_order(indices: np.ndarray) -> np.ndarray:
+    if indices.size and indices.min() >= 0:
+        sizes = [int(column.max()) + 1 for column in indices.T]
+        if math.prod(sizes) < 2**63:  # One key sorts faster than several.
+            return np.ravel_multi_index(tuple(indices.T), sizes).argsort(kind="stable")
     return np.lexsort(indices.T[::-1]) if indices.shape[1] else np.arange(len(indices))
 
 
 def distinct_rows(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct indices in row-major order, and each given one's place among them."""
     order = row_major_order(indices)
-    ordered = indices[order]
-    is_new = np.ones(len(indices), bool)
-    is_new[1:] = (ordered[1:] != ordered[:-1]).any(1)
+    ordered, is_new = indices.take(order, 0), np.arange(len(indices)) == 0
+    for column in ordered.T:  # NumPy is slow along short rows.
+        is_new[1:] |= column[1:] != column[:-1]
     places = np.empty_like(order)
     places[order] = is_new.cumsum() - 1
-    return ordered[is_new], places
+    return ordered.compress(is_new, 0), places
 
 
 def values_at(wanted: np.ndarray, indices: np.ndarray, values: np.ndarray) -> np.ndarray:

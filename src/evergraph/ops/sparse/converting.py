@@ -13,8 +13,10 @@ from evergraph.graph import (
     IndexedSlices,
     OpDef,
     Operation,
+    ShapeLike,
     SparseTensor,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     convert_to_tensor,
@@ -32,7 +34,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> SparseTensor:
+def sparse_placeholder(
+    dtype: Any, shape: ShapeLike | None = None, name: str | None = None
+) -> SparseTensor:
     values_name, indices_name, shape_name = (
         name and f"{name}/{part}" for part in ("values", "indices", "shape")
     )
@@ -47,7 +51,7 @@ def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -
     return SparseTensor(indices, values, dense_shape)
 
 
-def sparse_from_dense(tensor: Any, name: str | None = None) -> SparseTensor:
+def sparse_from_dense(tensor: TensorLike, name: str | None = None) -> SparseTensor:
     with name_scope(name, "dense_to_sparse", [tensor]):
         x = convert_to_tensor(tensor)
         indices = ops.where(ops.not_equal(x, ops.zeros([], x.dtype)))
@@ -76,12 +80,14 @@ SPARSE_TO_DENSE = OpDef(
     validate_indices=attr.BOOL(True),
     Tindices=attr.INDEX,
 )
-SPARSE_TO_DENSE.shape(lambda indices, shape, values, default: static_shape(shape))
+SPARSE_TO_DENSE.shape(
+    lambda indices, shape, values, default: shape.shape.with_rank(1) and static_shape(shape)
+)
 
 
 def sparse_to_dense(
     sparse_indices: Any,
-    output_shape: Any,
+    output_shape: ShapeLike,
     sparse_values: Any,
     default_value: Any = 0,
     validate_indices: bool = True,
@@ -123,9 +129,8 @@ def _(
             f"output_shape must be a vector, and sparse_values a scalar or {len(indices)} "
             f"values; got {shape} and shape {values.shape}"
         )
-    is_vector = shape == list(values.shape) and indices.shape[1:] == (1,) == (len(shape),)
-    if is_vector and indices.ravel().tolist() == list(range(len(values))):
-        return values  # As for each VarLenFeature of a single example.
+    if default.ndim:
+        raise invalid("default_value should be a scalar.")
     check_bounds(indices, shape)
     if validate_indices:
         check_order(indices)

@@ -1,5 +1,6 @@
 """Rearranging a sparse tensor's elements."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,16 +9,20 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import (
     OpDef,
     Operation,
+    ShapeLike,
     SparseTensor,
     Tensor,
+    TensorLike,
+    TensorShape,
     attr,
     convert_to_tensor,
     name_scope,
 )
-from evergraph.ops.arrays.common import invalid, positive_axis, renamed
+from evergraph.ops.arrays.common import invalid, positive_axis
 from evergraph.ops.core.shaping import reshaped_sizes
 from evergraph.ops.sparse.common import (
     as_sparse,
@@ -65,7 +70,9 @@ def _(op: Operation, _indices: Any, grad: Tensor) -> list[Any]:
     return [None, ops.gather(grad, ops.invert_permutation(order)), None]
 
 
-def sparse_transpose(sp_input: Any, perm: Any = None, name: str | None = None) -> SparseTensor:
+def sparse_transpose(
+    sp_input: Any, perm: TensorLike | None = None, name: str | None = None
+) -> SparseTensor:
     indices, values, shape = parts(sp_input)
     with name_scope(name, "SparseTranspose", [indices]):
         perm = ops.range(ops.size(shape) - 1, -1, -1) if perm is None else perm
@@ -93,7 +100,7 @@ SPARSE_RESHAPE.shape(
 )
 
 
-def sparse_reshape(sp_input: Any, shape: Any, name: str | None = None) -> SparseTensor:
+def sparse_reshape(sp_input: Any, shape: ShapeLike, name: str | None = None) -> SparseTensor:
     indices, values, old = parts(sp_input)
     with name_scope(name, "SparseReshape", [indices]) as scope:
         shape = ops.cast(shape, dtypes.int64)
@@ -181,7 +188,9 @@ def sparse_concat(
 @SPARSE_CONCAT.shape
 def _(indices: list[Tensor], values: list[Tensor], shapes: list[Tensor]) -> Any:
     counts: list[Any] = [each.shape[0].value for each in values]
-    return part_shapes(shapes[0].shape[0], None if None in counts else sum(counts))
+    ranks = [each.shape.with_rank(1) for each in shapes] + [each.shape[1:] for each in indices]
+    rank = functools.reduce(TensorShape.merge_with, ranks)[0]
+    return part_shapes(rank, None if None in counts else sum(counts))
 
 
 @SPARSE_CONCAT.kernel
@@ -225,8 +234,10 @@ def sparse_slice(sp_input: Any, start: Any, size: Any, name: str | None = None) 
 def _sliced(
     indices: np.ndarray, values: np.ndarray, shape: np.ndarray, start: Any, size: Any
 ) -> Arrays:
-    kept = ((indices >= start) & (indices - start < size)).all(1)
-    return indices[kept] - start, values[kept], np.minimum(size, shape - start).clip(0)
+    kept = np.ones(len(indices), bool)
+    for column, first, count in zip(indices.T, start, size, strict=True):
+        kept &= (column >= first) & (column - first < count)
+    return indices.compress(kept, 0) - start, values[kept], np.minimum(size, shape - start).clip(0)
 
 
 @SPARSE_SLICE.gradient

@@ -13,6 +13,7 @@ from evergraph.graph import (
     Operation,
     SparseTensor,
     Tensor,
+    TensorLike,
     attr,
     convert_to_tensor_or_sparse_tensor,
 )
@@ -48,7 +49,7 @@ SET_SIZE = OpDef(f"SetSize({_FORMS['Sparse'].format('set')}) -> int32", **_OPTIO
 SET_SIZE.no_gradient()
 
 
-def set_size(a: Any, validate_indices: bool = True) -> Tensor:
+def set_size(a: TensorLike, validate_indices: bool = True) -> Tensor:
     return SET_SIZE(*parts(a), validate_indices=validate_indices)
 
 
@@ -66,16 +67,16 @@ def _combined(a: Any, b: Any, operation: str, validate_indices: bool) -> SparseT
     )
 
 
-def set_intersection(a: Any, b: Any, validate_indices: bool = True) -> SparseTensor:
+def set_intersection(a: TensorLike, b: TensorLike, validate_indices: bool = True) -> SparseTensor:
     return _combined(a, b, "intersection", validate_indices)
 
 
-def set_union(a: Any, b: Any, validate_indices: bool = True) -> SparseTensor:
+def set_union(a: TensorLike, b: TensorLike, validate_indices: bool = True) -> SparseTensor:
     return _combined(a, b, "union", validate_indices)
 
 
 def set_difference(
-    a: Any, b: Any, aminusb: bool = True, validate_indices: bool = True
+    a: TensorLike, b: TensorLike, aminusb: bool = True, validate_indices: bool = True
 ) -> SparseTensor:
     return _combined(a, b, "a-b" if aminusb else "b-a", validate_indices)
 

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from evergraph.base import errors, releases
-from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorShape, attr
+from evergraph.graph import (
+    Effect,
+    OpDef,
+    Operation,
+    Tensor,
+    TensorLike,
+    TensorShape,
+    attr,
+    get_default_graph,
+    has_dtype,
+)
 from evergraph.ops.state.cell import Cell
 from evergraph.ops.values import Value
 
@@ -15,6 +25,7 @@ VARIABLE = OpDef(
     "VariableV2() -> ref: &dtype",
     effect=Effect.STATE,
     shape=attr.SHAPE,
+    dtype=attr.TYPE,
     container=attr.STRING(""),
     shared_name=attr.STRING(""),
 )
@@ -50,14 +61,20 @@ def mutable(ref: Any) -> Any:
 
 def assign(
     ref: Any,
-    value: Any,
+    value: TensorLike,
     validate_shape: Any = None,
     use_locking: Any = None,
     name: str | None = None,
 ) -> Tensor:
+    """An op that sets the variable when it is run, and gives the new value."""
     if isinstance(ref, Tensor) and hasattr(ref, "assign"):  # A slice of a variable.
         return ref.assign(value, name=name)
     ref = mutable(ref)
+    if has_dtype(ref) and not ref.dtype.is_ref and not ref.shape.is_fully_defined():
+        # A resource variable takes any value that its declared shape allows.
+        written = ASSIGN(ref, value, validate_shape=False, use_locking=use_locking, name=name)
+        written.set_shape(ref.shape)
+        return written
     return ASSIGN(ref, value, validate_shape=validate_shape, use_locking=use_locking, name=name)
 
 
@@ -107,9 +124,30 @@ ASSIGN_ADD = _define_accumulation("AssignAdd", Value.add_)
 ASSIGN_SUB = _define_accumulation("AssignSub", Value.sub_)
 
 
-def assign_add(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
-    return ASSIGN_ADD(mutable(ref), value, use_locking=use_locking, name=name)
+def _own_share(ref: Any, value: Any) -> tuple[Any, Any]:
+    replica = get_default_graph().state.replica
+    return mutable(ref), replica.share_of(ref, value) if replica else value
 
 
-def assign_sub(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Tensor:
-    return ASSIGN_SUB(mutable(ref), value, use_locking=use_locking, name=name)
+def assign_add(
+    ref: Any, value: TensorLike, use_locking: Any = None, name: str | None = None
+) -> Tensor:
+    """An op that adds to the variable when it is run, and gives the new value."""
+    return ASSIGN_ADD(*_own_share(ref, value), use_locking=use_locking, name=name)
+
+
+def assign_sub(
+    ref: Any, value: TensorLike, use_locking: Any = None, name: str | None = None
+) -> Tensor:
+    return ASSIGN_SUB(*_own_share(ref, value), use_locking=use_locking, name=name)
+
+
+def variable_op(
+    shape: Any, dtype: Any, name: str = "Variable", set_shape: bool = True, container: str = "",
+    shared_name: str = "",
+) -> Tensor:  # fmt: skip
+    """A bare variable, with no initializer and in no collection."""
+    shape = TensorShape(shape if set_shape else None)
+    return VARIABLE(
+        shape=shape, dtype=dtype, container=container, shared_name=shared_name, name=name
+    )

@@ -37,7 +37,9 @@ class Cell:
         self.device = device
         self.lock = threading.RLock()
         self.value: Any = None
+        self.shape: Any = None  # The value's, which torch is slow to give. Read it under the lock.
         self.lent = False
+        self.copies: dict[torch.device, Any] | None = None  # Of the value, on other devices.
 
     @property
     def is_initialized(self) -> bool:
@@ -60,7 +62,7 @@ class Cell:
 
     def writable(self) -> Any:
         """The contiguous value, which the caller may change in place."""
-        value = self.current()
+        value, self.copies = self.current(), None
         if self.lent:
             if not isinstance(value, torch.Tensor):
                 self.value = value.copy()
@@ -73,22 +75,22 @@ class Cell:
     def overwritten(self, shape: list[int], dtype: torch.dtype) -> Iterator[torch.Tensor]:
         """Locked memory to fill with the next value: the present one's, if it fits."""
         with self.lock:
-            old = self.value
+            old, self.copies = self.value, None
             fits = old is not None and list(old.shape) == shape and old.dtype == dtype
             value = self.writable() if fits else torch.empty(shape, dtype=dtype, device=self.device)
             yield value
-            self.value, self.lent = value, False
+            self.shape, self.value, self.lent = value.shape, value, False
 
     def assign(self, new: Any) -> None:
         """Stores a copy, in the same memory if it can. A large new value is shared instead."""
-        old = self.value
+        old, self.copies = self.value, None
         if not isinstance(new, torch.Tensor):
-            self.value, self.lent = new, True
+            self.shape, self.value, self.lent = getattr(new, "shape", None), new, True
         elif old is not None and old.shape == new.shape and old.dtype == new.dtype:
             if new.data_ptr() != old.data_ptr() or new.stride() != old.stride():
                 self.writable().copy_(new)
         elif new.device == self.device and _is_worth_adopting(new):
-            self.value, self.lent = new.detach(), True
+            self.shape, self.value, self.lent = new.shape, new.detach(), True
         else:
-            self.value = new.to(self.device, memory_format=torch.contiguous_format, copy=True)
-            self.lent = False
+            own = new.to(self.device, memory_format=torch.contiguous_format, copy=True)
+            self.shape, self.value, self.lent = own.shape, own, False

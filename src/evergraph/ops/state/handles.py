@@ -8,7 +8,7 @@ import numpy as np
 
 from evergraph.base import dtypes, errors
 from evergraph.base.text import as_text
-from evergraph.graph import Effect, OpDef, Operation, Tensor
+from evergraph.graph import Effect, OpDef, Operation, Tensor, TensorLike
 from evergraph.ops.core.sources import placeholder
 
 __all__ = ["delete_session_tensor", "get_session_handle", "get_session_tensor"]
@@ -59,7 +59,7 @@ GET_HANDLE.no_gradient()
 GET_TENSOR.no_gradient()
 
 
-def get_session_handle(data: Any, name: str | None = None) -> Tensor:
+def get_session_handle(data: TensorLike, name: str | None = None) -> Tensor:
     return GET_HANDLE(data, name=name or "GetSessionHandle")
 
 

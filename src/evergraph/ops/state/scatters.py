@@ -9,15 +9,18 @@ import torch
 
 from evergraph import ops
 from evergraph.base import errors
+from evergraph.base.docstrings import documented
 from evergraph.graph import (
     OpDef,
     Operation,
     Tensor,
+    TensorLike,
     TensorShape,
     attr,
     convert_to_tensor,
     name_scope,
 )
+from evergraph.ops.arrays.scattering import check_updates, flat_positions
 from evergraph.ops.arrays.slicing import MASK_ATTRS, assign_slice, python_index
 from evergraph.ops.state.cell import Cell
 from evergraph.ops.values import Value, to_numpy
@@ -96,7 +99,11 @@ def _define(op_type: str, types: attr.Attr, locks: bool) -> tuple[OpDef, Callabl
     definition.no_gradient()
 
     def build(
-        ref: Any, indices: Any, updates: Any, use_locking: Any = locks, name: str | None = None
+        ref: Any,
+        indices: TensorLike,
+        updates: TensorLike,
+        use_locking: Any = locks,
+        name: str | None = None,
     ) -> Tensor:
         return definition(ref, indices, updates, use_locking=use_locking, name=name)
 
@@ -131,7 +138,10 @@ def _row_scatter(op_type: str, write: Write, types: attr.Attr) -> Callable[..., 
     return build
 
 
-scatter_update = _row_scatter("ScatterUpdate", _replace, attr.TYPE)
+scatter_update = documented(
+    _row_scatter("ScatterUpdate", _replace, attr.TYPE),
+    "An op that sets the variable's rows at `indices` when it is run.",
+)
 scatter_add = _row_scatter("ScatterAdd", _add, attr.NUMERIC)
 scatter_sub = _row_scatter("ScatterSub", _subtract, attr.NUMERIC)
 scatter_mul = _row_scatter("ScatterMul", _in_turn(torch.mul), attr.NUMERIC)
@@ -144,22 +154,8 @@ def _elements_shape(ref: Tensor, indices: Tensor, updates: Tensor) -> TensorShap
     depth = indices.shape.with_rank_at_least(1)[-1].value
     if depth is not None:
         wanted = indices.shape[:-1].concatenate(ref.shape.with_rank_at_least(depth)[depth:])
-        wanted.assert_is_compatible_with(updates.shape)
+        check_updates(wanted, indices, updates, ref.shape)
     return ref.shape
-
-
-def _flat_places(indices: Value, sizes: tuple[int, ...]) -> Value:
-    """Each index tuple as one position among the leading axes that it spans."""
-    depth = indices.shape[-1]
-    tuples = indices.reshape(math.prod(indices.shape[:-1]), depth).long()
-    outside = ((tuples < 0) | (tuples >= tuples.new_tensor(sizes[:depth]))).any(1)
-    if outside.any():
-        place = int(outside.nonzero()[0])
-        raise _invalid(
-            f"indices[{place}] = {tuples[place].tolist()} does not index into shape {list(sizes)}"
-        )
-    strides = [math.prod(sizes[axis + 1 : depth]) for axis in range(depth)]
-    return (tuples * tuples.new_tensor(strides)).sum(1)
 
 
 def _element_scatter(op_type: str, write: Write, types: attr.Attr) -> Callable[..., Tensor]:
@@ -176,7 +172,7 @@ def _element_scatter(op_type: str, write: Write, types: attr.Attr) -> Callable[.
                 f"got updates.shape {list(updates.shape)}, indices.shape {list(indices.shape)}, "
                 f"params.shape {list(sizes)}"
             )
-        places = _flat_places(indices, sizes)
+        places = flat_positions(indices, sizes, "shape")
         table = cell.writable().reshape(math.prod(sizes[:depth]), *sizes[depth:])
         write(table, places, updates.reshape(len(places), *sizes[depth:]))
 
@@ -189,7 +185,11 @@ scatter_nd_sub = _element_scatter("ScatterNdSub", _subtract, attr.NUMERIC)
 
 
 def batch_scatter_update(
-    ref: Any, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None
+    ref: Any,
+    indices: TensorLike,
+    updates: TensorLike,
+    use_locking: bool = True,
+    name: str | None = None,
 ) -> Tensor:
     """Sets `ref[i, ..., indices[i, ..., j]]` to `updates[i, ..., j]`."""
     with name_scope(name, "batch_scatter_update", [ref, indices, updates]):

@@ -66,7 +66,9 @@ def _update(
 def _definition(op_type: str, inputs: list[str], rule: Rule, **attrs: Any) -> OpDef:
     flags = {"use_locking": False} | rule_attributes(rule)
     attrs |= {name: attr.BOOL(default) for name, default in flags.items()}
-    definition = OpDef(f"{op_type}({', '.join(inputs)}) -> out: &T", T=attr.NUMERIC, **attrs)
+    definition = OpDef(
+        f"{op_type}({', '.join(inputs)}) -> out: &T", trains=True, T=attr.NUMERIC, **attrs
+    )
     definition.no_gradient()
     return definition
 

@@ -1,4 +1,4 @@
-"""Strings as Unicode characters. With no ragged tensors, one string is decoded at a time."""
+"""Strings as Unicode characters. `ragged/` builds the ops whose results are ragged."""
 
 import codecs
 import re
@@ -11,7 +11,7 @@ from evergraph.base import dtypes
 from evergraph.graph import Operation, Tensor, attr, convert_to_tensor, name_scope
 from evergraph.ops.strings.common import each, elementwise_op, host_op
 
-__all__ = ["bytes_split", "unicode_decode", "unicode_encode", "unicode_split", "unicode_transcode"]
+__all__ = ["unicode_encode", "unicode_transcode"]
 
 _ON_ERROR: dict[str, Any] = {
     "errors": attr.one_of("strict", "replace", "ignore")("replace"),
@@ -25,12 +25,13 @@ _OUTPUT = attr.one_of("UTF-8", "UTF-16-BE", "UTF-32-BE")
 _SPLITS = attr.INDEX(dtypes.int64)
 
 TRANSCODE = elementwise_op(
-    "UnicodeTranscode(input: string) -> string", output_encoding=_OUTPUT, **_READING
+    "UnicodeTranscode(input: string) -> string",
+    **{"input_encoding": attr.STRING, "output_encoding": _OUTPUT} | _READING,
 )
 DECODE = host_op(
     "UnicodeDecode(input: string) -> row_splits: Tsplits, char_values: int32",
-    Tsplits=_SPLITS,
     **_READING,
+    Tsplits=_SPLITS,
 )
 ENCODE = host_op(
     "UnicodeEncode(#input_values: int32, #input_splits: Tsplits) -> string",
@@ -57,28 +58,6 @@ def unicode_transcode(
     )
 
 
-def _one_string(input: Any) -> Tensor:
-    string = convert_to_tensor(input, dtypes.string)
-    if string.shape.ndims != 0:
-        raise ValueError(
-            f"Expected one string, not shape {string.shape}: the result would be a ragged tensor, "
-            "which Evergraph does not have. Apply this to each string, as with Dataset.map."
-        )
-    return string
-
-
-def unicode_decode(
-    input: Any,
-    input_encoding: str,
-    errors: str = "replace",
-    replacement_char: int = 0xFFFD,
-    replace_control_characters: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    settings = errors, replacement_char, input_encoding, replace_control_characters
-    return DECODE(_one_string(input), name=name, **dict(zip(_READING, settings)))[1]
-
-
 def unicode_encode(
     input: Any,
     output_encoding: str,
@@ -99,22 +78,6 @@ def unicode_encode(
         return ops.reshape(strings, shape[:-1])
 
 
-def unicode_split(
-    input: Any,
-    input_encoding: str,
-    errors: str = "replace",
-    replacement_char: int = 0xFFFD,
-    name: str | None = None,
-) -> Tensor:
-    with name_scope(name, "UnicodeSplit", [input]):
-        points = unicode_decode(input, input_encoding, errors, replacement_char)
-        return unicode_encode(points[:, None], input_encoding, errors, replacement_char)
-
-
-def bytes_split(input: Any, name: str | None = None) -> Tensor:
-    return ops.string_split([_one_string(input)], "", name=name).values
-
-
 # A lone surrogate, which no valid text holds, marks each malformed sequence.
 _MALFORMED = "\ud800"
 _CONTROLS = re.compile("[\x00-\x1f]")
@@ -132,7 +95,13 @@ def _mended(text: str, attrs: dict[str, Any]) -> str:
 
 def _decoded(item: bytes, attrs: dict[str, Any]) -> str:
     try:
-        return _mended(item.decode(attrs["input_encoding"], "evergraph.mark"), attrs)
+        encoding = codecs.lookup(attrs["input_encoding"]).name
+        # Without a mark of their order the bytes are big-endian, where Python takes the machine's.
+        if encoding in ("utf-16", "utf-32") and not item.startswith(
+            ("".encode(encoding), "\ufeff".encode(f"{encoding}-be"))
+        ):
+            encoding += "-be"
+        return _mended(item.decode(encoding, "evergraph.mark"), attrs)
     except LookupError:
         raise ValueError(f"Unknown input encoding {attrs['input_encoding']}") from None
 
@@ -145,7 +114,8 @@ def _(strings: np.ndarray, *, op: Operation, output_encoding: str) -> np.ndarray
 @DECODE.kernel
 def _(strings: np.ndarray, *, op: Operation) -> tuple[Any, Any]:
     texts = [_decoded(item, op.attrs) for item in strings.flat]
-    return np.cumsum([0, *map(len, texts)]), [ord(letter) for text in texts for letter in text]
+    points = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<i4")
+    return np.cumsum([0, *map(len, texts)]), points.copy()
 
 
 @ENCODE.kernel

@@ -4,15 +4,15 @@ import base64
 import binascii
 import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from evergraph.base import dtypes, errors
 from evergraph.base.dtypes import DType
-from evergraph.graph import Tensor, attr
-from evergraph.ops.arrays.common import renamed
+from evergraph.base.old_signatures import renamed
+from evergraph.graph import Tensor, TensorLike, attr
 from evergraph.ops.strings.common import each, elementwise_op, shown
 
 __all__ = ["as_string", "decode_base64", "encode_base64", "string_to_number"]
@@ -29,7 +29,7 @@ AS_STRING = elementwise_op(
 
 
 def as_string(
-    input: Any,
+    input: TensorLike,
     precision: int = -1,
     scientific: bool = False,
     shortest: bool = False,
@@ -68,15 +68,14 @@ TO_NUMBER = elementwise_op(
     "StringToNumber(string_tensor: string) -> out_type",
     out_type=attr.one_of(*NUMBER_TYPES)(dtypes.float32),
 )
-_UNPLAIN = re.compile(rb"[_+]")
 _HEXADECIMAL = re.compile(rb"\s*-?0[xX][0-9a-fA-F]+\s*")
 
 
 def string_to_number(
-    string_tensor: Any = None,
+    string_tensor: TensorLike | None = None,
     out_type: Any = dtypes.float32,
     name: str | None = None,
-    input: Any = None,
+    input: TensorLike | None = None,
 ) -> Tensor:
     strings = renamed("input", input, "string_tensor", string_tensor)
     return TO_NUMBER(strings, out_type=out_type, name=name)
@@ -104,6 +103,17 @@ def number_reader(dtype: DType) -> Callable[[bytes], Any]:
     return real if dtype.is_floating else integer
 
 
+def plain_numbers(texts: Sequence[bytes], dtype: DType) -> np.ndarray | None:
+    """All at once, if they are written in the way that Python and TensorFlow read alike."""
+    joined, read = b"".join(texts), float if dtype.is_floating else int
+    if b"_" not in joined and b"+" not in joined:
+        with contextlib.suppress(ValueError, OverflowError), np.errstate(all="ignore"):
+            wide = np.fromiter(map(read, texts), "f8" if dtype.is_floating else "i8", len(texts))
+            numbers = wide.astype(dtype.as_numpy_dtype)
+            return numbers if dtype.is_floating or (numbers == wide).all() else None
+    return None
+
+
 @TO_NUMBER.kernel
 def _(strings: np.ndarray, *, out_type: DType) -> np.ndarray:
     read = number_reader(out_type)
@@ -116,15 +126,9 @@ def _(strings: np.ndarray, *, out_type: DType) -> np.ndarray:
                 f"StringToNumberOp could not correctly convert string: {shown(text)}"
             ) from None
 
+    if (numbers := plain_numbers(strings.ravel().tolist(), out_type)) is not None:
+        return numbers.reshape(strings.shape)
     with np.errstate(all="ignore"):
-        # Python reads plain numbers as TensorFlow does, and much faster than through `number`.
-        texts = strings.ravel().tolist()
-        if not _UNPLAIN.search(b"".join(texts)):
-            with contextlib.suppress(ValueError, OverflowError):
-                wide = np.array(list(map(float if out_type.is_floating else int, texts)))
-                numbers = wide.astype(out_type.as_numpy_dtype)
-                if out_type.is_floating or (wide.dtype.kind == "i" and (numbers == wide).all()):
-                    return numbers.reshape(strings.shape)
         return each(number, strings, out_type.as_numpy_dtype)
 
 
@@ -132,11 +136,11 @@ ENCODE_BASE64 = elementwise_op("EncodeBase64(input: string) -> string", pad=attr
 DECODE_BASE64 = elementwise_op("DecodeBase64(input: string) -> string")
 
 
-def encode_base64(input: Any, pad: bool = False, name: str | None = None) -> Tensor:
+def encode_base64(input: TensorLike, pad: bool = False, name: str | None = None) -> Tensor:
     return ENCODE_BASE64(input, pad=pad, name=name)
 
 
-def decode_base64(input: Any, name: str | None = None) -> Tensor:
+def decode_base64(input: TensorLike, name: str | None = None) -> Tensor:
     return DECODE_BASE64(input, name=name)
 
 
@@ -151,7 +155,11 @@ def _(strings: np.ndarray) -> np.ndarray:
         try:
             if b"+" in text or b"/" in text:
                 raise binascii.Error("only the web-safe alphabet, with - and _, is read")
-            return base64.b64decode(text + b"=" * (-len(text) % 4), b"-_", validate=True)
+            bare = text.rstrip(b"=")
+            padded = bare + b"=" * (-len(bare) % 4)
+            if text not in (bare, padded):
+                raise binascii.Error("the padding must be whole, or left out")
+            return base64.b64decode(padded, b"-_", validate=True)
         except binascii.Error as error:
             raise ValueError(f"Invalid character found in base64: {error}") from None
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evergraph.base import errors
-from evergraph.graph import Tensor, attr, broadcast_shape
+from evergraph.graph import Tensor, TensorLike, attr, broadcast_shape
 from evergraph.ops.strings.common import each, elementwise_op, host_op, shown
 
 __all__ = [
@@ -30,23 +30,25 @@ STRIP = elementwise_op("StringStrip(input: string) -> string")
 SUBSTR = host_op("Substr(input: string, pos: T, len: T) -> string", T=attr.INDEX, unit=_UNIT)
 
 
-def string_length(input: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
+def string_length(input: TensorLike, name: str | None = None, unit: str = "BYTE") -> Tensor:
     return LENGTH(input, unit=unit, name=name)
 
 
-def string_lower(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
+def string_lower(input: TensorLike, encoding: str = "", name: str | None = None) -> Tensor:
     return LOWER(input, encoding=encoding, name=name)
 
 
-def string_upper(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
+def string_upper(input: TensorLike, encoding: str = "", name: str | None = None) -> Tensor:
     return UPPER(input, encoding=encoding, name=name)
 
 
-def string_strip(input: Any, name: str | None = None) -> Tensor:
+def string_strip(input: TensorLike, name: str | None = None) -> Tensor:
     return STRIP(input, name=name)
 
 
-def substr(input: Any, pos: Any, len: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
+def substr(
+    input: TensorLike, pos: Any, len: Any, name: str | None = None, unit: str = "BYTE"
+) -> Tensor:
     return SUBSTR(input, pos, len, unit=unit, name=name)
 
 
@@ -106,11 +108,19 @@ FULL_MATCH = elementwise_op("RegexFullMatch(input: string, pattern: string) -> b
 STATIC_FULL_MATCH = elementwise_op(
     "StaticRegexFullMatch(input: string) -> bool", pattern=attr.STRING
 )
+# Patterns that mean the same to Python's engine, match no empty string, and backtrack little.
+_LETTER = rb"(?:[\w !\"#%',/:;<=>@`]|\\[dDsSwWnt!-/:-@\[-^`{-~])"
+_ATOM = rb"(?:%b|[-&~]|\[\^?(?:\w-\w|%b|[$()*+.?{}])+-?\])\+?" % (_LETTER, _LETTER)
+_SIMPLE = re.compile(rb"(?:%b)+(?:\|(?:%b)+)*" % (_ATOM, _ATOM))
 _ESCAPE = re.compile(rb"\\([\d\\])")
 
 
 def regex_replace(
-    input: Any, pattern: Any, rewrite: Any, replace_global: bool = True, name: str | None = None
+    input: TensorLike,
+    pattern: Any,
+    rewrite: Any,
+    replace_global: bool = True,
+    name: str | None = None,
 ) -> Tensor:
     if isinstance(pattern, str | bytes) and isinstance(rewrite, str | bytes):
         return STATIC_REPLACE(
@@ -119,7 +129,7 @@ def regex_replace(
     return REPLACE(input, pattern, rewrite, replace_global=replace_global, name=name)
 
 
-def regex_full_match(input: Any, pattern: Any, name: str | None = None) -> Tensor:
+def regex_full_match(input: TensorLike, pattern: Any, name: str | None = None) -> Tensor:
     if isinstance(pattern, str | bytes):
         return STATIC_FULL_MATCH(input, pattern=pattern, name=name)
     return FULL_MATCH(input, pattern, name=name)
@@ -145,7 +155,13 @@ def _replaced(strings: np.ndarray, pattern: bytes, rewrite: bytes, everywhere: b
     if any(part.isdigit() and int(part) > regex.groups for part in parts[1::2]):
         return strings
 
+    # Python's engine replaces in one call, where RE2's binding takes several for each match.
+    is_simple = _SIMPLE.fullmatch(pattern) and pattern.count(b"+") < 2 and b"\\" not in rewrite
+    quickly = re.compile(pattern).sub if is_simple else None
+
     def replace(text: bytes) -> bytes:
+        if quickly and text.isascii() and b"\v" not in text:  # RE2's \s leaves that one out.
+            return quickly(rewrite, text, not everywhere)
         pieces, done = [], None
         for match in regex.finditer(text):
             start, end = match.span()

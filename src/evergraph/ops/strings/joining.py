@@ -7,8 +7,9 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes, errors
+from evergraph.base.old_signatures import renamed
 from evergraph.graph import SparseTensor, Tensor, TensorShape, attr, convert_to_tensor, name_scope
-from evergraph.ops.arrays.common import renamed
+from evergraph.graph.overloading import overloadable
 from evergraph.ops.sparse.common import part_shapes
 from evergraph.ops.static import static_int, static_value
 from evergraph.ops.strings.common import host_op, sparse_rows
@@ -18,6 +19,7 @@ __all__ = ["reduce_join", "string_join", "string_split", "string_split_v2", "uns
 STRING_JOIN = host_op("StringJoin(inputs: N*string) -> string", separator=attr.STRING(""))
 
 
+@overloadable
 def string_join(inputs: Any, separator: Any = "", name: str | None = None) -> Tensor:
     return STRING_JOIN(inputs, separator=separator, name=name)
 
@@ -50,6 +52,7 @@ REDUCE_JOIN = host_op(
 )
 
 
+@overloadable
 def reduce_join(
     inputs: Any,
     axis: Any = None,
@@ -142,22 +145,13 @@ SPLIT = host_op(
 SPLIT_V2 = host_op(f"StringSplitV2(input: string, sep: string) -> {_SPARSE}", maxsplit=attr.INT(-1))
 
 
-def _check_result_type(result_type: str) -> None:
-    if result_type != "SparseTensor":
-        raise ValueError(
-            f"result_type must be 'SparseTensor', not {result_type!r}: there are no ragged tensors."
-        )
-
-
 def string_split(
     source: Any,
     sep: Any = None,
     skip_empty: bool = True,
     delimiter: Any = None,
-    result_type: str = "SparseTensor",
     name: str | None = None,
 ) -> SparseTensor:
-    _check_result_type(result_type)
     sep = renamed("sep", sep, "delimiter", delimiter)
     with name_scope(name, "StringSplit", [source]):
         return SparseTensor(*SPLIT(source, " " if sep is None else sep, skip_empty=skip_empty))
@@ -167,11 +161,9 @@ def string_split_v2(
     input: Any = None,
     sep: Any = None,
     maxsplit: int = -1,
-    result_type: str = "SparseTensor",
     source: Any = None,
     name: str | None = None,
 ) -> SparseTensor:
-    _check_result_type(result_type)
     source = source if input is None else input
     with name_scope(name, "StringSplit", [source]):
         return SparseTensor(*SPLIT_V2(source, "" if sep is None else sep, maxsplit=maxsplit))
@@ -194,18 +186,6 @@ def _lines(source: np.ndarray) -> list[bytes]:
 def _as_sparse(rows: list[list[bytes]]) -> tuple[Any, ...]:
     indices, shape = sparse_rows([len(row) for row in rows])
     return indices, [token for row in rows for token in row], shape
-
-
-@SPLIT.kernel
-def _(source: np.ndarray, delimiter: np.ndarray, *, skip_empty: bool) -> tuple[Any, ...]:
-    marks, lines = delimiter.item(), _lines(source)
-    if not marks:
-        return _as_sparse([[line[i : i + 1] for i in range(len(line))] for line in lines])
-    if len(marks) > 1:
-        alike = bytes.maketrans(marks, marks[:1] * len(marks))
-        lines = [line.translate(alike) for line in lines]
-    rows = [line.split(marks[:1]) if line else [] for line in lines]
-    return _as_sparse([list(filter(None, row)) for row in rows] if skip_empty else rows)
 
 
 @SPLIT_V2.kernel

@@ -10,7 +10,9 @@ from evergraph.base import gfile, logging
 from evergraph.formats import files, protos
 from evergraph.graph import GraphKeys, get_collection, get_default_graph
 from evergraph.runtime.timeline import Timeline
-from evergraph.train.graph_io import write_graph
+from evergraph.saving.graph_io import write_graph
+from evergraph.saving.meta_graph import export_meta_graph
+from evergraph.summaries.writer import FileWriterCache
 from evergraph.train.hooks.base import (
     GlobalStepHook,
     NeverTriggerTimer,
@@ -18,8 +20,6 @@ from evergraph.train.hooks.base import (
     SessionRunArgs,
     SessionRunHook,
 )
-from evergraph.train.meta_graph import export_meta_graph
-from evergraph.train.summary_writer import FileWriterCache
 
 __all__ = [
     "CheckpointSaverHook", "CheckpointSaverListener", "LoggingTensorHook", "ProfilerHook",

@@ -11,3 +11,6 @@ from evergraph.base.compat import (
     real_types,
 )
 from evergraph.base.text import as_bytes, as_str_any, as_text, as_text as as_str, path_to_str
+from evergraph.namespaces.second_release import find as _find
+
+v2 = _find("")

@@ -19,7 +19,7 @@ from evergraph.estimator.canned.heads import (
     poisson_regression_head,
 )
 from evergraph.estimator.extenders import add_metrics, clip_gradients_by_norm, forward_features
-from evergraph.estimator.one_device import TowerOptimizer, replicate_model_fn
+from evergraph.estimator.replicated import TowerOptimizer, replicate_model_fn
 from evergraph.estimator.stopping import (
     InMemoryEvaluatorHook,
     make_early_stopping_hook,

@@ -1,8 +1,18 @@
 """tf.contrib.linalg."""
 
-from evergraph.nn.linear_operators import (
-    LinearOperator,
+from evergraph.distributions.compound_operators import (
+    LinearOperatorAdjoint,
+    LinearOperatorBlockDiag,
     LinearOperatorComposition,
+    LinearOperatorHouseholder,
+    LinearOperatorInversion,
+    LinearOperatorKronecker,
+    LinearOperatorLowRankUpdate,
+    LinearOperatorToeplitz,
+    LinearOperatorZeros,
+)
+from evergraph.distributions.linear_operators import (
+    LinearOperator,
     LinearOperatorDiag,
     LinearOperatorFullMatrix,
     LinearOperatorFullMatrix as LinearOperatorMatrix,

@@ -6,6 +6,12 @@ from evergraph.contrib.curve_metrics import (
     recall_at_precision,
     streaming_curve_points,
 )
+from evergraph.contrib.exact_curves import (
+    auc_using_histogram,
+    auc_with_confidence_intervals,
+    precision_recall_at_equal_thresholds,
+    streaming_dynamic_auc,
+)
 from evergraph.contrib.metrics import (
     accuracy,
     aggregate_metric_map,

@@ -8,5 +8,5 @@ from evergraph.contrib.nn import (
     sampled_sparse_softmax_loss,
     scaled_softplus,
 )
-from evergraph.nn.layers.core import alpha_dropout
+from evergraph.keras.layers.core import alpha_dropout
 from evergraph.ops import nth_element

@@ -8,6 +8,7 @@ from evergraph.contrib.summary import (
     always_record_summaries,
     audio,
     flush,
+    graph,
     histogram,
     image,
     initialize,
@@ -15,4 +16,5 @@ from evergraph.contrib.summary import (
     record_summaries_every_n_global_steps,
     scalar,
     should_record_summaries,
+    summary_writer_initializer_op,
 )

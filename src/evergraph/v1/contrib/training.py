@@ -16,7 +16,8 @@ from evergraph.contrib.training.steps import (
     multiply_gradients,
     train,
 )
-from evergraph.train.checkpoint_utils import checkpoints_iterator, wait_for_new_checkpoint
+from evergraph.data.queue_runner import FeedingQueueRunner
+from evergraph.saving.checkpoint_utils import checkpoints_iterator, wait_for_new_checkpoint
 from evergraph.train.device_setter import (
     GreedyLoadBalancingStrategy,
     RandomStrategy,
@@ -29,4 +30,3 @@ from evergraph.train.evaluation import (
     evaluate_repeatedly,
     get_or_create_eval_step,
 )
-from evergraph.train.queue_runner import FeedingQueueRunner

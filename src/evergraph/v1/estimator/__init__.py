@@ -1,5 +1,6 @@
 """tf.estimator"""
 
+from evergraph.estimator.canned.class_heads import BinaryClassHead, MultiClassHead, MultiLabelHead
 from evergraph.estimator.canned.estimators import (
     BaselineClassifier,
     BaselineEstimator,
@@ -16,12 +17,18 @@ from evergraph.estimator.canned.estimators import (
     classifier_parse_example_spec,
     regressor_parse_example_spec,
 )
+from evergraph.estimator.canned.heads import (
+    MultiHead,
+    logistic_regression_head as LogisticRegressionHead,
+)
+from evergraph.estimator.canned.second_heads import PoissonRegressionHead, RegressionHead
 from evergraph.estimator.estimator import Estimator
 from evergraph.estimator.exporting import BestExporter, Exporter, FinalExporter, LatestExporter
 from evergraph.estimator.extenders import add_metrics
 from evergraph.estimator.run_config import RunConfig
 from evergraph.estimator.specs import EstimatorSpec, ModeKeys, WarmStartSettings
 from evergraph.estimator.training import EvalSpec, TrainSpec, train_and_evaluate
+from evergraph.saving.warm_starting import VocabInfo
 from evergraph.train.hooks import (
     CheckpointSaverHook,
     CheckpointSaverListener,
@@ -41,4 +48,3 @@ from evergraph.train.hooks import (
     StopAtStepHook,
     SummarySaverHook,
 )
-from evergraph.train.warm_starting import VocabInfo

@@ -1,5 +1,6 @@
 """`tf.io`."""
 
+from evergraph.data.producers import match_filenames_once
 from evergraph.formats.records import (
     TFRecordCompressionType,
     TFRecordOptions,
@@ -43,5 +44,4 @@ from evergraph.ops import (
     serialize_tensor,
     write_file,
 )
-from evergraph.train.graph_io import write_graph
-from evergraph.train.producers import match_filenames_once
+from evergraph.saving.graph_io import write_graph

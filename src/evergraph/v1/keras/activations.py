@@ -1,6 +1,6 @@
 """tf.keras.activations."""
 
-from evergraph.nn.keras.activations import (
+from evergraph.keras.activations import (
     deserialize,
     elu,
     exponential,
@@ -10,5 +10,5 @@ from evergraph.nn.keras.activations import (
     relu,
     softmax,
 )
-from evergraph.nn.keras.lookup import serialize
+from evergraph.keras.lookup import serialize
 from evergraph.ops import selu, sigmoid, softplus, softsign, tanh

@@ -1,7 +1,7 @@
 """tf.keras.backend."""
 
-from evergraph.nn.keras.activations import elu, hard_sigmoid, relu, softmax
-from evergraph.nn.keras.backend import (
+from evergraph.keras.activations import elu, hard_sigmoid, relu, softmax
+from evergraph.keras.backend import (
     all,
     any,
     arange,
@@ -62,8 +62,10 @@ from evergraph.nn.keras.backend import (
     variable,
     zeros,
 )
-from evergraph.nn.keras.recurrence import ctc_batch_cost, ctc_decode, ctc_label_dense_to_sparse, rnn
-from evergraph.nn.keras.renamed import (
+from evergraph.keras.layers.reshaping import repeat_elements
+from evergraph.keras.models.topology import is_keras_tensor
+from evergraph.keras.recurrence import ctc_batch_cost, ctc_decode, ctc_label_dense_to_sparse, rnn
+from evergraph.keras.renamed import (
     gather,
     max,
     min,
@@ -82,7 +84,7 @@ from evergraph.nn.keras.renamed import (
     update_sub,
     zeros_like,
 )
-from evergraph.nn.keras.spatial import (
+from evergraph.keras.spatial import (
     batch_normalization,
     bias_add,
     conv1d,
@@ -100,7 +102,7 @@ from evergraph.nn.keras.spatial import (
     spatial_3d_padding,
     temporal_padding,
 )
-from evergraph.nn.keras.state import (
+from evergraph.keras.state import (
     batch_get_value,
     batch_set_value,
     clear_session,
@@ -118,8 +120,6 @@ from evergraph.nn.keras.state import (
     set_learning_phase,
     set_session,
 )
-from evergraph.nn.layers.reshaping import repeat_elements
-from evergraph.nn.models.topology import is_keras_tensor
 from evergraph.ops import (
     abs,
     cast,

@@ -1,6 +1,7 @@
 """tf.keras.callbacks"""
 
-from evergraph.nn.keras.callbacks import (
+from evergraph.keras.add_ons import BaseLogger, ProgbarLogger
+from evergraph.keras.callbacks import (
     Callback,
     CallbackList,
     CSVLogger,

@@ -1,6 +1,6 @@
 """tf.keras.constraints."""
 
-from evergraph.nn.keras.constraints import (
+from evergraph.keras.constraints import (
     Constraint,
     MaxNorm,
     MaxNorm as max_norm,
@@ -13,4 +13,4 @@ from evergraph.nn.keras.constraints import (
     deserialize,
     get,
 )
-from evergraph.nn.keras.lookup import serialize
+from evergraph.keras.lookup import serialize

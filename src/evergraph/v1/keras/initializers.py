@@ -1,6 +1,6 @@
 """tf.keras.initializers."""
 
-from evergraph.nn.keras.initializers import (
+from evergraph.keras.initializers import (
     RandomNormal,
     RandomNormal as normal,
     RandomNormal as random_normal,
@@ -12,7 +12,7 @@ from evergraph.nn.keras.initializers import (
     deserialize,
     get,
 )
-from evergraph.nn.keras.lookup import serialize
+from evergraph.keras.lookup import serialize
 from evergraph.variables.initializers import (
     Constant,
     Constant as constant,

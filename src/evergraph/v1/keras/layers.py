@@ -1,8 +1,6 @@
 """tf.keras.layers."""
 
-from evergraph.nn.columns.models import DenseFeatures
-from evergraph.nn.keras.lookup import serialize
-from evergraph.nn.layers.activation import (
+from evergraph.keras.layers.activation import (
     ELU,
     Activation,
     LeakyReLU,
@@ -11,7 +9,7 @@ from evergraph.nn.layers.activation import (
     Softmax,
     ThresholdedReLU,
 )
-from evergraph.nn.layers.convolutional import (
+from evergraph.keras.layers.convolutional import (
     Conv1D,
     Conv1D as Convolution1D,
     Conv2D,
@@ -28,7 +26,7 @@ from evergraph.nn.layers.convolutional import (
     SeparableConv2D,
     SeparableConv2D as SeparableConvolution2D,
 )
-from evergraph.nn.layers.core import (
+from evergraph.keras.layers.core import (
     ActivityRegularization,
     AlphaDropout,
     Dense,
@@ -42,10 +40,10 @@ from evergraph.nn.layers.core import (
     SpatialDropout2D,
     SpatialDropout3D,
 )
-from evergraph.nn.layers.input_spec import InputSpec
-from evergraph.nn.layers.keras_layer import KerasLayer as Layer
-from evergraph.nn.layers.local import LocallyConnected1D, LocallyConnected2D
-from evergraph.nn.layers.merging import (
+from evergraph.keras.layers.input_spec import InputSpec
+from evergraph.keras.layers.keras_layer import KerasLayer as Layer
+from evergraph.keras.layers.local import LocallyConnected1D, LocallyConnected2D
+from evergraph.keras.layers.merging import (
     Add,
     AdditiveAttention,
     Attention,
@@ -65,8 +63,8 @@ from evergraph.nn.layers.merging import (
     multiply,
     subtract,
 )
-from evergraph.nn.layers.normalization import BatchNormalization, LayerNormalization
-from evergraph.nn.layers.pooling import (
+from evergraph.keras.layers.normalization import BatchNormalization, LayerNormalization
+from evergraph.keras.layers.pooling import (
     AveragePooling1D,
     AveragePooling1D as AvgPool1D,
     AveragePooling2D,
@@ -92,7 +90,7 @@ from evergraph.nn.layers.pooling import (
     MaxPooling3D,
     MaxPooling3D as MaxPool3D,
 )
-from evergraph.nn.layers.recurrent import (
+from evergraph.keras.layers.recurrent import (
     GRU,
     LSTM,
     RNN,
@@ -101,15 +99,15 @@ from evergraph.nn.layers.recurrent import (
     TimeDistributed,
     Wrapper,
 )
-from evergraph.nn.layers.recurrent_cells import (
+from evergraph.keras.layers.recurrent_cells import (
     AbstractRNNCell,
     GRUCell,
     LSTMCell,
     SimpleRNNCell,
     StackedRNNCells,
 )
-from evergraph.nn.layers.recurrent_variants import ConvLSTM2D, CuDNNGRU, CuDNNLSTM
-from evergraph.nn.layers.reshaping import (
+from evergraph.keras.layers.recurrent_variants import ConvLSTM2D, CuDNNGRU, CuDNNLSTM
+from evergraph.keras.layers.reshaping import (
     Cropping1D,
     Cropping2D,
     Cropping3D,
@@ -124,5 +122,7 @@ from evergraph.nn.layers.reshaping import (
     ZeroPadding2D,
     ZeroPadding3D,
 )
-from evergraph.nn.models.configs import model_from_config as deserialize
-from evergraph.nn.models.topology import Input, InputLayer
+from evergraph.keras.lookup import serialize
+from evergraph.keras.models.configs import model_from_config as deserialize
+from evergraph.keras.models.topology import Input, InputLayer
+from evergraph.nn.columns.layers import DenseFeatures

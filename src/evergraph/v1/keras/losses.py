@@ -1,7 +1,7 @@
 """tf.keras.losses"""
 
-from evergraph.nn.keras.lookup import serialize
-from evergraph.nn.keras.losses import (
+from evergraph.keras.lookup import serialize
+from evergraph.keras.losses import (
     KLD,
     MAE,
     MAPE,

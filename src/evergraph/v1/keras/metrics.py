@@ -1,6 +1,6 @@
 """tf.keras.metrics"""
 
-from evergraph.nn.keras.confusion import (
+from evergraph.keras.confusion import (
     AUC,
     FalseNegatives,
     FalsePositives,
@@ -12,8 +12,8 @@ from evergraph.nn.keras.confusion import (
     TrueNegatives,
     TruePositives,
 )
-from evergraph.nn.keras.lookup import serialize
-from evergraph.nn.keras.losses import (
+from evergraph.keras.lookup import serialize
+from evergraph.keras.losses import (
     KLD,
     MAE,
     MAPE,
@@ -38,7 +38,7 @@ from evergraph.nn.keras.losses import (
     sparse_categorical_crossentropy,
     squared_hinge,
 )
-from evergraph.nn.keras.metrics import (
+from evergraph.keras.metrics import (
     Accuracy,
     BinaryAccuracy,
     BinaryCrossentropy,

@@ -1,12 +1,4 @@
 """tf.keras.regularizers."""
 
-from evergraph.nn.keras.lookup import serialize
-from evergraph.nn.keras.regularizers import (
-    L1L2,
-    Regularizer,
-    deserialize,
-    get,
-    l1,
-    l1_l2,
-    l2,
-)
+from evergraph.keras.lookup import serialize
+from evergraph.keras.regularizers import L1L2, Regularizer, deserialize, get, l1, l1_l2, l2

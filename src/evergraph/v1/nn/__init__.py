@@ -1,5 +1,6 @@
 """tf.nn"""
 
+from evergraph.compat.changed import compute_average_loss
 from evergraph.nn.rnn.dynamic import bidirectional_dynamic_rnn, dynamic_rnn, raw_rnn
 from evergraph.nn.rnn.static import static_bidirectional_rnn, static_rnn, static_state_saving_rnn
 from evergraph.ops import (

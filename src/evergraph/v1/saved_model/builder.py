@@ -1,3 +1,3 @@
 """tf.saved_model.builder"""
 
-from evergraph.train.saved_model.builder import SavedModelBuilder
+from evergraph.saving.saved_model.builder import SavedModelBuilder

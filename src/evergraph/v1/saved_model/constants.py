@@ -1,6 +1,6 @@
 """tf.saved_model.constants"""
 
-from evergraph.train.saved_model.constants import (
+from evergraph.saving.saved_model.constants import (
     ASSETS_DIRECTORY,
     ASSETS_KEY,
     LEGACY_INIT_OP_KEY,

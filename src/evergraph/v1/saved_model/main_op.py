@@ -1,3 +1,3 @@
 """tf.saved_model.main_op"""
 
-from evergraph.train.saved_model.builder import main_op, main_op_with_restore
+from evergraph.saving.saved_model.builder import main_op, main_op_with_restore

@@ -1,6 +1,6 @@
 """tf.saved_model.signature_constants"""
 
-from evergraph.train.saved_model.constants import (
+from evergraph.saving.saved_model.constants import (
     CLASSIFY_INPUTS,
     CLASSIFY_METHOD_NAME,
     CLASSIFY_OUTPUT_CLASSES,

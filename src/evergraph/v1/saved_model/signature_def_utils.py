@@ -1,6 +1,6 @@
 """tf.saved_model.signature_def_utils"""
 
-from evergraph.train.saved_model.signatures import (
+from evergraph.saving.saved_model.signatures import (
     build_signature_def,
     classification_signature_def,
     is_valid_signature,

@@ -1,3 +1,3 @@
 """tf.saved_model.tag_constants"""
 
-from evergraph.train.saved_model.constants import GPU, SERVING, TPU, TRAINING
+from evergraph.saving.saved_model.constants import GPU, SERVING, TPU, TRAINING

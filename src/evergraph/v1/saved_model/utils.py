@@ -1,3 +1,3 @@
 """tf.saved_model.utils"""
 
-from evergraph.train.saved_model.signatures import build_tensor_info, get_tensor_from_tensor_info
+from evergraph.saving.saved_model.signatures import build_tensor_info, get_tensor_from_tensor_info

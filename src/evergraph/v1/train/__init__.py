@@ -1,6 +1,8 @@
 """tf.train"""
 
 from evergraph.cluster.spec import ClusterSpec
+from evergraph.saving.meta_graph import export_meta_graph
+from evergraph.saving.saver import import_meta_graph
 from evergraph.train.device_setter import replica_device_setter
 from evergraph.train.global_step import (
     assert_global_step,
@@ -9,7 +11,6 @@ from evergraph.train.global_step import (
     get_or_create_global_step,
     global_step,
 )
-from evergraph.train.meta_graph import export_meta_graph, import_meta_graph
 from evergraph.train.moving_averages import ExponentialMovingAverage
 from evergraph.train.optimizer import Optimizer
 from evergraph.train.optimizers import (

@@ -1,6 +1,6 @@
 """0.12's summary writers."""
 
-from evergraph.train.summary_writer import (
+from evergraph.summaries.writer import (
     FileWriter as SummaryWriter,
     FileWriterCache as SummaryWriterCache,
 )

@@ -1,6 +1,6 @@
 """Input pipelines, threads, monitored sessions and their hooks."""
 
-from evergraph.train.batching import (
+from evergraph.data.batching import (
     batch,
     batch_join,
     maybe_batch,
@@ -10,7 +10,16 @@ from evergraph.train.batching import (
     shuffle_batch,
     shuffle_batch_join,
 )
-from evergraph.train.coordinator import Coordinator, LooperThread
+from evergraph.data.coordinator import Coordinator, LooperThread
+from evergraph.data.producers import (
+    input_producer,
+    limit_epochs,
+    match_filenames_once,
+    range_input_producer,
+    slice_input_producer,
+    string_input_producer,
+)
+from evergraph.data.queue_runner import QueueRunner, add_queue_runner, start_queue_runners
 from evergraph.train.hooks import (
     CheckpointSaverHook,
     CheckpointSaverListener,
@@ -35,15 +44,6 @@ from evergraph.train.monitored_session import (
     MonitoredTrainingSession,
     SingularMonitoredSession,
 )
-from evergraph.train.producers import (
-    input_producer,
-    limit_epochs,
-    match_filenames_once,
-    range_input_producer,
-    slice_input_producer,
-    string_input_producer,
-)
-from evergraph.train.queue_runner import QueueRunner, add_queue_runner, start_queue_runners
 from evergraph.train.scaffold import (
     ChiefSessionCreator,
     Scaffold,

@@ -28,14 +28,14 @@ from evergraph.formats.protos import (
     SequenceExample,
     ServerDef,
 )
-from evergraph.train.checkpoint import Checkpoint, CheckpointManager
-from evergraph.train.checkpoint_utils import (
+from evergraph.saving.checkpoint import Checkpoint, CheckpointManager
+from evergraph.saving.checkpoint_utils import (
     checkpoints_iterator,
     init_from_checkpoint,
     list_variables,
     load_checkpoint,
     load_variable,
 )
-from evergraph.train.graph_io import write_graph
-from evergraph.train.saver import Saver
-from evergraph.train.warm_starting import VocabInfo, warm_start
+from evergraph.saving.graph_io import write_graph
+from evergraph.saving.saver import Saver
+from evergraph.saving.warm_starting import VocabInfo, warm_start

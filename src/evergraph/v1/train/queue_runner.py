@@ -1,3 +1,3 @@
 """tf.train.queue_runner"""
 
-from evergraph.train.queue_runner import QueueRunner, add_queue_runner, start_queue_runners
+from evergraph.data.queue_runner import QueueRunner, add_queue_runner, start_queue_runners

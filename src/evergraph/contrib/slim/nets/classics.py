@@ -10,7 +10,7 @@ from evergraph.contrib.layers.regularizers import l2_regularizer
 from evergraph.contrib.layers.utils import convert_collection_to_dict
 from evergraph.contrib.layers.weighted import convolution2d as conv, fully_connected
 from evergraph.graph import Tensor
-from evergraph.nn.keras.initializers import zeros
+from evergraph.keras.initializers import zeros
 from evergraph.variables import constant_initializer, truncated_normal_initializer, variable_scope
 
 

@@ -1,34 +1,32 @@
 """tf.contrib.distributions."""
 
-from evergraph.nn.distributions.bijectors import TransformedDistribution
-from evergraph.nn.distributions.compound import Independent, Mixture, MixtureSameFamily
-from evergraph.nn.distributions.discrete import OneHotCategorical, Poisson
-from evergraph.nn.distributions.helpers import (
+from evergraph.distributions.bijectors import TransformedDistribution
+from evergraph.distributions.compound import Independent, Mixture, MixtureSameFamily
+from evergraph.distributions.discrete import OneHotCategorical, Poisson
+from evergraph.distributions.helpers import (
     fill_triangular,
+    fill_triangular_inverse,
     matrix_diag_transform,
     percentile,
+    reduce_weighted_logsumexp,
     softplus_inverse,
 )
-from evergraph.nn.distributions.located import Cauchy, Logistic, NormalWithSoftplusScale
-from evergraph.nn.distributions.multivariate import (
+from evergraph.distributions.located import Cauchy, Logistic, NormalWithSoftplusScale
+from evergraph.distributions.multivariate import (
     MultivariateNormalDiag,
     MultivariateNormalDiagWithSoftplusScale,
     MultivariateNormalFullCovariance,
     MultivariateNormalTriL,
 )
-from evergraph.nn.distributions.points import (
-    Deterministic,
-    QuantizedDistribution,
-    VectorDeterministic,
-)
-from evergraph.nn.distributions.relaxed import (
+from evergraph.distributions.points import Deterministic, QuantizedDistribution, VectorDeterministic
+from evergraph.distributions.relaxed import (
     ExpRelaxedOneHotCategorical,
     RelaxedBernoulli,
     RelaxedOneHotCategorical,
 )
-from evergraph.nn.distributions.skewed import Chi2, HalfNormal, InverseGamma, Kumaraswamy
-from evergraph.nn.distributions.trials import Binomial, Geometric, NegativeBinomial
-from evergraph.nn.distributions.unconstrained import (
+from evergraph.distributions.skewed import Chi2, HalfNormal, InverseGamma, Kumaraswamy
+from evergraph.distributions.trials import Binomial, Geometric, NegativeBinomial
+from evergraph.distributions.unconstrained import (
     BetaWithSoftplusConcentration,
     Chi2WithAbsDf,
     ExponentialWithSoftplusRate,

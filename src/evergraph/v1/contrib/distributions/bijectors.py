@@ -1,6 +1,6 @@
 """tf.contrib.distributions.bijectors."""
 
-from evergraph.nn.distributions.bijectors import (
+from evergraph.distributions.bijectors import (
     AffineScalar,
     Bijector,
     Chain,

@@ -34,11 +34,13 @@ from evergraph.contrib.layers.normalization import (
     group_norm,
     instance_norm,
     layer_norm,
+    poincare_normalize,
     unit_norm,
 )
 from evergraph.contrib.layers.optimizers import (
     OPTIMIZER_CLS_NAMES,
     OPTIMIZER_SUMMARIES,
+    adaptive_clipping_fn,
     optimize_loss,
 )
 from evergraph.contrib.layers.plain import (
@@ -68,6 +70,7 @@ from evergraph.contrib.layers.regularizers import (
     l2_regularizer,
     sum_regularizer,
 )
+from evergraph.contrib.layers.sparse import sparse_feature_cross
 from evergraph.contrib.layers.summaries import (
     summarize_activation,
     summarize_activations,

@@ -2,6 +2,7 @@
 
 from evergraph.contrib.losses import (
     absolute_difference,
+    add_loss,
     compute_weighted_loss,
     cosine_distance,
     hinge_loss,
@@ -12,4 +13,4 @@ from evergraph.contrib.losses import (
     softmax_cross_entropy,
     sparse_softmax_cross_entropy,
 )
-from evergraph.nn.losses import add_loss, get_losses, get_regularization_losses, get_total_loss
+from evergraph.nn.losses import get_losses, get_regularization_losses, get_total_loss

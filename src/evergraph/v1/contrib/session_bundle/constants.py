@@ -1,6 +1,6 @@
 """tf.contrib.session_bundle.constants"""
 
-from evergraph.train.saved_model.constants import (
+from evergraph.saving.saved_model.constants import (
     ASSETS_DIRECTORY,
     BUNDLE_ASSETS_KEY as ASSETS_KEY,
     BUNDLE_GRAPH_KEY as GRAPH_KEY,

@@ -1,6 +1,6 @@
 """tf.contrib.session_bundle.exporter"""
 
-from evergraph.train.saved_model.bundle_exporter import (
+from evergraph.saving.saved_model.bundle_exporter import (
     Exporter,
     classification_signature,
     generic_signature,

@@ -1,4 +1,4 @@
 """slim.evaluation"""
 
 from evergraph.contrib.slim.evaluation import evaluate_once, evaluation, evaluation_loop
-from evergraph.train.checkpoint_utils import checkpoints_iterator, wait_for_new_checkpoint
+from evergraph.saving.checkpoint_utils import checkpoints_iterator, wait_for_new_checkpoint

@@ -1,8 +1,8 @@
 """tf.contrib.tfprof.model_analyzer."""
 
-from evergraph.train.profiler.options import (
+from evergraph.profiler.options import (
     FLOAT_OPS as FLOAT_OPS_OPTIONS,
     PARAMETERS as TRAINABLE_VARS_PARAMS_STAT_OPTIONS,
     TIMING as PRINT_ALL_TIMING_MEMORY,
 )
-from evergraph.train.profiler.reports import print_model_analysis
+from evergraph.profiler.reports import print_model_analysis

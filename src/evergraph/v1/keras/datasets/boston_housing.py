@@ -1,3 +1,3 @@
 """tf.keras.datasets.boston_housing"""
 
-from evergraph.nn.keras.datasets import boston_housing as load_data
+from evergraph.keras.datasets import boston_housing as load_data

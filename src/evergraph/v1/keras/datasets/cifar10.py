@@ -1,3 +1,3 @@
 """tf.keras.datasets.cifar10"""
 
-from evergraph.nn.keras.datasets import cifar10 as load_data
+from evergraph.keras.datasets import cifar10 as load_data

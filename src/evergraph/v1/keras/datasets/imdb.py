@@ -1,3 +1,3 @@
 """tf.keras.datasets.imdb"""
 
-from evergraph.nn.keras.datasets import imdb as load_data, imdb_word_index as get_word_index
+from evergraph.keras.datasets import imdb as load_data, imdb_word_index as get_word_index

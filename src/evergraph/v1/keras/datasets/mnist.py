@@ -1,3 +1,3 @@
 """tf.keras.datasets.mnist"""
 
-from evergraph.nn.keras.datasets import mnist as load_data
+from evergraph.keras.datasets import mnist as load_data

@@ -1,3 +1,3 @@
 """tf.keras.datasets.reuters"""
 
-from evergraph.nn.keras.datasets import reuters as load_data, reuters_word_index as get_word_index
+from evergraph.keras.datasets import reuters as load_data, reuters_word_index as get_word_index

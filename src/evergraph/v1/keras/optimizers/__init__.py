@@ -1,8 +1,8 @@
 """tf.keras.optimizers"""
 
-from evergraph.nn.keras.lookup import serialize
-from evergraph.nn.keras.optimizer import Optimizer
-from evergraph.nn.keras.optimizers import (
+from evergraph.keras.lookup import serialize
+from evergraph.keras.optimizer import Optimizer
+from evergraph.keras.optimizers import (
     SGD,
     Adadelta,
     Adagrad,

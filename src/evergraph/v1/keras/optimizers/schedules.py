@@ -1,7 +1,7 @@
 """tf.keras.optimizers.schedules"""
 
-from evergraph.nn.keras.lookup import serialize
-from evergraph.nn.keras.schedules import (
+from evergraph.keras.lookup import serialize
+from evergraph.keras.schedules import (
     ExponentialDecay,
     InverseTimeDecay,
     LearningRateSchedule,

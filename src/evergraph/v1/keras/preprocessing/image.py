@@ -16,4 +16,4 @@ from keras_preprocessing.image import (
     random_zoom,
 )
 
-from evergraph.nn.keras.images import ImageDataGenerator, array_to_img, img_to_array, save_img
+from evergraph.keras.images import ImageDataGenerator, array_to_img, img_to_array, save_img

@@ -2,4 +2,4 @@
 
 from keras_preprocessing.sequence import TimeseriesGenerator, make_sampling_table, skipgrams
 
-from evergraph.nn.keras.sequences import pad_sequences
+from evergraph.keras.sequences import pad_sequences

@@ -2,4 +2,4 @@
 
 from evergraph.formats import protos as projector_config_pb2
 from evergraph.formats.protos import EmbeddingInfo, ProjectorConfig, SpriteMetadata
-from evergraph.train.summary_writer import visualize_embeddings
+from evergraph.summaries.writer import visualize_embeddings

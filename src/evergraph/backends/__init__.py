@@ -1,0 +1,1 @@
+"""Back ends: each turns the IR into something to run on one kind of device."""

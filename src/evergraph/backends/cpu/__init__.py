@@ -1,0 +1,1 @@
+"""The CPU back end: generated vector code, and kernels for the routines."""

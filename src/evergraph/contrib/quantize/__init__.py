@@ -1,0 +1,1 @@
+"""Training with the rounding of eight bits simulated."""

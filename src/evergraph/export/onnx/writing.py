@@ -1,0 +1,195 @@
+"""A whole Program as an ONNX model."""
+
+import builtins
+import functools
+import re
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from onnx import helper, numpy_helper
+
+from evergraph.export.onnx import arithmetic, control, layers, spectra  # noqa: F401
+from evergraph.export.onnx.graphs import BUILDER, FUNCTIONS, OPSET, Builder, Symbol, names_read
+from evergraph.export.program import (
+    DEVICE,
+    Body,
+    Branch,
+    Loop,
+    Program,
+    Sizes,
+    Statement,
+    Weight,
+    walk,
+)
+from evergraph.export.source.names import HELPERS
+from evergraph.export.values import Unsupported
+
+_IR_VERSION = 8
+_CALLED = re.compile(r"\.(\w+)\(")
+
+
+class Failure(Exception):
+    """Its arguments are the statement that ONNX cannot do, and why."""
+
+
+class _Torch:
+    """Stands for `torch` and its modules."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("linalg", "fft"):
+            return self
+        is_value = isinstance(getattr(torch, name, None), torch.dtype | float)
+        return getattr(torch, name) if is_value else FUNCTIONS[name]
+
+
+def _on_symbols(plain: Callable[..., Any], symbolic: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *xs: (symbolic if any(isinstance(x, Symbol) for x in xs) else plain)(*xs)
+
+
+def _as_number(dtype: torch.dtype) -> Callable[[Symbol], Symbol]:
+    return lambda x: arithmetic.marked(arithmetic.cast(x.reshape([]) if x.ndim else x, dtype), True)
+
+
+@functools.cache
+def _namespace() -> dict[str, Any]:
+    """The helpers are the written model's own, but for those that ONNX has a better way to do."""
+    space = {"torch": _Torch(), "F": _Torch(), "__builtins__": builtins, "Tensor": Symbol}
+    space |= {
+        "len": control.length,
+        "int": _on_symbols(int, _as_number(torch.int64)),
+        "bool": _on_symbols(bool, _as_number(torch.bool)),
+        "max": _on_symbols(max, arithmetic.maximum),
+        "min": _on_symbols(min, arithmetic.minimum),
+    }
+    for name, plain in HELPERS.items():
+        rebound = types.FunctionType(plain.__code__, space, name, plain.__defaults__)
+        space[name] = FUNCTIONS.setdefault(name, rebound)
+    return space
+
+
+def refusals(program: Program) -> dict[Statement, str]:
+    """What can be told without building anything."""
+    found = {}
+    for statement in walk(program.body):
+        if statement.state and not statement.targets:
+            found[statement] = "assigns to a variable, which an ONNX model cannot"
+        elif not statement.refusal and set(_CALLED.findall(statement.text)) - set(FUNCTIONS):
+            found[statement] = "has no counterpart in ONNX"
+    return found
+
+
+class _Writer:
+    def __init__(self, program: Program, values: dict[str, Any]) -> None:
+        self._program, self._values = program, values
+
+    def evaluated(self, text: str) -> Any:
+        # Python's words for logic cannot be given a meaning for Symbols, but its operators can.
+        text = re.sub(
+            r"^not (.*)", r"\1 == False", text.replace(" and ", " & ").replace(" or ", " | ")
+        )
+        return eval(text, _namespace(), self._values)
+
+    def run(self, body: Body) -> list[Any]:
+        for statement in body.statements:
+            BUILDER.get().origin = statement.origin
+            try:
+                self._assign(statement.targets, self._results(statement))
+            except Unsupported as error:
+                raise Failure(statement, str(error)) from None
+            except (AttributeError, TypeError):
+                if any(isinstance(self._values[x], spectra.Complex) for x in statement.reads()):
+                    raise Failure(statement, "works on complex numbers") from None
+                raise
+        return list(map(self.evaluated, body.results))
+
+    def _assign(self, targets: Sequence[str], values: Any) -> None:
+        for place, target in enumerate(targets):
+            x, sizes = values[place], self._program.variables[target].sizes
+            if isinstance(x, Symbol) and sizes is not None and len(sizes) == x.ndim:
+                x.sizes = tuple(b if a is None else a for a, b in zip(x.sizes, sizes))
+            self._values[target] = x
+
+    def _results(self, statement: Statement) -> Any:
+        if isinstance(statement, Branch):
+            sides = (functools.partial(self.run, body) for body in statement.bodies)
+            return control.branch(self.evaluated(statement.text), *sides)
+        if isinstance(statement, Loop):
+            return self._loop(statement)
+        result = self.evaluated(statement.text)
+        return [result] if len(statement.targets) == 1 else result
+
+    def _loop(self, loop: Loop) -> list[Any]:
+        def turn(step: Symbol, carried: list[Any]) -> list[Any]:
+            self._values.update(zip(loop.bound(), [*carried, step]))
+            return self.run(loop.body)
+
+        def test(carried: list[Any]) -> Any:
+            self._values.update(zip(loop.targets, carried))
+            return self.run(loop.test)[0]
+
+        initial = list(map(self.evaluated, loop.initial))
+        if loop.counter:
+            return control.loop(initial, turn, count=self.evaluated(loop.text))
+        return control.loop(initial, turn, test=test)
+
+
+Inputs = Mapping[str, tuple[torch.dtype, Sizes]]
+
+
+def _weight(builder: Builder, weight: Weight) -> Any:
+    if weight.value.is_complex():
+        parts = weight.value.real, weight.value.imag
+        return spectra.Complex(*(builder.constant(part, weight.name) for part in parts))
+    return builder.constant(weight.value, weight.name)
+
+
+def _graph(program: Program, inputs: Inputs, outputs: Sequence[str]) -> tuple[Any, Builder]:
+    builder = Builder([*inputs, *outputs])
+    token = BUILDER.set(builder)
+    try:
+        given = [Symbol(name, *described) for name, described in inputs.items()]
+        values: dict[str, Any] = {DEVICE: None, **dict(zip(program.inputs, given))}
+        for name in program.used_weights():
+            values[name] = _weight(builder, program.weights[name])
+        found = _Writer(program, values).run(program.body)
+    finally:
+        BUILDER.reset(token)
+    results = []
+    for name, x in zip(outputs, found):
+        if not isinstance(x, Symbol):
+            raise Unsupported("gives complex numbers")
+        results.append(x.like(builder.fresh(name) if name in inputs else name))
+        builder.scope.nodes.append(helper.make_node("Identity", [x.name], [results[-1].name]))
+    return builder.graph(builder.scope, given, results), builder
+
+
+def write_onnx(
+    program: Program, inputs: Inputs, outputs: Sequence[str], unranked: Sequence[str]
+) -> Any:
+    """The sizes of the `unranked` inputs are guesses, kept only if the nodes depend on them."""
+    graph, builder = _graph(program, inputs, outputs)
+    for key in unranked:
+        dtype, sizes = inputs[key]
+        try:
+            other, made = _graph(program, {**inputs, key: (dtype, (None, *sizes))}, outputs)
+        except (Failure, ValueError, IndexError):
+            continue
+        if other.node == graph.node and made.small_constants() == builder.small_constants():
+            for ours, theirs in zip([*graph.input, *graph.output], [*other.input, *other.output]):
+                shapes = [each.type.tensor_type.shape.dim for each in (ours, theirs)]
+                if len(shapes[0]) != len(shapes[1]):
+                    ours.type.tensor_type.ClearField("shape")
+    for side in *graph.input, *graph.output:
+        for axis, size in enumerate(side.type.tensor_type.shape.dim):
+            if not size.HasField("dim_value"):
+                size.dim_param = f"{side.name}_size{axis}"
+    used = {name for node in graph.node for name in names_read(node)}
+    opsets = [helper.make_opsetid("", OPSET)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+    model.producer_name = "evergraph"
+    for name, value in builder.constants.items():
+        if name in used:
+            model.graph.initializer.append(numpy_helper.from_array(value.numpy(), name))
+    return model

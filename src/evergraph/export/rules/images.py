@@ -1,0 +1,78 @@
+"""Resizing, cropping, and the ops that pick boxes."""
+
+from typing import Any
+
+from evergraph.base import dtypes
+from evergraph.export.translation import Translator, rule
+from evergraph.export.values import Unsupported, Value, attribute, channels_first, listed, literal
+
+_FIRST = channels_first(4)
+
+
+def _floats(x: Value) -> str:
+    return x.ordered(_FIRST) + ".float()" * (x.dtype is not dtypes.float32)
+
+
+@rule("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea")
+def _(t: Translator, x: Value, given: Value) -> Value:
+    kind, size = t.op.definition.type.removeprefix("Resize"), literal(tuple(t.numbers(given, 2)))
+    corners, centres = t.op.attrs["align_corners"], t.op.attrs.get("half_pixel_centers")
+    grid = ", align_corners=True" * corners + ", half_pixel=True" * bool(centres)
+    if kind == "NearestNeighbor" and not grid and x.dtype.is_floating:
+        text = f"F.interpolate({x.ordered(_FIRST)}, {size}, mode='nearest')"
+    elif kind == "NearestNeighbor":
+        text = f"resize_nearest({x.ordered(_FIRST)}, {size}{grid})"
+    elif kind == "Bilinear" and grid:
+        text = f"F.interpolate({_floats(x)}, {size}, mode='bilinear', align_corners={corners})"
+    else:
+        text = f"resize_{kind.lower()}({_floats(x)}, {size}{grid})"
+    return t.emit(text, order=_FIRST)
+
+
+@rule("CropAndResize")
+def _(t: Translator, x: Value, boxes: Value, owners: Value, size: Value) -> str:
+    options = ", nearest=True" * (t.op.attrs["method"] == "nearest")
+    if outside := attribute(t.op.attrs["extrapolation_value"]):
+        options += f", outside={literal(outside)}"
+    images = f"{x}" + ".float()" * (x.dtype is not dtypes.float32)
+    return f"crop_and_resize({images}, {boxes}, {owners}, {tuple(size.fixed)}{options})"
+
+
+@rule("NonMaxSuppression", *(f"NonMaxSuppressionV{number}" for number in (2, 3, 4, 5)))
+def _(t: Translator, boxes: Value, scores: Value, most: Value, *given: Value) -> list[Any]:
+    if len(given) == 3 and given[2].constant != 0:
+        raise Unsupported("does soft suppression")
+    limits = [each.operand for each in given[:2]] or [str(attribute(t.op.attrs["iou_threshold"]))]
+    limits = limits[:1] if limits[1:] == ["(-torch.inf)"] else limits
+    text = f"non_max_suppression({boxes}, {scores}, {listed([t.number(most), *limits])})"
+    kept = t.emit(text, Value("", dtypes.int32, (None,)), hint="kept")
+    count, results = f"{kept}.shape[0]", [f"{kept}", f"{scores}[{kept}]"]
+    if t.op.attrs.get("pad_to_max_output_size"):
+        results = [f"F.pad({each}, (0, {t.number(most)} - {count}))" for each in results]
+    if len(t.op.outputs) == 1:
+        return [kept]
+    return [*results[: len(t.op.outputs) - 1], t.from_number(t.let(count, "count"))]
+
+
+@rule("CombinedNonMaxSuppression")
+def _(t: Translator, boxes: Value, scores: Value, each: Value, total: Value, *limits: Value) -> Any:
+    most = t.number(total)
+    if t.op.attrs["pad_per_class"]:
+        most = t.compute("min({}, {} * {})", most, t.number(each), t.size(scores, 2))
+    given = listed([t.number(each), most, *(limit.operand for limit in limits)])
+    found = t.emit_all(f"suppress_by_class({boxes}, {scores}, {given})", t.op.outputs)
+    return [f"{found[0]}.clamp(0.0, 1.0)" if t.op.attrs["clip_boxes"] else found[0], *found[1:]]
+
+
+@rule("AdjustContrastv2")
+def _(t: Translator, x: Value, factor: Value) -> str:
+    mean = t.emit(f"{x}.mean((-3, -2), keepdim=True)", Value("", x.dtype), hint="mean")
+    return f"({x} - {mean}) * {factor.operand} + {mean}"
+
+
+@rule("Dequantize")
+def _(t: Translator, x: Value, low: Value, high: Value) -> str:
+    if t.op.attrs["mode"] != "MIN_COMBINED":
+        raise Unsupported("dequantizes a value that is not a constant")
+    step = f"({high} - {low}) / {x.dtype.max - x.dtype.min}"
+    return f"({x}.float() - {literal(x.dtype.min)}) * ({step}) + {low}"

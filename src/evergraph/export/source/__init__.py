@@ -1,0 +1,1 @@
+"""Writes a Program as PyTorch source."""

@@ -1,0 +1,1 @@
+"""The compiler's language: primitives as data. It knows no back end."""

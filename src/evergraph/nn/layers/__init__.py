@@ -1,1 +1,0 @@
-"""Layers: Keras's, and in `scoped` those of tf.layers."""

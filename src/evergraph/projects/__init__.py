@@ -1,0 +1,1 @@
+"""What an inherited project needs, and an environment in which it has that."""

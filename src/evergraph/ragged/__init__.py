@@ -1,0 +1,3 @@
+"""Ragged tensors: rows of different lengths, kept as their values and where each row starts."""
+
+from evergraph.ragged import overloads as overloads  # It gives RaggedTensor its operators.

@@ -1,0 +1,1 @@
+"""Savers, MetaGraphs, SavedModels and freezing."""

@@ -1,0 +1,1 @@
+"""The tools that build scripts run on a trained graph, as functions and as commands."""

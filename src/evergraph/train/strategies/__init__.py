@@ -1,0 +1,1 @@
+"""tf.distribute: one step's function built once for each device, and on each worker."""

@@ -1,0 +1,3 @@
+"""tf.autograph."""
+
+from evergraph.compat.settings import set_verbosity

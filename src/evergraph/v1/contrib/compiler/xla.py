@@ -1,0 +1,3 @@
+"""tf.contrib.compiler.xla."""
+
+from evergraph.compat.functions import compile

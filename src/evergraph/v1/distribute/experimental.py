@@ -1,0 +1,7 @@
+"""tf.distribute.experimental"""
+
+from evergraph.train.strategies.strategies import (
+    CentralStorageStrategy,
+    CollectiveCommunication,
+    MultiWorkerMirroredStrategy,
+)

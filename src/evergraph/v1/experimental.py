@@ -1,0 +1,3 @@
+"""tf.experimental."""
+
+from evergraph.compat.settings import output_all_intermediates

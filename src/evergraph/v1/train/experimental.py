@@ -1,0 +1,3 @@
+"""tf.train.experimental."""
+
+from evergraph.saving.tracking import PythonState

@@ -1,0 +1,111 @@
+"""Branches, loops and TensorArrays, as they are built and as a file gives them."""
+
+import pytest
+from exports import RANDOM, check_exports, floats, normal
+
+import evergraph.v1 as tf
+
+both = pytest.mark.parametrize("freeze", [False, True])
+cells = tf.nn.rnn_cell
+
+
+@both
+def test_conds(tmp_path, freeze):
+    x, flag = floats(None, 3), tf.placeholder(tf.bool, [])
+    rows = tf.shape(x)[0]
+    outputs = {
+        "layers": tf.cond(flag, lambda: tf.layers.dense(x, 2), lambda: x[:1, :2]),
+        "same": tf.cond(tf.reduce_sum(x) > 0, lambda: x, lambda: x * 2),
+        "number": tf.cond(rows > 2, lambda: rows, lambda: 7),
+        "case": tf.case([(flag, lambda: x + 1), (rows > 2, lambda: x + 2)], lambda: -x),
+        "norm": tf.layers.batch_normalization(x[:, None, None], training=flag),
+        "plain_norm": tf.layers.batch_normalization(x, training=flag),
+    }
+    feeds = (normal(2, 3), True), (normal(4, 3), False), (normal(1, 3), False)
+    source = check_exports(tmp_path, [x, flag], outputs, *feeds, freeze=freeze)
+    assert "else:" in source
+
+
+@both
+def test_loops(tmp_path, freeze):
+    x = floats(None, 3)
+    rows, free = tf.shape(x)[0], [tf.TensorShape([None, 3])]
+
+    def inner(total):
+        return tf.while_loop(lambda i, t: i < rows, lambda i, t: (i + 1, t * 0.9), [0, total])[1]
+
+    def collect(i, items):
+        return i + 1, items.write(i, x[: i + 1])
+
+    array = tf.TensorArray(tf.float32, 0, dynamic_size=True, infer_shape=False)
+    steps, pieces = tf.while_loop(lambda i, items: i < rows, collect, [0, array])
+    outputs = {
+        "until": tf.while_loop(lambda y: tf.reduce_sum(y**2) < 99, lambda y: y * 1.5, [x]),
+        "never": tf.while_loop(lambda y: rows < 0, lambda y: y + 1, [x]),
+        "grows": tf.while_loop(
+            lambda y: tf.shape(y)[0] < 9, lambda y: tf.concat([y, x], 0), [x[:1]], free
+        ),
+        "swaps": tf.while_loop(lambda a, b: a < 20, lambda a, b: (b, a + b), [1, rows])[0],
+        "nested": tf.foldl(lambda total, row: inner(total) + row, x),
+        "scan": tf.scan(lambda a, row: tf.cond(row[0] > 0, lambda: a + row, lambda: a), x),
+        "map": tf.map_fn(lambda row: row[::-1] * 2, x),
+        "no_rows": tf.map_fn(lambda row: row * 2, x[:0]),
+        "joined": pieces.concat(),
+        "read": pieces.read(1),
+        "steps": steps + pieces.size(),
+    }
+    check_exports(tmp_path, [x], outputs, [normal(2, 3)], [normal(5, 3)], freeze=freeze)
+
+
+@both
+def test_a_bidirectional_rnn_with_lengths(tmp_path, freeze):
+    x, lengths = floats(None, None, 3, name="x"), tf.placeholder(tf.int32, [None], "lengths")
+    stack = cells.MultiRNNCell([cells.LSTMCell(4, use_peepholes=True), cells.GRUCell(5)])
+    ys, states = tf.nn.bidirectional_dynamic_rnn(
+        cells.BasicLSTMCell(4), stack, x, lengths, dtype=x.dtype
+    )
+    outputs = {"y": tf.layers.dense(tf.concat(ys, 2), 2), "c": states[0].c, "h": states[1][1]}
+    feeds = (normal(2, 4, 3), [4, 1]), (normal(3, 7, 3), [0, 5, 2])
+    source = check_exports(tmp_path, [x, lengths], outputs, *feeds, freeze=freeze)
+    assert "in range(" in source
+
+
+@both
+@pytest.mark.parametrize("beams", [None, 3])
+def test_decoding_with_attention(tmp_path, beams, freeze):
+    s2s = tf.contrib.seq2seq
+    words, lengths = tf.placeholder(tf.int32, [None, None]), tf.placeholder(tf.int32, [None])
+    table, batch = (
+        tf.get_variable("table", [9, 4], initializer=tf.random_normal_initializer(seed=1)),
+        tf.shape(words)[0],
+    )
+    memory, _ = tf.nn.dynamic_rnn(
+        cells.GRUCell(4), tf.gather(table, words), lengths, dtype=tf.float32
+    )
+    sizes = s2s.tile_batch(lengths, beams or 1)
+    attention = (s2s.LuongAttention if beams else s2s.BahdanauAttention)(
+        4, s2s.tile_batch(memory, beams or 1), sizes
+    )
+    cell = s2s.AttentionWrapper(cells.LSTMCell(4), attention, 4, alignment_history=not beams)
+    state, starts = cell.zero_state(batch * (beams or 1), tf.float32), tf.fill([batch], 1)
+    if beams:
+        decoder = s2s.BeamSearchDecoder(cell, table, starts, 2, state, beams, tf.layers.Dense(9))
+    else:
+        helper = s2s.GreedyEmbeddingHelper(table, starts, 2)
+        decoder = s2s.BasicDecoder(cell, helper, state, tf.layers.Dense(9))
+    found, last, counts = s2s.dynamic_decode(decoder, maximum_iterations=tf.reduce_max(lengths) * 2)
+    outputs = {"words": found[0 if beams else 1], "counts": counts}
+    outputs["more"] = last.log_probs if beams else last.alignment_history.stack()
+    feeds = (RANDOM.integers(0, 9, (2, 3)), [3, 2]), (RANDOM.integers(0, 9, (3, 5)), [1, 4, 5])
+    check_exports(tmp_path, [words, lengths], outputs, *feeds, freeze=freeze)
+
+
+@both
+def test_keras_recurrent_layers_with_a_mask(tmp_path, freeze):
+    layers = tf.keras.layers
+    words = tf.placeholder(tf.int32, [None, None])
+    x = layers.Embedding(9, 4, mask_zero=True)(words)
+    x = layers.Bidirectional(layers.LSTM(3, return_sequences=True))(x)
+    y = layers.GRU(2)(layers.TimeDistributed(layers.Dense(4))(x))
+    feeds = [[[1, 2, 0], [3, 0, 0]]], [[[4, 5, 6, 7, 0]]]
+    check_exports(tmp_path, [words], y, *feeds, freeze=freeze)
