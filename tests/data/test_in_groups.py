@@ -1,5 +1,7 @@
 """A function that runs once for a group must give what it gives for each element."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from pipelines import elements, example
@@ -9,6 +11,7 @@ from evergraph.backends.cpu.host import grouped
 from evergraph.ops.datasets import parallel
 from evergraph.ops.datasets.calls import BoundFunction
 from evergraph.ops.datasets.columns import Column
+from evergraph.ops.random.streams import Stream
 from evergraph.runtime import groups
 
 Dataset = tf.data.Dataset
@@ -269,3 +272,16 @@ def test_photographs_give_the_same_in_groups_on_threads(monkeypatch, flips, decl
         return Dataset.from_tensor_slices((np.arange(COUNT), pixels)).map(prepared, 2)
 
     np.testing.assert_allclose(elements(build()), one_by_one(build), atol=1e-5)
+
+
+def test_a_failed_group_does_not_free_numbers_that_another_thread_drew():
+    stream = Stream(1, 2)
+    stream.reserve(5)
+    place = stream.place
+    stream.reserve(10)
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(stream.reserve, 20).result() == 15
+    stream.undo(place)
+    assert stream.reserve(7) == 35
+    stream.undo(place)
+    assert stream.reserve(1) == 35

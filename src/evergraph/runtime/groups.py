@@ -94,7 +94,7 @@ class GroupExecutable:
             return self._run(count, inputs, sizes)
         except BaseException:
             for stream, place in zip(self._streams, places):
-                stream.rewind(place)
+                stream.undo(place)
             raise
 
     def _run(self, count: int, inputs: Sequence[Any], sizes: list[int]) -> list[Any]:

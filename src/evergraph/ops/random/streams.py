@@ -116,6 +116,7 @@ class Stream:
             seed, seed2 = secrets.randbits(64), secrets.randbits(64)
         self.key, self.family = seed % 2**64, seed2 % 2**64
         self._next = 0
+        self._reader, self._since = 0, 0  # The thread that drew last, and from where.
         self._stock: tuple[Any, Iterator[np.ndarray]] = None, iter(())
         self._lock = threading.Lock()
 
@@ -123,6 +124,8 @@ class Stream:
         """The first of `count` counters that no other run will be given."""
         with self._lock:
             start, self._next = self._next, (self._next + count) % 2**64
+            if self._reader != (reader := threading.get_ident()):
+                self._reader, self._since = reader, start
         return start
 
     def borrow(self) -> int:
@@ -139,8 +142,14 @@ class Stream:
     def place(self) -> int:
         return self._next
 
-    def rewind(self, place: int = 0) -> None:
-        self._next = place
+    def undo(self, place: int) -> None:
+        """Frees what this thread has drawn from `place` on, back to another thread's last draw."""
+        with self._lock:
+            if self._reader == threading.get_ident():
+                self._next = min(place, self._since, key=lambda at: (self._next - at) % 2**64)
+
+    def rewind(self) -> None:
+        self._next = self._since = 0
 
     def source(self, count: int, runs: tuple[int, int] | None = None) -> Source:
         """Where a run reads up to `count` blocks."""
