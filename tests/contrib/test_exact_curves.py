@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from checks import assert_close
 
 import evergraph.v1 as tf
@@ -22,6 +23,13 @@ def in_two_batches(session, metric, *args, **kwargs):
 def test_areas_are_the_share_of_pairs_that_rank_rightly(session):
     assert_close(in_two_batches(session, metrics.streaming_dynamic_auc), RIGHT.mean())
     assert_close(in_two_batches(session, metrics.auc_using_histogram, [0, 1], 10), RIGHT.mean())
+
+
+def test_a_histograms_area_wants_vectors_unless_told_not_to_check():
+    labels, scores = [[True, False]], [[0.9, 0.1]]
+    with pytest.raises(ValueError, match="rank 1"):
+        metrics.auc_using_histogram(labels, scores, [0, 1])
+    assert metrics.auc_using_histogram(labels, scores, [0, 1], check_shape=False)[0].shape == []
 
 
 def test_the_interval_of_an_area_is_delongs(session):

@@ -132,6 +132,9 @@ def auc_using_histogram(
 ) -> Metric:  # fmt: skip
     with variable_scope(name, "auc_using_histogram", [boolean_labels, scores, score_range]):
         labels = convert_to_tensor(boolean_labels, dtypes.bool)
+        if check_shape:
+            scores = convert_to_tensor(scores)
+            scores.shape.with_rank(1).assert_is_compatible_with(labels.shape)
         keys, totals, updates = collections or [GraphKeys.LOCAL_VARIABLES], [], []
         for key, chosen in ("hist_true_acc", labels), ("hist_false_acc", ~labels):
             total = Variable(ops.zeros([nbins], dtypes.int64), False, keys, name=key)
