@@ -9,7 +9,7 @@ from evergraph.compiler.arrays import Array
 from evergraph.ir import views
 from evergraph.ir.dataflow import Dataflow
 from evergraph.ir.sizes import all_same, hint, is_symbolic, same
-from evergraph.ir.tasks import Map, Task
+from evergraph.ir.tasks import Map, Task, sole_writer
 from evergraph.ir.views import View
 
 _MOST_COMPONENTS, _LEAST_ROW, _LEAST_SIZE, _DEEPEST = 4, 16, 4096, 6
@@ -45,10 +45,8 @@ def _is_repeated(view: View) -> bool:
 
 def _maker(view: View) -> Task | None:
     """The map whose result it is, in the same shape."""
-    task, *others = view.buffer.writers or [None]
-    if others or not isinstance(task, Map) or not all_same(task.outputs[0].shape, view.shape):
-        return None
-    return task if views.is_whole(view) and views.is_whole(task.outputs[0]) else None
+    task = sole_writer(view)
+    return task if isinstance(task, Map) and all_same(task.outputs[0].shape, view.shape) else None
 
 
 def _splits(view: View, depth: int) -> bool:

@@ -28,7 +28,7 @@ def call(routine: str, inputs: Sequence[Array], *shapes: Sizes, **options: Any) 
 
 
 def _flipped(x: Array, flip: bool) -> Array:
-    return x.permute([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]) if flip else x
+    return x.transpose(-1, -2) if flip else x
 
 
 def _in_memory_order(function: Callable[[Array, int], Array], x: Array, axis: int) -> Array:
