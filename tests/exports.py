@@ -24,6 +24,10 @@ def floats(*shape, name=None):
     return tf.placeholder(tf.float32, shape, name)
 
 
+def named(*results):
+    return {f"y{n}_{x.op.type}": x for n, x in enumerate(tf.nest.flatten(results))}
+
+
 def randomised(session):
     """Gives each variable a value of its own, so that no mix-up hides behind zeros and ones."""
     session.run(tf.global_variables_initializer())

@@ -79,13 +79,42 @@ def test_every_refused_op_is_listed_with_a_cut_that_works(capsys, name):
     assert main(["export", "net", name, *cut]) == 0
 
 
-def test_what_onnx_alone_lacks_is_listed_too(capsys):
-    x = floats(None, 2, 2, name="x")
-    tf.identity(tf.lgamma(tf.matrix_inverse(x * tf.Variable(1.0))), "y")
+def test_what_onnx_alone_lacks_is_named(capsys):
+    x = floats(None, name="x")
+    tf.abs(tf.log(tf.complex(x * tf.Variable(1.0), x)), "y")
     checkpoint()
     assert main(["export", "net", "model.onnx", "--outputs", "y"]) == 1
-    message = capsys.readouterr().err
-    assert "MatrixInverse has no counterpart in ONNX" in message and "Lgamma" in message
+    assert "Log works on complex numbers" in capsys.readouterr().err
+
+
+def test_onnx_takes_and_gives_the_variables_that_are_assigned_to(capsys):
+    x, flag = floats(None, name="x"), tf.placeholder(tf.bool, [], "flag")
+    total, turns = (tf.Variable(1.0, False, name=name) for name in ("total", "turns"))
+
+    def counted(y, item):
+        with tf.control_dependencies([turns.assign_add(1.0)]):
+            return y + item
+
+    y = tf.cond(flag, lambda: total.assign_add(tf.reduce_sum(x)) * 1, lambda: -total)
+    tf.add(y, tf.foldl(counted, x, 0.0), "y")
+    checkpoint()
+    assert main(["export", "net", "model.onnx", "--outputs", "y"]) == 0
+    assert "The model assigns to total and 1 more" in capsys.readouterr().out
+    run, feed = onnx_runner("model.onnx"), {"x": np.float32([2, 3]), "flag": np.array(True)}
+    assert (first := run(feed)) == {"y": 11, "total_next": 6, "turns_next": 3}
+    feed |= {"total": first["total_next"], "flag": np.array(False)}
+    assert run(feed) == {"y": -1, "total_next": 6, "turns_next": 3}
+
+
+@both
+def test_a_table_of_numbers_is_stored(name):
+    x, keys = tf.placeholder(tf.int64, [None, None], "x"), np.int64([40, -3, 7, 12, 9])
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, keys * 0.5), -1)
+    y = tf.identity(table.lookup(x) * tf.Variable(np.float64(2)), "y")
+    session, feed = checkpoint(), np.arange(-6, 42).reshape(4, 12)
+    session.run(tf.tables_initializer())
+    assert main(["export", "net", name, "--outputs", "y"]) == 0
+    compare(runner(name)({"x": feed}), session.run({"y": y}, {x: feed}), name, 0)
 
 
 @both

@@ -109,3 +109,11 @@ def test_keras_recurrent_layers_with_a_mask(tmp_path, freeze):
     y = layers.GRU(2)(layers.TimeDistributed(layers.Dense(4))(x))
     feeds = [[[1, 2, 0], [3, 0, 0]]], [[[4, 5, 6, 7, 0]]]
     check_exports(tmp_path, [words], y, *feeds, freeze=freeze)
+
+
+def test_a_loop_s_result_meets_an_argument_that_is_computed_from_constants(tmp_path):
+    x = floats(None, 3)
+    y = tf.scan(tf.add, x)
+    # The file loses the shape of `y`, so the sum's is inferred again.
+    total = tf.reduce_sum(y, tf.range(tf.rank(x, "rank") - 1) + tf.constant([1]))
+    check_exports(tmp_path, [x], total, [normal(2, 3)], freeze=True)

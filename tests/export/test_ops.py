@@ -2,14 +2,10 @@
 
 import numpy as np
 import pytest
-from exports import RANDOM, check_exports, floats, normal
+from exports import RANDOM, check_exports, floats, named, normal
 
 import evergraph.v1 as tf
 from evergraph import ops
-
-
-def named(*results):
-    return {f"y{n}_{x.op.type}": x for n, x in enumerate(tf.nest.flatten(results))}
 
 
 def test_elementwise_ops(tmp_path):
@@ -226,33 +222,6 @@ def test_sparse_embeddings_columns_and_ctc(tmp_path):
     check_exports(tmp_path, [x, ids], outputs, *feeds)
 
 
-def test_ops_that_only_pytorch_has(tmp_path):
-    x = floats(None, 3, 3)
-    square = tf.matmul(x, x, True) + tf.eye(3)
-    outputs = named(
-        [
-            tf.matrix_inverse(square),
-            tf.matrix_solve(square, x),
-            tf.cholesky(square),
-            tf.linalg.det(square),
-        ],
-        [
-            tf.matrix_triangular_solve(square, x, adjoint=True),
-            tf.lgamma(square**2),
-            tf.digamma(square**2 + 1),
-        ],
-        tf.signal.irfft(tf.signal.rfft(x, [4]) * 2),
-    )
-    check_exports(tmp_path, [x], outputs, [normal(2, 3, 3)], ways="py torch")
-
-
-def test_spectrograms(tmp_path):
-    x = floats(None, None)
-    y = tf.abs(tf.signal.stft(x, 20, 8, 32))
-    y = named(y, tf.signal.mfccs_from_log_mel_spectrograms(tf.log(y + 1)))
-    check_exports(tmp_path, [x], y, [normal(2, 64)], [normal(1, 93)])
-
-
 @pytest.mark.parametrize("shape", [(None, None, None, 4), (None, 9, 12, 4)])
 def test_convolutions_and_pools(tmp_path, shape):
     x, layers = floats(*shape), tf.layers
@@ -404,3 +373,38 @@ def test_random_ops_draw_from_the_right_distributions(tmp_path):
     draws += [tf.random_uniform(shape, 2, 5, tf.int32), tf.multinomial([[0.0, 1.0]], shape[0])[0]]
     outputs = named([tf.nn.moments(tf.to_float(each), [0]) for each in draws])
     check_exports(tmp_path, [x], outputs, [np.zeros(200_000)], tol=0.03)
+
+
+def test_colours_warps_and_morphology(tmp_path):
+    x, angles = floats(None, None, None, 3), floats(None)
+    image, warps, ones = tf.round(tf.sigmoid(x) * 4) / 4, tf.contrib.image, [1] * 4
+    y = tf.nn.max_pool(x, [1, 3, 2, 1], [1, 2, 2, 1], "SAME")
+    outputs = named(
+        [tf.image.rgb_to_hsv(image), tf.image.hsv_to_rgb(image)],
+        [tf.image.adjust_hue(image, -0.3), tf.image.adjust_saturation(image, 1.4)],
+        [warps.rotate(x, angles, how) for how in ("NEAREST", "BILINEAR")],
+        warps.transform(
+            tf.cast(image * 200, tf.uint8), [1, 0, 1, 0, 1, 2, 0.03, 0], "NEAREST", [3, 4]
+        ),
+        tf.nn.dilation2d(x, normal(3, 2, 3), [1, 2, 1, 1], [1, 1, 2, 1], "SAME"),
+        tf.nn.erosion2d(x, normal(2, 2, 3), ones, ones, "VALID"),
+        tf.gradients(y, x, y * 2),
+        [tf.unravel_index(at, tf.shape(x)) for at in (tf.size(x) // 2, tf.range(tf.size(x)))],
+    )
+    feeds = (normal(1, 5, 6, 3), [0.4]), (normal(2, 8, 5, 3), [-1.0, 2.0])
+    check_exports(tmp_path, [x, angles], outputs, *feeds)
+
+
+def test_sparse_arithmetic_and_crosses(tmp_path):
+    x, sparse = floats(None, 4), tf.sparse
+    a, b = (tf.contrib.layers.dense_to_sparse(tf.nn.relu(each)) for each in (x, x[::-1] - 0.2))
+    ids = tf.SparseTensor(a.indices, tf.to_int64(a.values * 1e9) - 10**9, a.dense_shape)
+    results = [a * x[:, :1], a / x[0], a * 2.0, sparse.add(a, b * -1.0, 0.3), sparse.softmax(a)]
+    results += [sparse.cross_hashed([ids, tf.to_int64(x[:, :2] * 9), ids], n) for n in (0, 1000)]
+    outputs = named(
+        [(each.indices, each.values, each.dense_shape) for each in results],
+        [sparse.reduce_sum(a, 1), sparse.reduce_max(a * -1.0, 0, True), sparse.reduce_sum(a)],
+    )
+    outputs["low_bits"] = results[-2].values % 1000
+    feeds = [normal(5, 4)], [[[1, 2, -1, 3], [-1] * 4, [1.1, -1, 2, 2]]], [[[-1] * 4]]
+    check_exports(tmp_path, [x], outputs, *feeds)

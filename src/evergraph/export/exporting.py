@@ -174,6 +174,12 @@ class Export:
             if side.name in unranked and side.type.tensor_type.HasField("shape"):
                 rank = len(self._sizes[side.name])
                 self.notes.append(f"Took {side.name} to have {rank} axes; --shape says otherwise.")
+        if states := [each.name for each in model.graph.input[len(inputs) :]]:
+            more = f" and {len(states) - 1} more" * (len(states) > 1)
+            self.notes.append(
+                f"The model assigns to {states[0]}{more}. ONNX keeps no state, so each such "
+                "variable is an optional input, and its new value is the output NAME_next."
+            )
         is_large = sum(len(each.raw_data) for each in model.graph.initializer) > _MOST_PROTO_BYTES
         data = f"{os.path.basename(path)}.data"
         onnx.save(model, path, "protobuf", save_as_external_data=is_large, location=data)

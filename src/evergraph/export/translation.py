@@ -69,6 +69,15 @@ def needed_ops(demand: Demand) -> list[Operation]:
     return sorted((op for block in demand.ops.values() for op in block), key=lambda op: op._id)
 
 
+def _twin(op: Operation) -> Operation:
+    """A copy outside the graph, whose outputs' shapes can be changed."""
+    twin = copy.copy(op)
+    twin.outputs = list(map(copy.copy, op.outputs))
+    for tensor in twin.outputs:
+        tensor.op = twin
+    return twin
+
+
 class Translator:
     """Makes its `program`. Rules ask it for the `op` in hand, and to emit statements."""
 
@@ -180,11 +189,8 @@ class Translator:
         }
         if op.blocks or all(sizes == x.shape.sizes for x, sizes in known.items()):
             return [x.shape.sizes for x in op.outputs]
-        twin = copy.copy(op)
-        twin.inputs, twin.outputs = (
-            list(map(copy.copy, op.inputs)),
-            list(map(copy.copy, op.outputs)),
-        )
+        twin = _twin(op)
+        twin.inputs = [_twin(x.op).outputs[x.value_index] for x in op.inputs]
         try:
             for x, original in zip(twin.inputs, op.inputs):
                 x.set_shape(known.get(original))

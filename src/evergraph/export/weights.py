@@ -1,4 +1,4 @@
-"""Finds a model's weights: its variables, and the constants that freezing made of them."""
+"""Finds a model's weights: its variables, the constants that freezing made of them, its tables."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,12 @@ from evergraph.base import errors
 from evergraph.export.program import Weight
 from evergraph.export.state import written_by
 from evergraph.graph import GraphKeys, Operation, Tensor
+from evergraph.ops.inputs import table_ops
 from evergraph.ops.values import from_numpy
 
 _FEWEST_ELEMENTS = 7
 _STATISTICS = re.compile(r"(moving|running|pop)_?(mean|var|std)|/(mean|var|variance)$", re.I)
+_FILLERS = ("InitializeTable", "LookupTableImport")
 _LAYER_OPS = ("Conv", "DepthwiseConv", "MatMul", "BiasAdd", "FusedBatchNorm")
 
 
@@ -47,6 +49,27 @@ def _is_statistic(op: Operation) -> bool:
     return is_fused or _STATISTICS.search(op.name) is not None
 
 
+def _entries(session: Any, table: Operation) -> dict[Tensor, Weight]:
+    """A fixed table of numbers, in the order of its keys, as the results of an op that lists it."""
+    key_type, value_type = table.attrs["key_dtype"], table.attrs["value_dtype"]
+    if "s" in (key_type.kind, value_type.kind):
+        return {}
+    with table.graph.as_default():
+        listing = table_ops.EXPORT(table.outputs[0], Tkeys=key_type, Tvalues=value_type)
+    readers = table.outputs[0].consumers()
+    try:  # Only a SavedModel has filled its tables by now.
+        session.run([op for op in readers if op.type.startswith(_FILLERS)])
+        arrays = session.run(listing)
+    except errors.OpError:
+        return {}
+    order = arrays[0].argsort()
+    return {
+        x: Weight(f"{table.name}/{name}", from_numpy(array[order], x.dtype))
+        for name, x, array in zip(("keys", "values"), listing, arrays)
+        if array.size
+    }
+
+
 def find_weights(session: Any, needed: Sequence[Operation]) -> dict[Tensor, Weight]:
     variables = [op for op in needed if op.definition.type == "VariableV2"]
     frozen = [op for op in needed if _is_frozen(op, bool(variables))]
@@ -71,4 +94,6 @@ def find_weights(session: Any, needed: Sequence[Operation]) -> dict[Tensor, Weig
         tensor = op.outputs[0]
         value = from_numpy(arrays[op.name], tensor.dtype)
         found[tensor] = Weight(op.name, value, op in learners and tensor.dtype.kind in "fc")
+    for op in needed:
+        found |= _entries(session, op) if op.definition is table_ops.HASH_TABLE else {}
     return found

@@ -134,7 +134,7 @@ Reciprocal Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh""".s
 maximum = function("maximum")(_binary("Max"))
 minimum = function("minimum")(_binary("Min"))
 function("fmod")(_binary(_fmod))
-function("detach", "clone")(lambda x: x)
+function("detach", "clone", "contiguous")(lambda x: x)
 function("rsqrt")(lambda x: x.sqrt().reciprocal())
 function("erfc")(lambda x: 1 - x.erf())
 function("isfinite")(lambda x: ~(x.isnan() | x.isinf()))
@@ -143,10 +143,32 @@ function("relu6")(lambda x: x.clamp(0, 6))
 function("leaky_relu")(lambda x, slope: node("LeakyRelu", x, alpha=float(slope)))
 function("softmax")(lambda x, dim: node("Softmax", x, axis=dim))
 function("log_softmax")(lambda x, dim: node("LogSoftmax", x, axis=dim))
-function("det")(lambda x: node("Det", x))
 # Near zero, these would lose their digits in single precision.
 function("expm1")(lambda x: cast(x.double().exp() - 1, x.dtype))
 function("log1p")(lambda x: cast((x.double() + 1).log(), x.dtype))
+
+
+def _raised(x: Any) -> tuple[Any, Any]:
+    """`x` or its mirror image, and the numbers from that up to where Stirling's series holds."""
+    z = where(x < 0.5, 1 - x, x)
+    return z + 10, z[..., None] + FUNCTIONS["arange"](10)
+
+
+@function("lgamma")
+def _(given: Any) -> Symbol:
+    z, steps = _raised(x := given.double())
+    series = (1 / 12 - (1 / 360 - (1 / 1260 - 1 / 1680 / z**2) / z**2) / z**2) / z
+    y = (z - 0.5) * z.log() - z + math.log(math.tau) / 2 + series - steps.log().sum(-1)
+    mirrored = (math.pi / abs((math.pi * (x - x.round())).sin())).log() - y
+    return cast(where(x < 0.5, mirrored, y), given.dtype)
+
+
+@function("digamma")
+def _(given: Any) -> Symbol:
+    z, steps = _raised(x := given.double())
+    series = (1 / 12 - (1 / 120 - (1 / 252 - 1 / 240 / z**2) / z**2) / z**2) / z**2
+    y, angle = z.log() - 0.5 / z - series - (1 / steps).sum(-1), math.pi * (x - x.round())
+    return cast(where(x < 0.5, y - math.pi * angle.cos() / angle.sin(), y), given.dtype)
 
 
 @function("atan2")

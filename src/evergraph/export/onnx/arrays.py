@@ -276,8 +276,9 @@ def _coordinates(indices: Any) -> Symbol:
 
 
 def _gather_nd(x: Symbol, at: Symbol) -> Symbol:
+    """Indices of an open length are taken to pick single items, and the reshape fails if not."""
     if (depth := at.sizes[-1]) is None:
-        raise Unsupported("gives a result whose rank depends on the data")
+        at = reshape(at, [*at.shape[:-1], depth := x.ndim])
     return node("GatherND", x, at, sizes=(*at.sizes[:-1], *x.sizes[depth:]))
 
 
@@ -325,6 +326,15 @@ def _(x: Symbol, axis: int, at: Symbol, items: Symbol, how: str, include_self: b
     if kind in ("max", "min"):  # Where any item lands, start from one of them.
         x = node("ScatterElements", x, at, items, axis=axis)
     return node("ScatterElements", x, at, items, axis=axis, reduction=kind)
+
+
+@function("searchsorted")
+def _(keys: Any, x: Any) -> Symbol:
+    count, places = keys.shape[0], x.zeros_like(torch.int64)
+    for power in reversed(range(count.bit_length())):
+        further = (places + 2**power).clamp(max=count)
+        places = where(keys[further - 1] < x, further, places)
+    return places
 
 
 @function("unique")

@@ -17,6 +17,9 @@ from evergraph.export.values import Unsupported
 OPSET = 18
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 _MOST_INSPECTED = 64
+# ONNX Runtime has no kernels for these in double precision.
+_SINGLE_ONLY = """Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Elu Erf
+InstanceNormalization LeakyRelu LRN Resize Selu Sinh Softplus Softsign Tan""".split()  # noqa: SIM905
 _TYPES = {
     dtype: helper.np_dtype_to_tensor_dtype(np.dtype(str(dtype).removeprefix("torch.")))
     for dtype in (
@@ -68,7 +71,7 @@ class Symbol:
             for axis, size in enumerate(self.sizes)
         )
 
-    T = mT = property(lambda self: self.transpose(-2, -1))
+    T = mT = mH = property(lambda self: self.transpose(-2, -1))
 
     def __getattr__(self, name: str) -> Any:
         if name not in FUNCTIONS:
@@ -190,9 +193,12 @@ def nodes(kind: str, *inputs: Symbol | None, likes: Any = 1, **attributes: Any) 
 
 def node(kind: str, *inputs: Symbol | None, sizes: Any = None, **attributes: Any) -> Symbol:
     """With `sizes`, which may hold Symbols, the result has those and the first input's type."""
+    assert inputs[0] is not None
+    if kind in _SINGLE_ONLY and inputs[0].dtype == torch.float64:
+        narrow = (x.float() if x is not None and x.dtype == torch.float64 else x for x in inputs)
+        return node(kind, *narrow, sizes=sizes, **attributes).double()
     if sizes is None:
         return nodes(kind, *inputs, **attributes)[0]
-    assert inputs[0] is not None
     return nodes(kind, *inputs, likes=[Symbol("", inputs[0].dtype, known(sizes))], **attributes)[0]
 
 

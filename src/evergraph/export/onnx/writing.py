@@ -4,13 +4,13 @@ import builtins
 import functools
 import re
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 from onnx import helper, numpy_helper
 
-from evergraph.export.onnx import arithmetic, control, layers, spectra  # noqa: F401
+from evergraph.export.onnx import arithmetic, control, layers, solving, spectra  # noqa: F401
 from evergraph.export.onnx.graphs import BUILDER, FUNCTIONS, OPSET, Builder, Symbol, names_read
 from evergraph.export.program import (
     DEVICE,
@@ -22,6 +22,7 @@ from evergraph.export.program import (
     Statement,
     Weight,
     walk,
+    weights_in,
 )
 from evergraph.export.source.names import HELPERS
 from evergraph.export.values import Unsupported
@@ -42,6 +43,10 @@ class _Torch:
             return self
         is_value = isinstance(getattr(torch, name, None), torch.dtype | float)
         return getattr(torch, name) if is_value else FUNCTIONS[name]
+
+    def __call__(self, x: Any) -> Any:
+        """`torch.fft.fft` has its module's name."""
+        return FUNCTIONS["fft"](x)
 
 
 def _on_symbols(plain: Callable[..., Any], symbolic: Callable[..., Any]) -> Callable[..., Any]:
@@ -71,13 +76,16 @@ def _namespace() -> dict[str, Any]:
 
 def refusals(program: Program) -> dict[Statement, str]:
     """What can be told without building anything."""
-    found = {}
-    for statement in walk(program.body):
-        if statement.state and not statement.targets:
-            found[statement] = "assigns to a variable, which an ONNX model cannot"
-        elif not statement.refusal and set(_CALLED.findall(statement.text)) - set(FUNCTIONS):
-            found[statement] = "has no counterpart in ONNX"
-    return found
+    return {
+        statement: "has no counterpart in ONNX"
+        for statement in walk(program.body)
+        if not statement.refusal and set(_CALLED.findall(statement.text)) - set(FUNCTIONS)
+    }
+
+
+def _assigned(statements: Iterable[Statement]) -> list[str]:
+    """The weights that they replace."""
+    return list(dict.fromkeys(each.state for each in statements if each.state and not each.targets))
 
 
 class _Writer:
@@ -91,45 +99,61 @@ class _Writer:
         )
         return eval(text, _namespace(), self._values)
 
-    def run(self, body: Body) -> list[Any]:
+    def run(self, body: Body, states: Sequence[str] = ()) -> list[Any]:
+        """Gives the body's results, and then what those weights have become."""
         for statement in body.statements:
             BUILDER.get().origin = statement.origin
             try:
-                self._assign(statement.targets, self._results(statement))
+                self._run(statement, _assigned(statement.walk()))
             except Unsupported as error:
                 raise Failure(statement, str(error)) from None
             except (AttributeError, TypeError):
-                if any(isinstance(self._values[x], spectra.Complex) for x in statement.reads()):
+                read = [*statement.reads(), *weights_in(*statement.expressions())]
+                if any(isinstance(self._values[x], spectra.Complex) for x in read):
                     raise Failure(statement, "works on complex numbers") from None
                 raise
-        return list(map(self.evaluated, body.results))
+        return list(map(self.evaluated, [*body.results, *states]))
 
-    def _assign(self, targets: Sequence[str], values: Any) -> None:
+    def _run(self, statement: Statement, states: list[str]) -> None:
+        targets = [*statement.targets, *states]
+        if isinstance(statement, Branch):
+            values = self._branch(statement, states)
+        elif isinstance(statement, Loop):
+            values = self._loop(statement, states)
+        else:
+            result = self.evaluated(statement.text)
+            values = [result] if len(targets) == 1 else result
         for place, target in enumerate(targets):
-            x, sizes = values[place], self._program.variables[target].sizes
+            x = values[place]
+            sizes = None if target in states else self._program.variables[target].sizes
             if isinstance(x, Symbol) and sizes is not None and len(sizes) == x.ndim:
                 x.sizes = tuple(b if a is None else a for a, b in zip(x.sizes, sizes))
             self._values[target] = x
 
-    def _results(self, statement: Statement) -> Any:
-        if isinstance(statement, Branch):
-            sides = (functools.partial(self.run, body) for body in statement.bodies)
-            return control.branch(self.evaluated(statement.text), *sides)
-        if isinstance(statement, Loop):
-            return self._loop(statement)
-        result = self.evaluated(statement.text)
-        return [result] if len(statement.targets) == 1 else result
+    def _branch(self, branch: Branch, states: list[str]) -> list[Any]:
+        before = {name: self._values[name] for name in states}
 
-    def _loop(self, loop: Loop) -> list[Any]:
+        def side(body: Body) -> list[Any]:
+            self._values.update(before)
+            return self.run(body, states)
+
+        sides = (functools.partial(side, body) for body in branch.bodies)
+        return control.branch(self.evaluated(branch.text), *sides)
+
+    def _loop(self, loop: Loop, states: list[str]) -> list[Any]:
+        if _assigned(walk(loop.test)):
+            raise Unsupported("assigns to a variable in a loop's condition")
+
         def turn(step: Symbol, carried: list[Any]) -> list[Any]:
-            self._values.update(zip(loop.bound(), [*carried, step]))
-            return self.run(loop.body)
+            self._values.update(zip([*loop.targets, *states], carried))
+            self._values.update({loop.counter: step} if loop.counter else {})
+            return self.run(loop.body, states)
 
         def test(carried: list[Any]) -> Any:
-            self._values.update(zip(loop.targets, carried))
+            self._values.update(zip([*loop.targets, *states], carried))
             return self.run(loop.test)[0]
 
-        initial = list(map(self.evaluated, loop.initial))
+        initial = list(map(self.evaluated, [*loop.initial, *states]))
         if loop.counter:
             return control.loop(initial, turn, count=self.evaluated(loop.text))
         return control.loop(initial, turn, test=test)
@@ -153,7 +177,15 @@ def _graph(program: Program, inputs: Inputs, outputs: Sequence[str]) -> tuple[An
         values: dict[str, Any] = {DEVICE: None, **dict(zip(program.inputs, given))}
         for name in program.used_weights():
             values[name] = _weight(builder, program.weights[name])
-        found = _Writer(program, values).run(program.body)
+        # A variable that is assigned to is an input with a default, and its new value an output.
+        states = _assigned(walk(program.body))
+        for name in states:
+            if not isinstance(values[name], Symbol):
+                raise Unsupported("assigns complex numbers")
+            values[name] = values[name].like(values[name].name)
+            given.append(values[name])
+            outputs = [*outputs, builder.fresh(f"{values[name].name}_next")]
+        found = _Writer(program, values).run(program.body, states)
     finally:
         BUILDER.reset(token)
     results = []
@@ -186,6 +218,7 @@ def write_onnx(
             if not size.HasField("dim_value"):
                 size.dim_param = f"{side.name}_size{axis}"
     used = {name for node in graph.node for name in names_read(node)}
+    used.update(each.name for each in graph.input)
     opsets = [helper.make_opsetid("", OPSET)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
     model.producer_name = "evergraph"

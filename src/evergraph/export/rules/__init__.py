@@ -4,6 +4,7 @@ from evergraph.export.rules import (
     arithmetic,
     arrays,
     control,
+    gradients,
     images,
     indexing,
     lists,
@@ -12,5 +13,6 @@ from evergraph.export.rules import (
     reductions,
     sources,
     sparse,
+    spectra,
     windows,
 )

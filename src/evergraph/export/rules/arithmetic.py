@@ -335,11 +335,3 @@ def _(t: Translator, logits: Value, labels: Value) -> list[str]:
     hot = f"one_hot({labels}, {t.size(logits, 1)}){cast_to(logits.dtype)}"
     loss = f"F.cross_entropy({logits}, {labels}.long(), reduction='none')"
     return [loss, f"F.softmax({logits}, dim=-1) - {hot}"]
-
-
-@rule("FFT", "IFFT", "FFT2D", "IFFT2D", "RFFT", "IRFFT", "RFFT2D", "IRFFT2D")
-def _(t: Translator, x: Value, *length: Value) -> str:
-    name = t.op.definition.type.lower().removesuffix("d")
-    sizes = [t.numbers(each, 1 + name.endswith("2")) for each in length]
-    given = [literal(each if name.endswith("2") else each[0]) for each in sizes]
-    return f"torch.fft.{name}({', '.join([f'{x}', *given])})"

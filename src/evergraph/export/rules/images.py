@@ -1,8 +1,9 @@
-"""Resizing, cropping, and the ops that pick boxes."""
+"""Resizing, cropping, colours, and the ops that pick boxes."""
 
 from typing import Any
 
 from evergraph.base import dtypes
+from evergraph.export.rules.arithmetic import cast_to
 from evergraph.export.translation import Translator, rule
 from evergraph.export.values import Unsupported, Value, attribute, channels_first, listed, literal
 
@@ -68,6 +69,20 @@ def _(t: Translator, boxes: Value, scores: Value, each: Value, total: Value, *li
 def _(t: Translator, x: Value, factor: Value) -> str:
     mean = t.emit(f"{x}.mean((-3, -2), keepdim=True)", Value("", x.dtype), hint="mean")
     return f"({x} - {mean}) * {factor.operand} + {mean}"
+
+
+rule("RGBToHSV")(lambda t, x: f"rgb_to_hsv({x})")
+rule("HSVToRGB")(lambda t, x: f"hsv_to_rgb({x})")
+rule("AdjustHue")(lambda t, x, delta: f"adjust_hue({x}, {delta.operand})")
+rule("AdjustSaturation")(lambda t, x, scale: f"adjust_saturation({x}, {scale.operand})")
+
+
+@rule("ImageProjectiveTransform", "ImageProjectiveTransformV2")
+def _(t: Translator, x: Value, transforms: Value, given: Value | None = None) -> str:
+    size = t.numbers(given, 2) if given else [t.size(x, 1), t.size(x, 2)]
+    is_nearest = t.op.attrs["interpolation"] == "NEAREST"
+    text = f"warp({x}, {transforms}, {literal(size)}, nearest={is_nearest})"
+    return text + cast_to(x.dtype) * (x.dtype is not dtypes.float32)
 
 
 @rule("Dequantize")

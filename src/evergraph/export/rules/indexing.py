@@ -29,7 +29,7 @@ def _sliced(t: Translator, x: Value, parts: list[str], flipped: list[int]) -> Va
 
 
 @rule("StridedSlice")
-def _(t: Translator, x: Value, begin: Value, end: Value, strides: Value) -> Value:
+def strided(t: Translator, x: Value, begin: Value, end: Value, strides: Value) -> Value:
     steps = strides.fixed_list
     starts, stops = t.numbers(begin, len(steps)), t.numbers(end, len(steps))
     parts: list[str] = []
@@ -48,7 +48,7 @@ def _(t: Translator, x: Value, begin: Value, end: Value, strides: Value) -> Valu
                 start, stop = (t.compute("-1 - {}", each) for each in (start, stop))
             ends = (None if "begin_mask" in flags else start, None if "end_mask" in flags else stop)
             parts.append(_range(*ends, abs(step)))
-    shape = t.maker(t.op.inputs[0], "Shape")
+    shape = x is t.values[t.op.inputs[0]] and t.maker(t.op.inputs[0], "Shape")
     if shape and x.numbers is None and len(parts) == 1 == t.op.attrs["shrink_axis_mask"]:
         # One size of a tensor whose rank is unknown.
         return of_numbers(t.let(f"{t.read(shape.inputs[0], shape)}.shape[{parts[0]}]"), x.dtype)
@@ -98,6 +98,11 @@ rule("InvertPermutation")(lambda t, x: f"{x}.argsort(){from_long(x.dtype)}")
 rule("GatherTree")(lambda t, *xs: "gather_tree({}, {}, {}, {})".format(*xs))
 
 
+@rule("UnravelIndex")
+def _(t: Translator, x: Value, sizes: Value) -> str:
+    return f"unravel({x}.flatten(), {t.shape(sizes)}).T" + "[:, 0]" * (x.known_rank == 0)
+
+
 @rule("OneHot")
 def _(t: Translator, indices: Value, depth: Value, on: Value, off: Value) -> str:
     axis = t.op.attrs["axis"]
@@ -126,7 +131,16 @@ def _(t: Translator, x: Value, parts: Value) -> list[str]:
     return [f"{x}[{parts} == {number}]" for number in range(len(t.op.outputs))]
 
 
-rule("DynamicStitch", "ParallelDynamicStitch")(lambda t, places, xs: f"stitch({places}, {xs})")
+@rule("DynamicStitch", "ParallelDynamicStitch")
+def _(t: Translator, places: list[Value], xs: list[Value]) -> Any:
+    pairs = list(zip(places, xs))
+    if all(
+        at.constant is not None and x.numbers is not None and x.rank == at.rank for at, x in pairs
+    ):
+        sizes = {place: n for at, x in pairs for place, n in zip(at.fixed_list, t.numbers(x))}
+        if sorted(sizes) == list(range(len(sizes))):  # A reduction's gradient makes a shape so.
+            return of_numbers([sizes[place] for place in sorted(sizes)], xs[0].dtype)
+    return f"stitch({places}, {xs})"
 
 
 @rule("Unique", "UniqueWithCounts")

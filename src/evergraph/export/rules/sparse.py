@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from evergraph.base import dtypes
 from evergraph.export.rules.indexing import scattered
 from evergraph.export.rules.products import transposed
 from evergraph.export.translation import Translator, rule
-from evergraph.export.values import Value, literal, of_numbers
+from evergraph.export.values import Unsupported, Value, listed, literal, of_numbers
 
 
 @rule("SparseToDense")
@@ -25,6 +26,59 @@ def _(t: Translator, indices: Value, items: Value, shape: Value, x: Value) -> st
     x = transposed(x) if t.op.attrs["adjoint_b"] else x
     terms = f"{items}[:, None] * {x}[{indices}[:, {1 - row}]]"
     return f"reduce_segments({terms}, {indices}[:, {row}], {t.numbers(shape, 2)[row]}, 'sum', 0)"
+
+
+@rule("SparseDenseCwiseMul", "SparseDenseCwiseDiv", "SparseDenseCwiseAdd")
+def _(t: Translator, indices: Value, items: Value, shape: Value, x: Value) -> str:
+    sign = {"Mul": "*", "Div": "/", "Add": "+"}[t.op.definition.type[-3:]]
+    if sign == "/" and items.dtype.is_integer:
+        raise Unsupported("divides integers")
+    return f"{items} {sign} {x.scalar or f'dense_at({x}, {indices})'}"
+
+
+@rule("SparseAdd")
+def _(t: Translator, *given: Value) -> list[Value]:
+    indices, items = (f"torch.cat([{given[place]}, {given[place + 3]}])" for place in (0, 1))
+    text = f"add_up({indices}, {items}, {t.shape(given[2])}, {given[6].operand})"
+    return [*t.emit_all(text, t.op.outputs[:2]), given[2]]
+
+
+@rule("SparseSoftmax")
+def _(t: Translator, indices: Value, items: Value, shape: Value) -> str:
+    return f"sparse_softmax({indices}, {items}, {t.shape(shape)})"
+
+
+@rule("SparseReduceSum", "SparseReduceMax")
+def _(t: Translator, indices: Value, items: Value, shape: Value, given: Value) -> str:
+    sizes = t.numbers(shape, indices.size(1))
+    axes = sorted({axis % len(sizes) for axis in given.fixed_list})
+    sizes = [1 if axis in axes else size for axis, size in enumerate(sizes)]
+    how = "sum" if t.op.definition.type.endswith("Sum") else "amax"
+    text = f"sparse_reduce({indices}, {items}, {literal(sizes)}, '{how}')"
+    return text if t.op.attrs["keep_dims"] or not axes else f"{text}.squeeze({listed(axes)})"
+
+
+@rule("SparseCross")
+def _(
+    t: Translator, indices: list[Value], ids: list[Value], shapes: list[Value], dense: list[Value]
+) -> list[Value]:
+    columns = [f"({at}[:, 0], {x})" for at, x in zip(indices, ids)]
+    columns += [f"(torch.ones_like({x}).nonzero()[:, 0], {x}.flatten())" for x in dense]
+    batch = t.numbers(shapes[0], 2)[0] if shapes else t.size(dense[0], 0)
+    given = batch, t.op.attrs["hash_key"], t.op.attrs["num_buckets"] or 2**63 - 1
+    return t.emit_all(f"hash_crosses([{', '.join(columns)}], {listed(given)})", t.op.outputs)
+
+
+rule("HashTableV2")(lambda t: Value("None", dtypes.resource))
+
+
+@rule("LookupTableFindV2")
+def _(t: Translator, table: Value, x: Value, default: Value) -> str:
+    listings = (op.outputs for op in t.op.inputs[0].consumers() if op.type == "LookupTableExportV2")
+    for keys, values in listings:
+        if keys in t.values and t.values[keys].is_weight:
+            return f"look_up({x}, {t.values[keys]}, {t.values[values]}, {default})"
+    raise Unsupported("reads a table that changes, is empty, or holds strings")
 
 
 @rule("SparseReshape")

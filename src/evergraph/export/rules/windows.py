@@ -309,22 +309,47 @@ def _(t: Translator, x: Value, *given: Value) -> Any:
     return t.emit(text, order=order)
 
 
+def _pooling(op: Operation, x: Value) -> str:
+    order = order_of(op, 4)
+    window = _Window.of(op, x, [op.attrs["ksize"][axis] for axis in order[2:]])
+    shapes = listed(map(tuple, (window.kernel, window.stride)))
+    return f"{x.ordered(order)}, {shapes}, same={window.padding is None}"
+
+
 @rule("MaxPoolWithArgmax")
 def _(t: Translator, x: Value) -> list[Value]:
-    window = _Window.of(t.op, x, t.op.attrs["ksize"][1:3])
-    shapes = f"{literal(tuple(window.kernel))}, {literal(tuple(window.stride))}"
-    flags = f"same={window.padding is None}, batched={t.op.attrs['include_batch_in_index']}"
-    text = f"max_pool_with_places({x.ordered(window.order)}, {shapes}, {flags})"
-    best, places = t.emit_all(text, t.op.outputs, window.order)
+    is_batched, order = t.op.attrs["include_batch_in_index"], order_of(t.op, 4)
+    text = f"max_pool_with_places({_pooling(t.op, x)}, batched={is_batched})"
+    best, places = t.emit_all(text, t.op.outputs, order)
     narrow = ".int()" * (places.dtype.size == 4)
-    return [best, t.emit(places.text + narrow, places, window.order)]
+    return [best, t.emit(places.text + narrow, places, order)]
+
+
+@rule("MaxPoolGrad")
+def _(t: Translator, x: Value, best: Value, grad: Value) -> Value:
+    order = order_of(t.op, 4)
+    return t.emit(f"unpool({grad.ordered(order)}, {_pooling(t.op, x)})", order=order)
+
+
+def _taps(window: _Window, option: str = "") -> str:
+    shapes = listed(map(tuple, (window.kernel, window.stride, window.dilation)))
+    source = window.x.ordered(window.order)
+    if window.padding is None:
+        source = f"pad_same({source}, {listed(map(tuple, (window.spans, window.stride)))}{option})"
+    return f"window_taps({source}, {shapes})"
 
 
 @rule("ExtractImagePatches")
 def _(t: Translator, x: Value) -> Value:
     window = _Window.of(t.op, x, t.op.attrs["ksizes"][1:3])
-    shapes = listed(map(tuple, (window.kernel, window.stride, window.dilation)))
-    source = x.ordered(window.order)
-    if window.padding is None:
-        source = f"pad_same({source}, {listed(map(tuple, (window.spans, window.stride)))})"
-    return t.emit(f"torch.cat(window_taps({source}, {shapes}), dim=1)", order=window.order)
+    return t.emit(f"torch.cat({_taps(window)}, dim=1)", order=window.order)
+
+
+@rule("Dilation2D")
+def _(t: Translator, x: Value, filters: Value) -> Value:
+    if not x.dtype.is_floating:
+        raise Unsupported("works on integers")
+    window = _Window.of(t.op, x, _filter_sizes(filters, 3)[:2])
+    taps = f"torch.stack({_taps(window, ', value=-torch.inf')})"
+    text = f"({taps} + {filters}.flatten(0, 1)[:, None, :, None, None]).amax(0)"
+    return t.emit(text, order=window.order)

@@ -11,7 +11,7 @@ from evergraph.export import helpers
 HELPERS = {
     name: value
     for name, value in vars(helpers).items()
-    if getattr(value, "__module__", None) == helpers.__name__
+    if getattr(value, "__module__", "").startswith(helpers.__name__)
 }
 # What the written code refers to, which no variable or class may hide.
 GLOBALS = frozenset(

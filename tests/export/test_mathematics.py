@@ -1,0 +1,101 @@
+"""Linear algebra, special functions, spectra and derivatives, in each kind of export."""
+
+import numpy as np
+import pytest
+from exports import check_exports, floats, named, normal
+
+import evergraph.v1 as tf
+from evergraph import ops
+
+
+@pytest.mark.parametrize("side", [3, None])
+def test_linear_algebra(tmp_path, side):
+    x = floats(None, side, side)
+    square = tf.matmul(x, x, True) + tf.eye(tf.shape(x)[1])
+    # Its first pivot is zero.
+    crossed = tf.roll(tf.matrix_band_part(square, 0, -1), 1, 1)
+    outputs = named(
+        [tf.matrix_inverse(crossed), tf.matrix_solve(crossed, x[..., :2], adjoint=True)],
+        [tf.cholesky(square), tf.matrix_inverse(square[0])],
+        [tf.linalg.det(crossed), tf.linalg.det(square * 0), *tf.linalg.slogdet(-square)],
+        [tf.matrix_triangular_solve(square, x, adjoint=each) for each in (False, True)],
+    )
+    check_exports(tmp_path, [x], outputs, [normal(2, 3, 3)], [normal(1, side or 4, side or 4)])
+
+
+def test_gamma_functions(tmp_path):
+    x = floats(None)
+    feed = [-7.3, -0.5, 1e-4, 0.3, 0.5, 1, 2, 4.5, 70, 1e6]
+    check_exports(tmp_path, [x], named(tf.lgamma(x), tf.digamma(x)), [feed], tol=1e-5)
+
+
+def test_double_precision_where_onnx_runtime_has_none(tmp_path):
+    x = tf.placeholder(tf.float64, [None, None, 2])
+    y = tf.layers.conv1d(x, 3, 2)
+    outputs = named([f(y) for f in (tf.nn.elu, tf.nn.softplus, tf.nn.leaky_relu, tf.erf, tf.atan)])
+    check_exports(tmp_path, [x], outputs, [normal(2, 4, 2)], tol=1e-5)
+
+
+def test_spectrograms(tmp_path):
+    x = floats(None, None)
+    spectra = tf.signal.stft(x, 20, 8, 32)
+    y = tf.abs(spectra)
+    outputs = named(
+        [y, tf.signal.mfccs_from_log_mel_spectrograms(tf.log(y + 1))],
+        tf.signal.inverse_stft(spectra * tf.cast(tf.sigmoid(y), tf.complex64), 20, 8, 32),
+    )
+    check_exports(tmp_path, [x], outputs, [normal(2, 64)], [normal(1, 93)])
+
+
+def test_the_front_end_of_a_keyword_spotter(tmp_path):
+    x, rate = floats(None, 2), tf.placeholder(tf.int32, [])
+    power = ops.audio_spectrogram(x, 100, 40, magnitude_squared=True)
+    outputs = named(
+        ops.audio_spectrogram(x, 32, 9),
+        ops.mfcc(power, rate),
+        ops.mfcc(power, 8000, 3000, 90, 9, 5),
+    )
+    feeds = (normal(200, 2), 16000), (normal(333, 2), 7000)
+    check_exports(tmp_path, [x, rate], outputs, *feeds, tol=1e-3)
+
+
+def test_complex_numbers(tmp_path):
+    x = floats(None, 4, 6)
+    z, signal = tf.complex(x, x[::-1] * 2), tf.signal
+    results = [
+        *(f(z) for f in (signal.fft, signal.ifft, signal.fft2d, signal.ifft2d, signal.fftshift)),
+        *(signal.rfft2d(x, sizes) for sizes in ([4, 6], [3, 8])),
+        tf.concat([tf.conj(z) - z * 1j, -tf.complex(x, 1.0) + 2], 1),
+        tf.matmul(z, tf.where(x > 0, z, tf.zeros_like(z)), adjoint_b=True),
+        tf.reduce_sum(tf.pad(tf.transpose(z), [[1, 0], [0, 2], [0, 0]]), 0),
+    ]
+    outputs = named(
+        [(tf.real(each), tf.imag(each)) for each in results],
+        [signal.irfft(z, [length]) for length in (7, 10)],
+        [signal.irfft2d(z, [4, 10]), tf.angle(z)],
+    )
+    check_exports(tmp_path, [x], outputs, [normal(2, 4, 6)], [normal(3, 4, 6)])
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_derivatives_as_outputs(tmp_path, freeze):
+    x, nn = floats(None, 2), tf.nn
+    functions = [tf.tanh, tf.sigmoid, nn.relu, nn.relu6, nn.leaky_relu, nn.elu, nn.selu]
+    functions += [nn.softplus, nn.softsign]
+    y = tf.concat([tf.layers.dense(x, 2, f) for f in functions], 1)
+    positive = y[:, :1] ** 2 + 1
+    y = tf.sqrt(positive) * y[:, ::-2] + tf.rsqrt(positive) + tf.reciprocal(positive)
+    slope, *to_weights = tf.gradients(y, [x, *tf.trainable_variables()[:2]])
+    kept = tf.dynamic_stitch([[0, 1], [1]], [tf.shape(x), [1]])
+    axes, _ = ops.broadcast_gradient_args(kept, tf.shape(x))
+    summed = tf.reshape(tf.reduce_sum(x, axes), kept)
+    outputs = named(slope, to_weights, tf.gradients(slope[:, 0], x), summed)
+    check_exports(tmp_path, [x], outputs, [normal(1, 2)], [normal(4, 2)], freeze=freeze)
+
+
+def test_a_crf_s_likelihood(tmp_path):
+    x, tags = floats(None, None, 3), tf.placeholder(tf.int32, [None, None])
+    y, _ = tf.contrib.crf.crf_log_likelihood(x, tags, tf.count_nonzero(tags + 1, 1))
+    open_ended = tf.gather_nd(x, tf.boolean_mask([1, 0, 2], tf.shape(x) > 0)[None])
+    feeds = ((normal(2, n, 3), np.arange(2 * n).reshape(2, n) % 3) for n in (1, 4))
+    check_exports(tmp_path, [x, tags], named(y, open_ended), *feeds)
