@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from exports import compare, floats, normal, onnx_runner, randomised, source_runner
 
@@ -140,6 +141,26 @@ def test_an_unknown_rank_stays_open_in_onnx_where_it_can(capsys):
     assert not onnx.load("model.onnx").graph.input[0].type.tensor_type.HasField("shape")
     assert main(["export", "net", "model.onnx", "--outputs", "w", "--shape", "z=?,?,2"]) == 0
     assert onnx_runner("model.onnx")({"z": normal(4, 3, 2)})["w"].shape == (4, 3)
+
+
+def test_unknown_ranks_are_those_that_the_session_takes(capsys):
+    words, lengths = (tf.placeholder(tf.int32, name=name) for name in ("words", "lengths"))
+    x = tf.gather(tf.get_variable("table", [9, 4]), words)
+    tf.reduce_sum(tf.reverse_sequence(x, tf.reshape(lengths, [-1]), 1), 2, name="y")
+    checkpoint()
+    assert main(["export", "net", "model.onnx", "--outputs", "y"]) == 0
+    assert "Took words to have 2 axes" in capsys.readouterr().out
+    feed = {"words": np.int32([[1, 2, 3]]), "lengths": np.int32([2])}
+    assert onnxruntime.InferenceSession("model.onnx").run(None, feed)[0].shape == (1, 3)
+
+
+def test_a_wrong_guess_at_a_rank_asks_for_the_shape(capsys):
+    x = tf.placeholder(tf.float32, name="x")
+    tf.concat([x, x * tf.Variable(2.0)], 4, name="y")
+    checkpoint()
+    assert main(["export", "net", "model.onnx", "--outputs", "y"]) == 1
+    assert "With 1 for x" in capsys.readouterr().err
+    assert main(["export", "net", "model.onnx", "--outputs", "y", "--shape", "x=?,?,?,?,?"]) == 0
 
 
 @both

@@ -1,9 +1,11 @@
 """Branches, loops and TensorArrays, as they are built and as a file gives them."""
 
+import onnx
 import pytest
 from exports import RANDOM, check_exports, floats, normal
 
 import evergraph.v1 as tf
+from evergraph.graph.registry import OP_DEFS
 
 both = pytest.mark.parametrize("freeze", [False, True])
 cells = tf.nn.rnn_cell
@@ -117,3 +119,36 @@ def test_a_loop_s_result_meets_an_argument_that_is_computed_from_constants(tmp_p
     # The file loses the shape of `y`, so the sum's is inferred again.
     total = tf.reduce_sum(y, tf.range(tf.rank(x, "rank") - 1) + tf.constant([1]))
     check_exports(tmp_path, [x], total, [normal(2, 3)], freeze=True)
+
+
+def test_lengths_that_were_cast_there_and_back_reach_a_loop(tmp_path):
+    x, lengths = floats(None, None, 3), tf.placeholder(tf.int32, [None])
+    y, _ = tf.nn.dynamic_rnn(cells.GRUCell(2), x, tf.to_int64(lengths), dtype=x.dtype)
+    rounded = tf.to_int32(tf.to_float(lengths + 2**24))
+    check_exports(tmp_path, [x, lengths], {"y": y, "rounded": rounded}, [normal(2, 4, 3), [4, 1]])
+
+
+def test_a_tensor_array_of_0_12_whose_flow_starts_as_a_constant(tmp_path):
+    x = floats(None, 3, name="x")
+    count = tf.shape(x)[0]
+    rows, sums = (OP_DEFS["TensorArrayV3"](count, dtype=x.dtype, name=name)[0] for name in "ab")
+    first, second = (tf.constant(0.0, name=f"{name}/Const") for name in "ab")
+    first = OP_DEFS["TensorArrayScatterV3"](rows, tf.range(count), x, first)
+
+    def turn(i, flow):
+        row = OP_DEFS["TensorArrayReadV3"](rows, i, first, dtype=x.dtype)
+        return i + 1, OP_DEFS["TensorArrayWriteV3"](sums, i, tf.cumsum(row), flow)
+
+    _, last = tf.while_loop(lambda i, flow: i < count, turn, [0, second])
+    y = OP_DEFS["TensorArrayGatherV3"](sums, tf.range(count), last, dtype=x.dtype)
+    check_exports(tmp_path, [x], y, [normal(2, 3)], [normal(4, 3)])
+
+
+@both
+def test_onnx_does_not_carry_a_sequence_that_is_only_stacked(tmp_path, freeze):
+    x, lengths = floats(None, None, 3), tf.placeholder(tf.int32, [None])
+    y, _ = tf.nn.dynamic_rnn(cells.GRUCell(2), x, lengths, dtype=x.dtype)
+    feeds = (normal(2, 5, 3), [3, 1]), (normal(1, 2, 3), [0])
+    check_exports(tmp_path, [x, lengths], y, *feeds, freeze=freeze)
+    (loop,) = (x for x in onnx.load(tmp_path / "model.onnx").graph.node if x.op_type == "Loop")
+    assert not any(each.type.HasField("sequence_type") for each in loop.attribute[0].g.output)

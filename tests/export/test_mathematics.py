@@ -29,6 +29,11 @@ def test_gamma_functions(tmp_path):
     check_exports(tmp_path, [x], named(tf.lgamma(x), tf.digamma(x)), [feed], tol=1e-5)
 
 
+def test_erfc_keeps_its_digits_in_the_tail(tmp_path):
+    x = floats(None)
+    check_exports(tmp_path, [x], tf.log(tf.erfc(x)), [[-3, 0, 1.9, 2.01, 4, 9]], tol=1e-5)
+
+
 def test_double_precision_where_onnx_runtime_has_none(tmp_path):
     x = tf.placeholder(tf.float64, [None, None, 2])
     y = tf.layers.conv1d(x, 3, 2)

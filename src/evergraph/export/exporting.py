@@ -106,14 +106,22 @@ class Export:
                 if x.shape.rank is None:
                     self._sizes[key] = (None,) * arrays[key].ndim
             return [samples.sampled(self._run, arrays, bool(self._draws))]
-        try:
-            return samples.find_samples(self._run, inputs, self._sizes, bool(self._draws))
-        except (errors.OpError, ValueError) as error:
-            self.notes.append(
-                "Not checked, for the Session took none of the made-up inputs: give real ones "
-                f"with --sample. It said: {str(error).splitlines()[0]}"
-            )
-            return []
+        failures = []
+        for sizes in self._sizes, *samples.other_sizes(inputs, self._sizes):
+            try:
+                found = samples.find_samples(self._run, inputs, sizes, bool(self._draws))
+            except (errors.OpError, ValueError) as error:
+                failures.append(str(error).splitlines()[0])
+                if isinstance(error, errors.DeadlineExceededError):
+                    break
+            else:
+                self._sizes = sizes
+                return found
+        self.notes.append(
+            "Not checked, for the Session took none of the made-up inputs: give real ones "
+            f"with --sample. It said: {failures[0]}"
+        )
+        return []
 
     def write(self, path: str, sample: Arrays | None = None, check: bool = True) -> list[str]:
         """Writes `.py` and `.safetensors`, or `.onnx`. Gives the paths of the files."""
@@ -169,6 +177,12 @@ class Export:
         except Unsupported as error:
             raise ValueError(f"ONNX cannot hold this model, which {error}.") from None
         except writer.Failure as error:
+            if unranked and "refused by ONNX" in error.args[1]:
+                ranks = ", ".join(f"{len(self._sizes[key])} for {key}" for key in unranked)
+                raise ValueError(
+                    f"The graph does not say how many axes its inputs have. With {ranks}, "
+                    f"{error.args[0].origin} {error.args[1]}. Give --shape or --sample."
+                ) from None
             self._refuse(dict([error.args]))
         for side in model.graph.input:
             if side.name in unranked and side.type.tensor_type.HasField("shape"):

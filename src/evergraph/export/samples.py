@@ -19,6 +19,8 @@ _LENGTHS = [((2, 3), (7, 10)), ((2, 3), (32, 48)), ((7, 10), (7, 10)), ((1, 1), 
 _SIDES = [((2, 3), (32, 48)), ((2, 1), (64, 128)), ((2, 1), (224, 256)), ((1, 1), (299, 321))]
 _LAST_TRIES = [((64, 96), (64, 96)), ((1, 1), (256, 512))]
 _LAST_TRIES += [((2, 1), (16000, 20000)), ((16000, 20000), (1, 2))]  # Audio.
+_RANKS = (1, 2, 3)
+_MOST_GUESSES = 16
 _ROUNDING = 1e-4
 _MOST_ELEMENTS = 1 << 24
 
@@ -49,7 +51,8 @@ def _wanted_by_readers(tensor: Tensor) -> Sizes | None:
                 if op.type == "Transpose":
                     return (None,) * len(given)
                 if all(size and size > 0 for size in given[1:]):
-                    return given[0] if given[0] and given[0] > 0 else None, math.prod(given[1:])
+                    first = given[0] if given[0] and given[0] > 0 else None
+                    return (first, math.prod(given[1:]))[: len(given)]
             if op.type.startswith("Assign") and op.inputs[0].shape:
                 return op.inputs[0].shape.sizes
             is_like = op.definition.formula or op.type in ("Identity", "Cast", "Pad", "MirrorPad")
@@ -69,6 +72,23 @@ def likely_sizes(tensor: Tensor, is_alone: bool) -> Sizes:
         if wanted and len(wanted) == len(sizes):
             return tuple(b if a is None else a for a, b in zip(sizes, wanted))
     return sizes
+
+
+def other_sizes(
+    inputs: Mapping[str, Tensor], likely: Mapping[str, Sizes]
+) -> list[dict[str, Sizes]]:
+    """More guesses at the ranks of inputs that have no shape, as in any frozen graph before 1.2."""
+    first = next(iter(inputs), None)
+    keys = [
+        key
+        for key, x in inputs.items()
+        if x.shape.rank is None and (x.dtype.is_integer or key == first) and not any(likely[key])
+    ]
+    alike = ((rank,) * len(keys) for rank in _RANKS)
+    ranks = itertools.chain(alike, itertools.product(_RANKS, repeat=len(keys)))
+    guesses = dict.fromkeys(itertools.islice(ranks, _MOST_GUESSES))
+    found = ({**likely, **{key: (None,) * n for key, n in zip(keys, each)}} for each in guesses)
+    return [each for each in found if each != likely]
 
 
 def _array(tensor: Tensor, shape: list[int], turn: int, level: float, small: bool) -> np.ndarray:

@@ -69,6 +69,18 @@ def needed_ops(demand: Demand) -> list[Operation]:
     return sorted((op for block in demand.ops.values() for op in block), key=lambda op: op._id)
 
 
+def array_behind(op: Operation) -> Operation | None:
+    """Before 1.0, a TensorArray's first flow was not its output, but a constant in its scope."""
+    scope, _, last = op.name.rpartition("/")
+    if op.type != "Const" or last != "Const" or op.outputs[0].dtype is not dtypes.float32:
+        return None
+    try:
+        array = op.graph.get_operation_by_name(scope)
+    except (KeyError, ValueError):
+        return None
+    return array if array.type == "TensorArrayV3" and not op.attrs["value"].ndim else None
+
+
 def _twin(op: Operation) -> Operation:
     """A copy outside the graph, whose outputs' shapes can be changed."""
     twin = copy.copy(op)
@@ -128,7 +140,8 @@ class Translator:
 
     def run_block(self, block: Block | None) -> None:
         def needs(op: Operation) -> list[Operation]:
-            return [each.op for each in op.inputs] + op.control_inputs
+            array = array_behind(op)
+            return [each.op for each in op.inputs] + op.control_inputs + ([array] if array else [])
 
         def cycle(names: list[str]) -> Exception:
             return ValueError(f"The graph has a cycle: {' needs '.join(names)}.")
@@ -386,8 +399,8 @@ class Translator:
         """The op behind a tensor, past any Identity, if it is of one of these types."""
         while tensor not in self._given and tensor.op.definition.type == "Identity":
             tensor = tensor.op.inputs[0]
-        is_match = tensor not in self._given and tensor.op.definition.type in types
-        return tensor.op if is_match else None
+        op = array_behind(tensor.op) or tensor.op
+        return op if tensor not in self._given and op.definition.type in types else None
 
 
 def translate(

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from evergraph.export.onnx.graphs import (
+    BUILDER,
     FUNCTIONS,
     Symbol,
     constant,
@@ -34,11 +35,24 @@ def dtype_of(x: Any) -> torch.dtype:
     return x.dtype if isinstance(x, Symbol) else _PYTHON_TYPES[type(x)]
 
 
+def _holds(wide: torch.dtype, narrow: torch.dtype) -> bool:
+    is_wider = wide.itemsize > narrow.itemsize and wide.is_signed >= narrow.is_signed
+    return narrow == torch.bool or is_wider and wide.is_floating_point >= narrow.is_floating_point
+
+
 @function("to")
 def cast(x: Any, dtype: torch.dtype) -> Symbol:
     if not isinstance(x, Symbol):
         return constant(x, dtype)
-    return marked(x if x.dtype == dtype else node("Cast", x, to=type_number(dtype)), False)
+    # ONNX Runtime drops a cast there and back itself, and then loses the result inside a loop.
+    widened = BUILDER.get().widened
+    source = widened.get(x.name, x)
+    if dtype in (x.dtype, source.dtype):
+        return marked(x if x.dtype == dtype else source, False)
+    result = node("Cast", source, to=type_number(dtype))
+    if _holds(dtype, source.dtype):
+        widened[result.name] = source
+    return marked(result, False)
 
 
 for _name in "float", "double", "half", "int", "long", "bool":
@@ -136,7 +150,6 @@ minimum = function("minimum")(_binary("Min"))
 function("fmod")(_binary(_fmod))
 function("detach", "clone", "contiguous")(lambda x: x)
 function("rsqrt")(lambda x: x.sqrt().reciprocal())
-function("erfc")(lambda x: 1 - x.erf())
 function("isfinite")(lambda x: ~(x.isnan() | x.isinf()))
 function("relu")(lambda x: node("Relu", x) if x.dtype.is_floating_point else maximum(x, 0))
 function("relu6")(lambda x: x.clamp(0, 6))
@@ -146,6 +159,15 @@ function("log_softmax")(lambda x, dim: node("LogSoftmax", x, axis=dim))
 # Near zero, these would lose their digits in single precision.
 function("expm1")(lambda x: cast(x.double().exp() - 1, x.dtype))
 function("log1p")(lambda x: cast((x.double() + 1).log(), x.dtype))
+
+
+@function("erfc")
+def _(x: Any) -> Symbol:
+    """In the tail, where `1 - erf` has no digits left, it is Laplace's continued fraction."""
+    fraction = x
+    for count in range(14, 0, -1):
+        fraction = x + count / 2 / fraction
+    return where(x > 2, (-x * x).exp() / math.sqrt(math.pi) / fraction, 1 - x.erf())
 
 
 def _raised(x: Any) -> tuple[Any, Any]:

@@ -31,6 +31,15 @@ class Items(NamedTuple):
     written: Symbol | None = None
 
 
+class Scan(NamedTuple):
+    """A list of `blanks` that gets its next item on each turn of a loop, all of one shape.
+
+    The loop stacks those itself, whereas a sequence that goes round is copied on each turn.
+    """
+
+    blanks: Any
+
+
 def _sequence_like(x: Symbol, sizes: Sizes) -> Symbol:
     like = Symbol("", x.dtype, sizes)
     like.is_sequence = True
@@ -85,7 +94,11 @@ def length(x: Any) -> Any:
 
 
 @function("put")
-def _(given: Any, index: Any, x: Symbol) -> Items:
+def _(given: Any, index: Any, x: Symbol) -> Items | Symbol:
+    if not isinstance(x, Symbol):
+        raise Unsupported("puts what is not a real tensor in a TensorArray")
+    if isinstance(given, Scan):
+        return x
     items, index = _as_items(given), marked(cast(index, torch.int64), True)
     written = _appended(items, x)
     slots = _resized(items, maximum(index + 1, length(items))).slots
@@ -98,7 +111,9 @@ def _resized(given: Any, count: Any) -> Items:
     return Items(items.slots.pad((0, count - length(items))), items.written)
 
 
-function("put_rows")(lambda blanks, x: _resized(Rows(x, 0), maximum(length(blanks), length(x))))
+@function("put_rows")
+def _put_rows(blanks: Any, x: Symbol) -> Items:
+    return _resized(Rows(x, 0), maximum(length(blanks), length(x)))
 
 
 def _with_blank(given: Any, blank: Symbol | None) -> tuple[Any, Symbol]:
@@ -231,18 +246,26 @@ def loop(
     test: Callable[[list[Any]], Any] = lambda carried: True,
 ) -> list[Any]:
     builder = BUILDER.get()
-    first = list(map(_settled, initial))
+    scans = {place: x for place, x in enumerate(initial) if isinstance(x, Scan)}
+    first = [None if isinstance(x, Scan) else _settled(x) for x in initial]
     likes = list(map(_either, first, first))
     while True:  # Until the sizes that are taken as fixed are those that a turn keeps.
         step, going = Symbol("", torch.int64, ()), Symbol("", torch.bool, ())
         inputs = [x.like(builder.fresh("carried")) for x in (step, going, *_flat(likes))]
+        carried = [scans.get(place, x) for place, x in enumerate(_grouped(likes, inputs[2:]))]
         with builder.inside(scope := Scope(builder.scope)):
-            last = list(map(_settled, turn(marked(inputs[0], True), _grouped(likes, inputs[2:]))))
-            wider = list(map(_either, likes, last))
+            found = list(map(_settled, turn(marked(inputs[0], True), carried)))
+            last = [None if place in scans else x for place, x in enumerate(found)]
+            wider, rows = list(map(_either, likes, last)), [found[place] for place in scans]
             if [x.sizes for x in _flat(wider)] == [x.sizes for x in _flat(likes)]:
-                body = builder.graph(scope, inputs, [_flag(test(last)), *_given(likes, last)])
+                outputs = [_flag(test(last)), *_given(likes + rows, last + rows)]
+                body = builder.graph(scope, inputs, outputs)
                 break
         likes = wider
     most = None if count is None else cast(count, torch.int64)
     given = most, _flag(test(first)), *_given(likes, first)
-    return _grouped(likes, nodes("Loop", *given, likes=_flat(likes), body=body))
+    likes += [x.like("", (None, *x.sizes)) for x in rows]
+    results = _grouped(likes, nodes("Loop", *given, likes=_flat(likes), body=body))
+    for (place, scan), whole in zip(scans.items(), results[len(first) :]):
+        results[place] = _put_rows(scan.blanks, whole)
+    return results[: len(first)]

@@ -109,6 +109,8 @@ class Builder:
         self.scope = Scope(None)
         self.origin = ""
         self.constants: dict[str, torch.Tensor] = {}
+        # By name, the values that are casts which lose nothing, and what each is a cast of.
+        self.widened: dict[str, Symbol] = {}
         self._known: dict[Any, Symbol] = {}
         self._counts = dict.fromkeys(taken, 0)
 

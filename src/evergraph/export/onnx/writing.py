@@ -4,7 +4,8 @@ import builtins
 import functools
 import re
 import types
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from evergraph.export.onnx import arithmetic, control, layers, solving, spectra 
 from evergraph.export.onnx.graphs import BUILDER, FUNCTIONS, OPSET, Builder, Symbol, names_read
 from evergraph.export.program import (
     DEVICE,
+    VARIABLE,
     Body,
     Branch,
     Loop,
@@ -140,6 +142,17 @@ class _Writer:
         sides = (functools.partial(side, body) for body in branch.bodies)
         return control.branch(self.evaluated(branch.text), *sides)
 
+    def _scanned(self, loop: Loop) -> Iterator[int]:
+        """The places of the lists that a turn only writes its own item of, to be stacked later."""
+        inside = " ".join(text for each in loop.walk() for text in each.expressions())
+        uses, whole = Counter(VARIABLE.findall(inside)), " ".join(self._program.expressions())
+        texts = {name: each.text for each in loop.body.statements for name in each.targets}
+        for place, (items, result) in enumerate(zip(loop.targets, loop.body.results)):
+            is_put = texts.get(result, "").startswith(f"put({items}, {loop.counter}, ")
+            others = re.findall(rf"(?<!stacked\()(?<!len\()\b{items}\b", whole)
+            if is_put and uses[items] == uses[result] == len(others) == 1:
+                yield place
+
     def _loop(self, loop: Loop, states: list[str]) -> list[Any]:
         if _assigned(walk(loop.test)):
             raise Unsupported("assigns to a variable in a loop's condition")
@@ -155,6 +168,9 @@ class _Writer:
 
         initial = list(map(self.evaluated, [*loop.initial, *states]))
         if loop.counter:
+            for place in self._scanned(loop):
+                if isinstance(x := initial[place], list) or getattr(x, "written", x) is None:
+                    initial[place] = control.Scan(x)
             return control.loop(initial, turn, count=self.evaluated(loop.text))
         return control.loop(initial, turn, test=test)
 

@@ -4,13 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from evergraph.export.program import Statement
-from evergraph.export.translation import Translator, filled, rule
+from evergraph.export.translation import Translator, array_behind, filled, rule
 from evergraph.export.values import Unsupported, Value, literal, made, of_numbers
 
 
 @rule("Const")
 def _(t: Translator) -> Value:
     dtype = t.op.outputs[0].dtype
+    if (array := array_behind(t.op)) and array.outputs[1] in t.values:
+        return t.values[array.outputs[1]]
     if t.op.name.rpartition("/")[2].startswith("filler") and t.op.block is not None:
         return replace(t.constant(t.op.attrs["value"], dtype), is_filler=True)
     return t.constant(t.op.attrs["value"], dtype)
