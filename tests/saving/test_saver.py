@@ -279,6 +279,15 @@ def test_warm_start_follows_the_vocabulary(tmp_path, saved, axis, parts):
         tf.train.warm_start(prefix, "table", None, {"renamed": "was"})
 
 
+def test_warm_start_finds_a_name_in_an_object_based_checkpoint(tmp_path):
+    with tf.Graph().as_default():
+        checkpoint = tf.train.Checkpoint(attribute=tf.Variable([3.0, 4.0], name="weights"))
+        checkpoint.save(str(tmp_path / "objects"), started())
+    weights = tf.Variable([0.0, 0.0], name="weights")
+    tf.train.warm_start(str(tmp_path))
+    assert started().run(weights).tolist() == [3, 4]
+
+
 def test_checkpoints_iterator_ends_at_its_timeout(tmp_path, saved):
     prefix = saved(v=1)
     assert list(tf.train.checkpoints_iterator(tmp_path, timeout=0)) == [prefix]

@@ -12,7 +12,7 @@ import numpy as np
 from evergraph.base import dtypes
 from evergraph.formats import protos
 from evergraph.formats.bundle_writer import write_bundle
-from evergraph.formats.checkpoint_base import ToSave
+from evergraph.formats.checkpoint_base import CheckpointReader, ToSave
 from evergraph.formats.checkpoint_state import update_checkpoint_state
 from evergraph.formats.checkpoints import open_checkpoint
 from evergraph.graph.defaults import session_for
@@ -109,17 +109,26 @@ def save(root: Any, prefix: str, session: Any) -> None:
     update_checkpoint_state(os.path.dirname(prefix), prefix, save_relative_paths=True)
 
 
+def _saved_objects(reader: CheckpointReader) -> Any:
+    """None for a checkpoint that goes by names."""
+    if not reader.has_tensor(GRAPH_KEY):
+        return None
+    return protos.TrackableObjectGraph.FromString(reader.get_tensor(GRAPH_KEY)).nodes
+
+
+def keys_by_name(reader: CheckpointReader) -> dict[str, str]:
+    """The key that each variable has in an object-based checkpoint. Empty for any other."""
+    nodes = _saved_objects(reader) or ()
+    return {each.full_name: each.checkpoint_key for node in nodes for each in node.attributes}
+
+
 class Restoration:
     """Matches a checkpoint to the objects under `root`, again whenever more have been made."""
 
     def __init__(self, root: Any, path: str) -> None:
         self._root, self._path, self._reader = root, path, open_checkpoint(path)
         self._taken: set[Variable] = set()
-        self._nodes: Any = None
-        if self._reader.has_tensor(GRAPH_KEY):
-            self._nodes = protos.TrackableObjectGraph.FromString(
-                self._reader.get_tensor(GRAPH_KEY)
-            ).nodes
+        self._nodes = _saved_objects(self._reader)
 
     def _matched_objects(self) -> list[tuple[Any, int]]:
         pairs, places = [(self._root, 0)], {id(self._root): 0}

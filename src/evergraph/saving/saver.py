@@ -15,7 +15,7 @@ from evergraph.formats import checkpoint_state, checkpoints, files, protos, reco
 from evergraph.formats.checkpoint_base import CheckpointReader
 from evergraph.graph import Graph, GraphKeys, get_collection, get_default_graph
 from evergraph.saving import meta_graph, restore_checks, saveables
-from evergraph.saving.object_checkpoints import GRAPH_KEY
+from evergraph.saving.object_checkpoints import keys_by_name
 from evergraph.saving.saver_builder import BaseSaverBuilder
 from evergraph.session import Session
 
@@ -285,10 +285,8 @@ class Saver:
 
     def _saver_for(self, reader: CheckpointReader, graph: Graph) -> "Saver":
         """This Saver, or for an object-based checkpoint one that uses that checkpoint's keys."""
-        if not reader.has_tensor(GRAPH_KEY) or self._var_list is None:
+        if self._var_list is None or not (keys := keys_by_name(reader)):
             return self
-        objects = protos.TrackableObjectGraph.FromString(reader.get_tensor(GRAPH_KEY))
-        keys = {a.full_name: a.checkpoint_key for node in objects.nodes for a in node.attributes}
         named = self._var_list
         named = named if isinstance(named, dict) else saveables.op_list_to_dict(named)
         if all(map(reader.has_tensor, named)) or not named.keys() <= keys.keys():

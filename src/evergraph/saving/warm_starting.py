@@ -11,6 +11,7 @@ from evergraph.formats.checkpoint_base import CheckpointReader
 from evergraph.formats.text_files import read_vocabulary
 from evergraph.graph import GraphKeys, control_dependencies, get_collection
 from evergraph.saving import checkpoint_utils
+from evergraph.saving.object_checkpoints import keys_by_name
 from evergraph.saving.saveables import slice_info
 from evergraph.variables import PartitionedVariable, Variable, zeros_initializer
 
@@ -65,6 +66,7 @@ def warm_start(
                 f"{sorted(groups)}"
             )
     with checkpoint_utils.load_checkpoint(ckpt_to_initialize_from) as reader:
+        old_names = {**keys_by_name(reader), **old_names}
         plain = [
             (old_names.get(name, name), part)
             for name, parts in groups.items()
