@@ -43,6 +43,8 @@ def test_sequences():
     assert run(tf.range(5, 0, -2)).tolist() == [5, 3, 1]
     assert_close(run(tf.linspace(0.0, 1.0, 4)), np.linspace(0, 1, 4))
     assert run(tf.cumsum([1, 2, 3], exclusive=True, reverse=True)).tolist() == [5, 3, 0]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="scan axis must be a scalar"):
+        run(tf.cumsum([1, 2, 3], [0]))
     check_gradients(lambda x: [tf.cumsum(x, 1, True), tf.cumprod(x, -1, reverse=True)], X)
     check_gradients(tf.math.cumulative_logsumexp, X, order=1)
     with pytest.raises(ValueError, match="Requires start <= limit"):

@@ -20,6 +20,7 @@ from evergraph.graph import (
     convert_to_tensor,
     name_scope,
 )
+from evergraph.ops.arrays.common import positive_axis
 from evergraph.ops.math.formulas import widened
 from evergraph.ops.static import static_int, static_value
 from evergraph.ops.values import Value
@@ -127,10 +128,7 @@ def _scan(op_type: str, scan: Callable[[Value, int], Value], neutral: int | None
     @definition.kernel
     @widened
     def _(x: Value, axis: int, *, exclusive: bool, reverse: bool) -> Value:
-        if not -x.ndim <= axis < x.ndim:
-            raise errors.InvalidArgumentError.of(
-                f"Expected scan axis in the range [{-x.ndim}, {x.ndim}), but got {axis}"
-            )
+        axis = positive_axis(axis, x.ndim, "scan axis")
         x = x.flip(axis) if reverse else x
         if exclusive and x.shape[axis]:
             first = torch.full_like(
