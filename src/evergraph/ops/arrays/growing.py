@@ -122,20 +122,7 @@ def _(x: Value, shape: list[int]) -> Value:
     return x.expand(shape)
 
 
-@BROADCAST_TO.gradient
-def _(op: Operation, grad: Tensor) -> list[Any]:
-    x, y = op.inputs[0], op.outputs[0]
-    sizes: Any = x.shape.sizes
-    if x.shape.is_fully_defined() and y.shape:
-        added = len(y.shape) - len(sizes)
-        axes: Any = np.flatnonzero(np.equal([1] * added + list(sizes), 1)).astype(np.int32)
-        if not added:
-            return [ops.reduce_sum(grad, axes, True), None]
-        return [ops.reshape(ops.reduce_sum(grad, axes), np.array(sizes, np.int32)), None]
-    shape = ops.shape(x)
-    full = pad(shape, [[ops.rank(y) - ops.rank(x), 0]], constant_values=1)
-    axes = ops.reshape(ops.where(ops.equal(full, 1)), [-1])
-    return [ops.reshape(ops.reduce_sum(grad, axes), shape), None]
+BROADCAST_TO.gradient(lambda op, grad: [ops.unbroadcast(grad, op.inputs[0], op.outputs[0]), None])
 
 
 _PADDINGS = "input: T, #paddings: Tpaddings"
