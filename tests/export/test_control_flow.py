@@ -152,3 +152,23 @@ def test_onnx_does_not_carry_a_sequence_that_is_only_stacked(tmp_path, freeze):
     check_exports(tmp_path, [x, lengths], y, *feeds, freeze=freeze)
     (loop,) = (x for x in onnx.load(tmp_path / "model.onnx").graph.node if x.op_type == "Loop")
     assert not any(each.type.HasField("sequence_type") for each in loop.attribute[0].g.output)
+
+
+@both
+def test_a_tensor_array_that_is_split_and_scattered_to(tmp_path, freeze):
+    x, lengths, places = floats(None, 2), *(tf.placeholder(tf.int32, [None]) for _ in "ab")
+    count = tf.size(lengths)
+    parts = tf.TensorArray(x.dtype, count, infer_shape=False, clear_after_read=False)
+    parts = parts.split(x, lengths)
+    sums = tf.map_fn(lambda i: tf.reduce_sum(parts.read(i), 0), tf.range(count), x.dtype)
+    tree = tf.TensorArray(x.dtype, 0, True, False).scatter(places, sums)
+
+    def turn(i, tree):
+        return i + 1, tree.scatter([count + i], tf.sin(tree.gather([count + i - 1])))
+
+    _, tree = tf.while_loop(lambda i, _: i < 2, turn, [0, tree])
+    gaps = tf.TensorArray(x.dtype, 2 * count, element_shape=[2]).scatter(2 * places, sums)
+    outputs = {"first": parts.read(0), "all": parts.concat(), "tree": tree.stack()}
+    outputs["gaps"] = gaps.stack()
+    feeds = (normal(3, 2), [1, 2], [1, 0]), (normal(6, 2), [2, 0, 4], [2, 0, 1])
+    check_exports(tmp_path, [x, lengths, places], outputs, *feeds, freeze=freeze)

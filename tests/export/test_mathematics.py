@@ -98,6 +98,41 @@ def test_derivatives_as_outputs(tmp_path, freeze):
     check_exports(tmp_path, [x], outputs, [normal(1, 2)], [normal(4, 2)], freeze=freeze)
 
 
+@pytest.mark.parametrize("axes", [None, 1, [0, 2]])
+def test_a_second_derivative_through_a_mean(tmp_path, axes):
+    x = floats(None, None, 3)
+    (slope,) = tf.gradients(tf.sin(tf.reduce_mean(tf.tanh(x), axes)), x)
+    outputs = named(tf.gradients(tf.reduce_mean(slope**2) * 100, x))
+    check_exports(tmp_path, [x], outputs, [normal(1, 2, 3)], [normal(2, 1, 3)], [normal(3, 4, 3)])
+
+
+@pytest.mark.parametrize("sides", [(None, None), (7, 6)])
+def test_derivatives_with_respect_to_an_image(tmp_path, sides):
+    x, nn, image = floats(None, *sides, 3), tf.nn, tf.image
+    scale, offset, mean, variance = (tf.Variable(tf.ones(3)) for _ in range(4))
+    layers = [
+        [nn.avg_pool(x, [1, 3, 2, 1], [1, n, 2, 1], p) for p in ("SAME", "VALID") for n in (1, 4)],
+        nn.avg_pool3d(x[..., None], [1, 2, 3, 2, 1], [1, 2, 1, 1, 1], "SAME"),
+        [
+            nn.depthwise_conv2d(x, tf.Variable(normal(3, 2, 3, n)), [1, n, n, 1], padding)
+            for n, padding in [(1, "VALID"), (2, "SAME")]
+        ],
+        nn.lrn(x, 1, 2.0, 0.3, 0.75),
+        nn.fused_batch_norm(x, scale, offset)[0],
+        nn.fused_batch_norm(x, scale, offset, mean, variance, is_training=False)[0],
+        [
+            resize(x, [11, 4], **grid)
+            for resize in (image.resize_bilinear, image.resize_nearest_neighbor)
+            for grid in ({}, {"align_corners": True}, {"half_pixel_centers": True})
+        ],
+        image.resize_bicubic(x, [9, 5]),
+    ]
+    slopes = [tf.gradients(tf.sin(y), [x, scale, offset]) for y in tf.nest.flatten(layers)]
+    outputs = named([each for each in tf.nest.flatten(slopes) if each is not None])
+    feeds = [normal(1, 7, 6, 3)], [normal(2, *(n or 5 for n in sides), 3)]
+    check_exports(tmp_path, [x], outputs, *feeds, tol=1e-3)
+
+
 def test_a_crf_s_likelihood(tmp_path):
     x, tags = floats(None, None, 3), tf.placeholder(tf.int32, [None, None])
     y, _ = tf.contrib.crf.crf_log_likelihood(x, tags, tf.count_nonzero(tags + 1, 1))

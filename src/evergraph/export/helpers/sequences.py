@@ -72,6 +72,16 @@ def put_rows(items: Sequence[Tensor | None], x: Tensor) -> list[Tensor | None]:
     return [*x.unbind(), *items[len(x) :]]
 
 
+def put_at(items: Sequence[Tensor | None], places: Tensor, x: Tensor) -> list[Tensor | None]:
+    for place, row in zip(places.tolist(), x):
+        items = put(items, place, row)
+    return list(items)
+
+
+def pieces(x: Tensor, lengths: Tensor) -> list[Tensor]:
+    return list(x.split(lengths.tolist()))
+
+
 def resized(items: Sequence[Tensor | None], count: int) -> list[Tensor | None]:
     return [*items[:count], *[None] * (count - len(items))]
 

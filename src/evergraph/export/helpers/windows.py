@@ -65,6 +65,20 @@ def fit(x: Tensor, size: Sizes) -> Tensor:
     return F.pad(x, sides)
 
 
+def spread_averages(
+    x: Tensor, window: tuple[int, ...], stride: tuple[int, ...], same: bool, size: Sizes
+) -> Tensor:
+    """Shares each item out over its window in an image of that size."""
+    spread = F.conv_transpose2d if len(window) == 2 else F.conv_transpose3d
+    if same:
+        pool = F.avg_pool2d if len(window) == 2 else F.avg_pool3d
+        inside = torch.ones([1, 1, *size], dtype=x.dtype, device=x.device)
+        x = x / pool(pad_same(inside, window, stride), window, stride)
+    ones = torch.ones([1, 1, *window], dtype=x.dtype, device=x.device)
+    whole = spread(x.flatten(0, 1)[:, None], ones / ones.sum(), stride=stride)
+    return fit(whole, size).reshape([*x.shape[:2], *size])
+
+
 def channel_moments(x: Tensor) -> tuple[Tensor, Tensor]:
     mean = x.mean((0, 2, 3))
     return mean, ((x - mean[:, None, None]) ** 2).mean((0, 2, 3))

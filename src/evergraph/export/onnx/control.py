@@ -94,7 +94,7 @@ def length(x: Any) -> Any:
 
 
 @function("put")
-def _(given: Any, index: Any, x: Symbol) -> Items | Symbol:
+def _put(given: Any, index: Any, x: Symbol) -> Items | Symbol:
     if not isinstance(x, Symbol):
         raise Unsupported("puts what is not a real tensor in a TensorArray")
     if isinstance(given, Scan):
@@ -114,6 +114,21 @@ def _resized(given: Any, count: Any) -> Items:
 @function("put_rows")
 def _put_rows(blanks: Any, x: Symbol) -> Items:
     return _resized(Rows(x, 0), maximum(length(blanks), length(x)))
+
+
+@function("put_at")
+def _(given: Any, places: Symbol, x: Symbol) -> Items:
+    def turn(step: Symbol, carried: list[Any]) -> list[Any]:
+        return [_put(carried[0], places[step], x[step])]
+
+    return loop([given], turn, count=length(places))[0]
+
+
+@function("pieces")
+def _(x: Symbol, lengths: Symbol) -> Items:
+    like = _sequence_like(x, (None, *x.sizes[1:]))
+    (written,) = nodes("SplitToSequence", x, lengths, likes=[like])
+    return Items(arange(length(lengths)) + 1, written)
 
 
 def _with_blank(given: Any, blank: Symbol | None) -> tuple[Any, Symbol]:

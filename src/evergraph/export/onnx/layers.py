@@ -30,9 +30,11 @@ def _(x: Symbol, *weights: Symbol, groups: int = 1, **window: Any) -> Symbol:
 
 
 @function("conv_transpose2d", "conv_transpose3d")
-def _(x: Symbol, *weights: Symbol, output_padding: Any = 0, **window: Any) -> Symbol:
-    extra = _each(x, output_padding)
-    return node("ConvTranspose", x, *weights, output_padding=extra, **_window(x, **window))
+def _(
+    x: Symbol, *weights: Symbol, output_padding: Any = 0, groups: int = 1, **window: Any
+) -> Symbol:
+    options = _window(x, **window) | {"output_padding": _each(x, output_padding), "group": groups}
+    return node("ConvTranspose", x, *weights, **options)
 
 
 @function("max_pool2d", "max_pool3d")

@@ -1,13 +1,14 @@
-"""What `tf.gradients` adds for dense networks, some of which give a derivative as an output."""
+"""What `tf.gradients` adds, for the models that give a derivative as an output."""
 
 from typing import Any
 
 from evergraph.base import dtypes
 from evergraph.export.program import DEVICE
-from evergraph.export.rules.arithmetic import elementwise
+from evergraph.export.rules.arithmetic import cast_to, elementwise
 from evergraph.export.rules.indexing import strided
-from evergraph.export.translation import Translator, rule
-from evergraph.export.values import Unsupported, Value, attribute, of_numbers
+from evergraph.export.rules.windows import order_of
+from evergraph.export.translation import Translator, filled, rule
+from evergraph.export.values import Unsupported, Value, attribute, literal, of_numbers
 
 _FORMULAS = {
     # Of the function's result, and the gradient.
@@ -43,6 +44,34 @@ def _(t: Translator, grad: Value, x: Value) -> Value:
 def _(t: Translator, grad: Value) -> str:
     axis = -1 if t.op.attrs["data_format"] == "NHWC" else 1
     return f"{grad}.movedim({axis}, -1).flatten(0, -2).sum(0)"
+
+
+@rule("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3")
+def _(t: Translator, grad: Value, x: Value, scale: Value, *kept: Value) -> list[Any]:
+    order, epsilon = order_of(t.op, 4), attribute(t.op.attrs["epsilon"])
+    mean, variance, factor = (f"{each}[:, None, None]" for each in (*kept[:2], scale))
+    wide = Value("", scale.dtype)
+    inverse = t.emit(f"torch.rsqrt({variance} + {epsilon})", wide, hint="inverse")
+    normal = t.emit(f"({x.ordered(order)} - {mean}) * {inverse}", wide, hint="normal")
+    given = change = grad.ordered(order) + cast_to(scale.dtype) * (x.dtype is not scale.dtype)
+    if t.op.attrs["is_training"]:
+        average = ".mean((0, 2, 3), keepdim=True)"
+        change = f"({given} - {given}{average} - {normal} * ({given} * {normal}){average})"
+    text = f"{change} * ({factor} * {inverse})"
+    text = text if x.dtype is scale.dtype else f"({text}){cast_to(x.dtype)}"
+    sums = [f"{each}.sum((0, 2, 3))" for each in (f"({given} * {normal})", given)]
+    return [t.emit(text, order=order), *sums, *[t.constant([], scale.dtype)] * 2]
+
+
+@rule("LRNGrad")
+def _(t: Translator, grad: Value, x: Value, y: Value) -> str:
+    alpha, beta, k = (literal(attribute(t.op.attrs[name])) for name in ("alpha", "beta", "bias"))
+    depth, radius, like = t.size(x, 3), t.op.attrs["depth_radius"], Value("", x.dtype)
+    ones = filled(literal((depth, depth)), "1", x.dtype)
+    band = t.emit(f"band_part({ones}, {radius}, {radius})", like, hint="band")
+    norm = t.emit(f"{x} ** 2 @ {band} * {alpha} + {k}", like, hint="norm")
+    shared = f"(({grad} * {y} / {norm}) @ {band})"
+    return f"{grad} / {norm} ** {beta} - 2 * {alpha} * {beta} * {x} * {shared}"
 
 
 @rule("BroadcastGradientArgs")

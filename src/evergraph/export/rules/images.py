@@ -3,9 +3,18 @@
 from typing import Any
 
 from evergraph.base import dtypes
+from evergraph.export.program import DEVICE
 from evergraph.export.rules.arithmetic import cast_to
 from evergraph.export.translation import Translator, rule
-from evergraph.export.values import Unsupported, Value, attribute, channels_first, listed, literal
+from evergraph.export.values import (
+    Number,
+    Unsupported,
+    Value,
+    attribute,
+    channels_first,
+    listed,
+    literal,
+)
 
 _FIRST = channels_first(4)
 
@@ -14,9 +23,8 @@ def _floats(x: Value) -> str:
     return x.ordered(_FIRST) + ".float()" * (x.dtype is not dtypes.float32)
 
 
-@rule("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea")
-def _(t: Translator, x: Value, given: Value) -> Value:
-    kind, size = t.op.definition.type.removeprefix("Resize"), literal(tuple(t.numbers(given, 2)))
+def _resized(t: Translator, x: Value, *sides: Number) -> str:
+    kind, size = t.op.definition.type.removeprefix("Resize").removesuffix("Grad"), literal(sides)
     corners, centres = t.op.attrs["align_corners"], t.op.attrs.get("half_pixel_centers")
     grid = ", align_corners=True" * corners + ", half_pixel=True" * bool(centres)
     if kind == "NearestNeighbor" and not grid and x.dtype.is_floating:
@@ -27,7 +35,26 @@ def _(t: Translator, x: Value, given: Value) -> Value:
         text = f"F.interpolate({_floats(x)}, {size}, mode='bilinear', align_corners={corners})"
     else:
         text = f"resize_{kind.lower()}({_floats(x)}, {size}{grid})"
-    return t.emit(text, order=_FIRST)
+    return text
+
+
+@rule("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea")
+def _(t: Translator, x: Value, size: Value) -> Value:
+    return t.emit(_resized(t, x, *t.numbers(size, 2)), order=_FIRST)
+
+
+@rule("ResizeBilinearGrad", "ResizeNearestNeighborGrad", "ResizeBicubicGrad")
+def _(t: Translator, grad: Value, given: Value) -> Value:
+    """Resizing multiplies by a matrix on each side, which is the identity resized."""
+    is_size, shares = given.dtype is dtypes.int32, []
+    for axis in 1, 2:
+        size = t.numbers(given, 2)[axis - 1] if is_size else t.size(given, axis)
+        text = f"torch.eye({size}, {size}, device={DEVICE}).float()[None, None]"
+        eye = Value(text, dtypes.float32, order=_FIRST)
+        text = f"{_resized(t, eye, t.size(grad, axis), size)}[0, 0]"
+        shares.append(t.emit(text, eye, hint="shares"))
+    text, dtype = f"{shares[0]}.T @ {_floats(grad)} @ {shares[1]}", t.op.outputs[0].dtype
+    return t.emit(text if dtype is dtypes.float32 else f"({text}){cast_to(dtype)}", order=_FIRST)
 
 
 @rule("CropAndResize")

@@ -83,7 +83,7 @@ rule("TensorArrayReadV3")(lambda t, handle, index, items: _get(t, items, index))
 def _scatter(t: Translator, items: Tensor, x: Value, indices: Tensor) -> Value:
     made_by = t.maker(items, "TensorArrayV3", "TensorListReserve")
     if made_by is None or _counts_up(t, indices) is None:
-        raise Unsupported("scatters to chosen places of a TensorArray")
+        return _list(t, f"put_at({t.values[items]}, {t.values[indices]}, {x})")
     size = t.values[made_by.inputs[-1]]
     if t.is_same(t.number(size), t.size(x, 0)):
         return _rows(t, x)
@@ -98,6 +98,14 @@ def _(t: Translator, items: Value, x: Value, indices: Value) -> Value:
 @rule("TensorArrayScatterV3")
 def _(t: Translator, handle: Value, indices: Value, x: Value, items: Value) -> Value:
     return _scatter(t, t.op.inputs[3], x, t.op.inputs[1])
+
+
+@rule("TensorListSplit")
+def _split(t: Translator, x: Value, *given: Value) -> Value:
+    return _list(t, f"pieces({x}, {given[-1]})")
+
+
+rule("TensorArraySplitV3")(lambda t, handle, x, lengths, items: _split(t, x, lengths))
 
 
 @rule("TensorListStack")

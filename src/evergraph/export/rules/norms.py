@@ -49,8 +49,10 @@ def _learns(t: Translator, x: Value) -> bool:
 @rule("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 def _(t: Translator, x: Value, scale: Value, offset: Value, *statistics: Value) -> list[Any]:
     order, epsilon = order_of(t.op, 4), attribute(t.op.attrs["epsilon"])
+    spare = t.constant(0, scale.dtype)  # V3 hands its gradient one more, which nothing reads.
     if not t.op.attrs["is_training"]:
-        return [_batch_norm(t, x, order, epsilon, scale, offset, *statistics), *statistics * 2]
+        y = _batch_norm(t, x, order, epsilon, scale, offset, *statistics)
+        return [y, *statistics * 2, spare]
     source = x.ordered(order)
     mean, variance = t.emit_all(f"channel_moments({source})", t.op.outputs[1:3])
     count = t.let(f"{source}.numel() // {source}.shape[1]", "count")
@@ -60,7 +62,7 @@ def _(t: Translator, x: Value, scale: Value, offset: Value, *statistics: Value) 
     else:
         text = f"F.batch_norm({source}, None, None, {scale}, {offset}, True, eps={epsilon})"
     unbiased = f"{variance} * ({count} / max({count} - 1, 1))"
-    return [t.emit(text, order=order), mean, unbiased, mean, variance]
+    return [t.emit(text, order=order), mean, unbiased, mean, variance, spare]
 
 
 @rule("BatchNormWithGlobalNormalization")

@@ -122,6 +122,16 @@ def _turns(rank: int) -> tuple[str, str]:
     return permutation([rank - 1, rank - 2, *range(rank - 2)]), permutation([*range(2, rank), 1, 0])
 
 
+def _depthwise_turns(sizes: Sequence[Any]) -> tuple[str, str]:
+    *kernel, inputs, multiplier = sizes
+    if inputs is None or multiplier is None:
+        raise Unsupported("has a filter of unknown size")
+    if multiplier == 1:
+        return permutation([2, 3, 0, 1]), permutation([2, 3, 0, 1])
+    forth, back = _turns(4)
+    return f".reshape({listed([*kernel, 1, -1])}){forth}", f"{back}.reshape({listed(sizes)})"
+
+
 def _convolve(
     t: Translator, window: _Window, filters: Value, is_depthwise: bool, bias: Value | None = None
 ) -> Value:
@@ -129,16 +139,7 @@ def _convolve(
     *kernel, inputs, outputs = sizes = _filter_sizes(filters, rank)
     (forth, back), (source, arguments) = _turns(rank), window.source()
     if is_depthwise:
-        if inputs is None or outputs is None:
-            raise Unsupported("has a filter of unknown size")
-        if outputs == 1:
-            forth = permutation([rank - 2, rank - 1, *range(rank - 2)])
-            back = permutation([*range(2, rank), 0, 1])
-        else:
-            forth, back = (
-                f".reshape({listed([*kernel, 1, -1])}){forth}",
-                f"{back}.reshape({listed(sizes)})",
-            )
+        forth, back = _depthwise_turns(sizes)
         arguments["groups"], channels, outputs = inputs, inputs, inputs * outputs
     elif channels and inputs and channels != inputs:
         arguments["groups"] = channels // inputs
@@ -227,7 +228,7 @@ def dilated(t: Translator, rates: list[int], crops: Pairs) -> Value | None:
     return _convolve(t, replace(window, x=x, dilation=rates, padding=pairs), filters, is_depthwise)
 
 
-@rule("Conv2DBackpropInput", "Conv3DBackpropInputV2")
+@rule("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput")
 def _transposed(t: Translator, shape: Value, filters: Value, x: Value, **given: Any) -> Value:
     op, bias = given.get("op", t.op), given.get("bias")
     rank = len(op.attrs["strides"])
@@ -249,6 +250,9 @@ def _transposed(t: Translator, shape: Value, filters: Value, x: Value, **given: 
         more = {"padding": [a for a, _ in trims], "output_padding": [max(a, 0) for a in extra]}
         arguments |= {name: _short(value) for name, value in more.items() if any(value)}
     (forth, back), source = _turns(rank), x.ordered(window.order)
+    if op.definition.type.startswith("Depthwise"):
+        forth, back = _depthwise_turns(_filter_sizes(filters, rank))
+        arguments["groups"], inputs = outputs, outputs * inputs
     layer = None
     if filters.is_weight and not filters.order:
         sized = {"in_channels": inputs, "out_channels": outputs, "kernel_size": _short(kernel)}
@@ -310,7 +314,7 @@ def _(t: Translator, x: Value, *given: Value) -> Any:
 
 
 def _pooling(op: Operation, x: Value) -> str:
-    order = order_of(op, 4)
+    order = order_of(op, len(op.attrs["ksize"]))
     window = _Window.of(op, x, [op.attrs["ksize"][axis] for axis in order[2:]])
     shapes = listed(map(tuple, (window.kernel, window.stride)))
     return f"{x.ordered(order)}, {shapes}, same={window.padding is None}"
@@ -329,6 +333,13 @@ def _(t: Translator, x: Value) -> list[Value]:
 def _(t: Translator, x: Value, best: Value, grad: Value) -> Value:
     order = order_of(t.op, 4)
     return t.emit(f"unpool({grad.ordered(order)}, {_pooling(t.op, x)})", order=order)
+
+
+@rule("AvgPoolGrad", "AvgPool3DGrad")
+def _(t: Translator, shape: Value, grad: Value) -> Value:
+    order = order_of(t.op, len(t.op.attrs["ksize"]))
+    size = literal([t.numbers(shape, len(order))[axis] for axis in order[2:]])
+    return t.emit(f"spread_averages({_pooling(t.op, grad)}, size={size})", order=order)
 
 
 def _taps(window: _Window, option: str = "") -> str:
