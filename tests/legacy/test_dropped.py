@@ -35,6 +35,12 @@ def test_every_stand_in_exists():
         ("np.array([1.0, np.ones(1)], np.float32).tolist()", [1, 1]),
         ("np.resize([1.0, np.ones(1)], [2, 1]).shape, np.argmax([1, np.full(1, 2)])", ((2, 1), 1)),
         ("np.empty(1, dtype=np.integer).dtype.name", "int64"),
+        (
+            "[np.dtype(kind).name for kind in (np.floating, np.int8, 'f')]",
+            ["float64", "int8", "float32"],
+        ),
+        ("inspect.formatargspec(['a', 'b'], 'c', 'd', [1])", "(a, b=1, *c, **d)"),
+        ("inspect.formatargspec(['a'], None, None, [1], formatvalue=lambda _: '')", "(a)"),
         ("np.array([1], copy=False).tolist()", [1]),
         ("np.fromstring(np.uint8([1, 2]).tostring(), np.uint8).tolist()", [1, 2]),
         ("np.vstack(np.ones(2) for _ in range(3)).shape", (3, 2)),
@@ -52,6 +58,14 @@ def test_every_stand_in_exists():
 def test_old_spellings(expression, value):
     program = f"import collections, inspect, random, time, numpy as np\nresult = {expression}"
     assert adapted(program)["result"] == value
+
+
+def test_a_numerical_derivative():
+    found = adapted("""
+        from scipy.misc import derivative
+        slopes = [derivative(pow, 2.0, 0.5, n, [3], order) for n, order in [(1, 3), (1, 5), (2, 3)]]
+    """)
+    assert found["slopes"] == pytest.approx([12.25, 12, 12])
 
 
 def test_iterators_that_are_used_as_lists():

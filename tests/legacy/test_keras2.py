@@ -1,5 +1,6 @@
 """`import keras`, as programs of TensorFlow 1's time used it."""
 
+import abc
 import subprocess
 import sys
 
@@ -47,6 +48,61 @@ def test_a_programs_layer_gets_plain_shapes_and_is_believed():
     assert layer._inbound_nodes[node].input_tensors == [x]
     assert len(model.trainable_weights) == 1
     assert isinstance(model, layers.Layer) and not isinstance(model, Halve)
+
+
+class Flat(layers.Layer):
+    """It states a width, which its call leaves unknown."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.width = width
+
+    def call(self, x):
+        return tf.boolean_mask(x, x[0] > -1, axis=1)
+
+    def compute_output_shape(self, input_shape):
+        return None, self.width
+
+
+def test_a_lambda_is_not_misled_by_a_false_stated_shape():
+    x = layers.Input(batch_shape=[1, 3])
+    y = layers.Lambda(lambda both: tf.stack(both) * tf.to_float(tf.size(both[0])))([Flat(1)(x), x])
+    assert models.Model(x, y).predict_on_batch(np.ones([1, 3])).tolist() == [[[3] * 3]] * 2
+
+
+def test_a_stated_shape_passes_through_a_lambda():
+    x = layers.Input([3])
+    y = layers.Lambda(lambda flat: flat * backend.int_shape(flat)[1])(Flat(3)(x))
+    model = models.Model(x, layers.Dense(1, kernel_initializer="ones")(y))
+    assert model.predict(np.ones([1, 3])).tolist() == [[9]]
+
+
+@pytest.mark.parametrize(
+    "initializer",
+    [lambda shape: np.full(shape, 2.0), lambda shape, dtype: np.full(shape, 2, dtype)],
+)
+def test_a_programs_initializer_may_use_numpy(initializer):
+    model = models.Sequential([layers.Dense(1, input_dim=1, kernel_initializer=initializer)])
+    assert model.predict([3.0]).tolist() == [[6]]
+
+
+def test_a_programs_layer_may_be_abstract():
+    class Abstract(layers.Dense, abc.ABC):
+        pass
+
+    assert isinstance(Abstract(2), layers.Layer) and not isinstance(layers.Dense(2), Abstract)
+
+
+def test_a_models_class_prints_as_libraries_expect():
+    assert str(models.Model) == "<class 'keras.engine.training.Model'>"
+    assert (
+        str(tf.keras.Sequential) == "<class 'tensorflow.python.keras.engine.sequential.Sequential'>"
+    )
+
+
+def test_the_backend_shows_whether_it_has_a_session():
+    assert backend._SESSION is None
+    assert backend.get_session() is backend._SESSION
 
 
 def test_optimizers_have_their_own_defaults_and_clip_together(tmp_path):

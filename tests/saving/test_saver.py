@@ -282,10 +282,18 @@ def test_warm_start_follows_the_vocabulary(tmp_path, saved, axis, parts):
 def test_warm_start_finds_a_name_in_an_object_based_checkpoint(tmp_path):
     with tf.Graph().as_default():
         checkpoint = tf.train.Checkpoint(attribute=tf.Variable([3.0, 4.0], name="weights"))
-        checkpoint.save(str(tmp_path / "objects"), started())
+        checkpoint.save(str(tmp_path / "new" / "folder" / "objects"), started())
     weights = tf.Variable([0.0, 0.0], name="weights")
-    tf.train.warm_start(str(tmp_path))
+    tf.train.warm_start(str(tmp_path / "new" / "folder"))
     assert started().run(weights).tolist() == [3, 4]
+
+
+def test_keras_weights_may_be_named_as_the_state_file_is(tmp_path):
+    model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_dim=1, kernel_initializer="ones")])
+    model.save_weights(str(tmp_path / "checkpoint"))
+    model.set_weights([np.zeros([1, 1]), np.zeros(1)])
+    model.load_weights(tf.train.latest_checkpoint(str(tmp_path)))
+    assert model.predict([2.0]).tolist() == [[2]]
 
 
 def test_checkpoints_iterator_ends_at_its_timeout(tmp_path, saved):

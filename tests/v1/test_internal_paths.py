@@ -49,3 +49,16 @@ def test_a_biass_gradient_is_a_reshaped_sum_of_the_outputs():
     output = tf.placeholder(tf.float32, [None, 2]) + bias
     of_bias, of_output = tf.gradients(tf.tanh(output), [bias, output])
     assert of_bias.op.inputs[0].op.inputs[0] is of_output
+
+
+def test_a_library_may_swap_a_gradient_in_the_registry(session):
+    registry = find_module("python.framework.ops")._gradient_registry._registry
+    x = tf.constant(3.0)
+    original = registry["Square"]["type"]
+    registry["Square"]["type"] = lambda op, grad: 10 * original(op, grad)
+    try:
+        swapped = tf.gradients(tf.square(x), x)
+    finally:
+        registry["Square"]["type"] = original
+    assert session.run(swapped + tf.gradients(tf.square(x), x)) == [60, 6]
+    assert "Square" in registry and "Unheard" not in registry

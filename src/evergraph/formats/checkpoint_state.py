@@ -54,10 +54,6 @@ def update_checkpoint_state(
     save_relative_paths: bool = False,
 ) -> None:
     path = state_path(save_dir, latest_filename)
-    if path == files.as_path(model_checkpoint_path):
-        raise RuntimeError(
-            f"Save path '{path}' conflicts with path used for checkpoint state. Use another."
-        )
     state = generate_checkpoint_state_proto(
         save_dir,
         model_checkpoint_path,
@@ -70,6 +66,10 @@ def update_checkpoint_state(
         folder = files.folder_of(path)
         paths[:] = [os.path.relpath(p, folder) if os.path.isabs(p) else p for p in paths]
         state.model_checkpoint_path = paths[-1]
+    if path == state.model_checkpoint_path:
+        raise RuntimeError(
+            f"Save path '{path}' conflicts with path used for checkpoint state. Use another."
+        )
     proto_files.write_message(path, state, as_text=True)
 
 

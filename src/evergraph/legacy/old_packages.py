@@ -15,7 +15,7 @@ _IMPORTS_TENSORFLOW = re.compile(rb"^(import|from) +(tensorflow\w*|keras)\b", re
 _USES_WHAT_IS_GONE = re.compile(
     rb"^(from collections import .*|class \w+\(collections\.)"
     rb"\b(Mutable\w+|Mapping|Sequence|Iterable)\b"
-    rb"|\byaml\.load\([\w.]+(\(\))?\)|[=(]np\.(float|int|object)[,)]"
+    rb"|\byaml\.load\([\w.]+(\(\))?\)|[=(,] ?np\.(float|int|object)[,)]"
     rb"|^from scipy\.misc import",
     re.MULTILINE,
 )
@@ -86,12 +86,15 @@ def _read_releases(site: str) -> dict[str, _Release]:
             pythons = SpecifierSet()
         classifiers = "\n".join(fields.get_all("Classifier", []))
         newest = max(map(int, re.findall(r"Python :: 3\.(\d+)", classifiers)), default=0)
+        lists_old_pythons = 0 < newest <= _OLD_MINOR or (
+            not newest and "Python :: 2" in classifiers
+        )
         needs = [each for each in distribution.requires or () if "extra" not in each]
         needs_numpy = any(each.lower().startswith("numpy") for each in needs)
         release = _Release(
             is_current=newest >= _CURRENT_MINOR or not any(pythons.filter(_OLD_PYTHONS)),
             is_old=any(map(_TENSORFLOW_OR_ADD_ON.match, needs))
-            or (needs_numpy and 0 < newest <= _OLD_MINOR),
+            or (needs_numpy and lists_old_pythons),
         )
         listing = distribution.read_text("top_level.txt") or distribution.read_text("RECORD") or ""
         found |= dict.fromkeys(re.findall(r"^\w+(?=/|\.py,|\r?$)", listing, re.MULTILINE), release)

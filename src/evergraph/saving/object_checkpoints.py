@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from evergraph.base import dtypes
-from evergraph.formats import protos
+from evergraph.formats import files, protos
 from evergraph.formats.bundle_writer import write_bundle
 from evergraph.formats.checkpoint_base import CheckpointReader, ToSave
 from evergraph.formats.checkpoint_state import update_checkpoint_state
@@ -97,6 +97,8 @@ def write(root: Any, prefix: str, session: Any) -> None:
         ToSave(key, np.asarray(value), keyed[key].dtype.base_dtype)
         for key, value in session.run(keyed).items()
     ]
+    with files.op_errors(prefix):
+        os.makedirs(files.folder_of(prefix), exist_ok=True)
     write_bundle(
         prefix,
         [*items, ToSave(GRAPH_KEY, np.array(graph.SerializeToString(), object), dtypes.string)],

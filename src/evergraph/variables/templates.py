@@ -38,7 +38,7 @@ class Template:
             raise ValueError("name cannot be None.")
         self.name, self.func = name, func
         self._unique_name, self._custom_getter = unique_name, custom_getter
-        self._has_run = False
+        self._variables_created = False
         self.variable_scope: VariableScope | None = None
         if create_scope_now:
             label = unique_name or unique_scope_name(name)
@@ -51,14 +51,14 @@ class Template:
             with variable_scope(self._unique_name, self.name, custom_getter=getter) as scope:
                 self.variable_scope = scope
                 return self._run(args, kwargs)
-        with variable_scope(self.variable_scope, reuse=self._has_run or None):
+        with variable_scope(self.variable_scope, reuse=self._variables_created or None):
             return self._run(args, kwargs)
 
     def _run(self, args: Any, kwargs: Any) -> Any:
         trainable = get_collection_ref(GraphKeys.TRAINABLE_VARIABLES)
-        count, is_repeat = len(trainable), self._has_run
+        count, is_repeat = len(trainable), self._variables_created
         result = self.func(*args, **kwargs)
-        self._has_run = True
+        self._variables_created = True
         if is_repeat and (new := trainable[count:]):
             raise ValueError(
                 "Trainable variable created when calling a template after the first time: "
@@ -79,7 +79,7 @@ class Template:
         return name if not name or name.endswith("/") else name + "/"
 
     def _collected(self, key: str) -> list[Any]:
-        return get_collection(key, self.variable_scope_name) if self._has_run else []
+        return get_collection(key, self.variable_scope_name) if self._variables_created else []
 
     trainable_variables = property(lambda self: self._collected(GraphKeys.TRAINABLE_VARIABLES))
     global_variables = property(lambda self: self._collected(GraphKeys.GLOBAL_VARIABLES))

@@ -1,6 +1,8 @@
 """NumPy as it was before 1.20."""
 
+import builtins
 import functools
+import math
 import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 from evergraph.base.uneven import array_of_uneven_rows
 from evergraph.legacy import printing
 from evergraph.legacy.dropped.frames import objects
+from evergraph.legacy.dropped.table import ABSTRACT_TYPES
 from evergraph.legacy.python2 import builtins as python2
 
 NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
@@ -209,6 +212,23 @@ def binom_test(
 
     successes, trials = (x[0], x[0] + x[1]) if np.size(x) == 2 else (x, n)
     return binomtest(int(successes), int(trials or 0), p, alternative).pvalue
+
+
+def derivative(
+    func: Any, x0: Any, dx: float = 1.0, n: int = 1, args: Any = (), order: int = 3
+) -> Any:
+    """By central differences over `order` points."""
+    if order <= n or order % 2 == 0:
+        raise ValueError(f"'order' must be odd and above n = {n}, but is {order}.")
+    steps = np.arange(order, dtype=float) - order // 2
+    weights = np.linalg.inv(np.vander(steps, increasing=True))[n] * math.factorial(n)
+    return builtins.sum(w * func(x0 + step * dx, *args) for w, step in zip(weights, steps)) / dx**n
+
+
+def with_abstract_type(make_dtype: Any, kind: Any, *args: Any, **options: Any) -> Any:
+    if isinstance(kind, type):
+        kind = ABSTRACT_TYPES.get(f"{kind.__module__}.{kind.__name__}", kind)
+    return make_dtype(kind, *args, **options)
 
 
 def with_newshape(reshape: Any, *args: Any, **options: Any) -> Any:

@@ -21,6 +21,7 @@ def _rows(library: str, names: str, value: Any) -> dict[tuple[str, str], Any]:
 ADAPTERS: dict[tuple[str, str], str] = {
     **_rows("io", "open", ".standard:without_universal_mode"),
     **_rows("json", "dump dumps", ".standard:with_array_scalars"),
+    **_rows("numpy", "dtype", ".arrays:with_abstract_type"),
     **_rows("random", "shuffle", ".standard:with_own_randomness"),
     **_rows("random", "seed", ".standard:with_any_seed"),
     **_rows(

@@ -11,11 +11,6 @@ from evergraph.legacy.rewriting import assignment, call, placed
 
 _NUMBER_FORMAT = re.compile(r"%[-+ #0-9.]*[dieEfFgG]")
 _SEARCHES = {"endswith", "find", "replace", "rsplit", "rstrip", "split", "startswith", "strip"}
-# As a dtype, each of these once stood for its widest usual member.
-_ABSTRACT_TYPES = {
-    **dict.fromkeys(("numpy.integer", "numpy.signedinteger"), "int64"),
-    **dict.fromkeys(("numpy.floating", "numpy.inexact", "numpy.number"), "float64"),
-}
 _OF_NUMBERS = {
     "complex",
     "float",
@@ -127,7 +122,7 @@ class DroppedNames(ast.NodeTransformer):
         types = [each.value for each in node.keywords if each.arg == "dtype"]
         for each in types + node.args[:1] * spelling.endswith(".astype"):
             if isinstance(each, ast.Attribute):
-                each.attr = _ABSTRACT_TYPES.get(self._aliases.path_of(each) or "", each.attr)
+                each.attr = table.ABSTRACT_TYPES.get(self._aliases.path_of(each) or "", each.attr)
         self.generic_visit(node)
         match node:
             # A string from a tensor is bytes, which in Python 2 could be searched for text.

@@ -3,6 +3,7 @@
 import html
 import importlib
 import importlib.util
+import inspect
 import numbers
 import random
 import re
@@ -17,6 +18,24 @@ from evergraph.legacy.python2.files import as_text
 def escape_html(s: str, quote: bool = False) -> str:
     escaped = html.escape(s, quote=False)
     return escaped.replace('"', "&quot;") if quote else escaped
+
+
+def formatargspec(
+    args: Any, varargs: Any = None, varkw: Any = None, defaults: Any = None, kwonlyargs: Any = (),
+    kwonlydefaults: Any = None, annotations: Any = None, *,
+    formatvalue: Callable[[Any], str] = lambda value: f"={value!r}",
+) -> str:  # fmt: skip
+    values = dict(zip(reversed(args), reversed(defaults or ()))) | (kwonlydefaults or {})
+    kinds = {key: inspect.formatannotation(x) for key, x in (annotations or {}).items()}
+
+    def shown(name: str) -> str:
+        text = f"{name}: {kinds[name]}" if name in kinds else name
+        return text + formatvalue(values[name]) if name in values else text
+
+    star = [f"*{shown(varargs)}"] if varargs else ["*"] * bool(kwonlyargs)
+    parts = [*map(shown, args), *star, *map(shown, kwonlyargs or ())]
+    parts += [f"**{shown(varkw)}"] if varkw else []
+    return f"({', '.join(parts)})" + (f" -> {kinds['return']}" if "return" in kinds else "")
 
 
 def join(words: Iterable[str], sep: str = " ") -> str:

@@ -75,6 +75,7 @@ NAMES = {
     ),
     **_each("scipy.misc", "comb factorial factorial2 logsumexp", "scipy.special"),
     **_each("scipy.misc.pilutil", "bytescale imread imresize imrotate imsave toimage", ".images"),
+    "scipy.misc.derivative": ".arrays:derivative",
     "scipy.ndimage.imread": ".images:imread",
     **_each(
         "scipy.signal",
@@ -144,6 +145,7 @@ NAMES = {
     **_each(
         "skimage.feature", "greycomatrix=graycomatrix greycoprops=graycoprops", "skimage.feature"
     ),
+    "tifffile.imsave": "tifffile:imwrite",
     "skimage.data.imread": "skimage.io:imread",
     "skimage.draw.circle": ".imaging:circle",
     "skimage.morphology.watershed": "skimage.segmentation:watershed",
@@ -183,6 +185,7 @@ NAMES = {
     "imp.load_source": ".standard:load_source",
     "imp.new_module": "types:ModuleType",
     "imp.reload": "importlib:reload",
+    "inspect.formatargspec": ".standard:formatargspec",
     "inspect.getargspec": "evergraph.base.introspection:getargspec",
     "locale.format": "locale:format_string",
     "os.errno": "errno:",
@@ -207,6 +210,12 @@ CHANGED = {
     "matplotlib.pyplot.style.use": ".plots:use_style",
     "sklearn.manifold.TSNE": ".learning:TSNE",
     "sklearn.preprocessing.OneHotEncoder": ".learning:OneHotEncoder",
+}
+
+# As a dtype, each of these once stood for its widest usual member.
+ABSTRACT_TYPES = {
+    **dict.fromkeys(("numpy.integer", "numpy.signedinteger"), "int64"),
+    **dict.fromkeys(("numpy.floating", "numpy.inexact", "numpy.number"), "float64"),
 }
 
 # Modules that are gone, and those whose names they held besides any in NAMES.

@@ -1,14 +1,19 @@
 """Keras 2.2's layers: tf.keras's, with its numbering, its plain shapes and Keras 1's arguments."""
 
+import abc
+import contextlib
 import functools
+import itertools
 from typing import Any
 
+from evergraph import ops
 from evergraph.base import nest
 from evergraph.graph import Tensor, TensorShape, name_scope
 from evergraph.keras import state
 from evergraph.keras.layers import old_arguments
-from evergraph.keras.layers.calls import LayerCall, masks_of
-from evergraph.keras.layers.keras_layer import KerasLayer, snake_case
+from evergraph.keras.layers.calls import LayerCall, map_leaves, masks_of, shapes_of
+from evergraph.keras.layers.core import Lambda
+from evergraph.keras.layers.keras_layer import KerasLayer, parameters_of, snake_case
 from evergraph.keras.models import topology
 
 
@@ -24,14 +29,50 @@ def with_keras_shapes(tensors: Any) -> Any:
     return tensors
 
 
+def int_shape(x: Any) -> Any:
+    return getattr(x, "_stated_shape", x.shape).sizes
+
+
+def _as_stated(y: Any, shape: Any) -> Any:
+    """`y` with the shape that its layer states. That may be false, so `y` itself keeps its own."""
+    is_given = isinstance(y, Tensor) and isinstance(shape, tuple | TensorShape)
+    if not is_given or not y.shape.is_compatible_with(shape):
+        return y
+    if (shape := y.shape.merge_with(shape)).sizes == y.shape.sizes:
+        return y
+    (stated := ops.identity(y)).set_shape(shape)
+    vars(y).update(_stated_shape=shape, _keras_shape=shape.sizes)
+    vars(stated)["_unstated"] = y
+    return stated
+
+
+def _all_as_stated(outputs: Any, shapes: Any) -> Any:
+    listed = itertools.chain(
+        shapes if isinstance(shapes, list) else [shapes], itertools.repeat(None)
+    )
+    return map_leaves(lambda y: _as_stated(y, next(listed)), outputs)
+
+
 def Input(*args: Any, **kwargs: Any) -> Any:
     """Keras 2.2 takes `batch_shape` second."""
     given = dict(zip(("shape", "batch_shape", "name", "dtype", "sparse", "tensor"), args))
     return with_keras_shapes(topology.Input(**given, **kwargs))
 
 
-class StandsFor(type):
-    """Whatever is an instance of the tf.keras class is one of its stand-in too."""
+class StandsFor(abc.ABCMeta):
+    """Whatever is an instance of the tf.keras class is one of its stand-in too.
+
+    It is an ABCMeta only so that a program's layer may be one. No method has to be implemented.
+    """
+
+    def __init__(cls, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        cls.__abstractmethods__ = frozenset()
+
+    def __repr__(cls) -> str:
+        """Libraries tell kinds of model apart by this text."""
+        path = vars(cls).get("_shown_as")
+        return f"<class '{path}'>" if path else super().__repr__()
 
     def __instancecheck__(cls, instance: Any) -> bool:
         original = vars(cls).get("_original")
@@ -56,23 +97,30 @@ class _Habits(KerasLayer):
         )
 
     def _run(self, inputs: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Keras 2.2 takes a layer's word for the shapes of its outputs."""
         outputs = super()._run(inputs, args, kwargs)
+        return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
+
+    def _distinct_from(self, inputs: Any, outputs: Any) -> Any:
+        """Keras 2.2 takes a layer's word for the shapes of its outputs."""
         stated = vars(self).get("output_shape")  # A Lambda's.
         if self._is_programs("compute_output_shape") or callable(stated):
             stated = (stated or self.compute_output_shape)(_plain_shapes(inputs))
         elif stated is not None:
             stated = (None, *stated)
-        for y, shape in zip(
-            nest.flatten(outputs), stated if isinstance(stated, list) else [stated]
-        ):
-            if (
-                isinstance(y, Tensor)
-                and isinstance(shape, tuple | TensorShape)
-                and y.shape.is_compatible_with(shape)
-            ):
-                y.set_shape(shape)
-        return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
+        return _all_as_stated(super()._distinct_from(inputs, outputs), stated)
+
+    def _make_variable(
+        self, name: Any, shape: Any, dtype: Any, initializer: Any, *args: Any, **options: Any
+    ) -> Any:
+        """A program's initializer gets a tuple, and the dtype's name if it takes one."""
+        own = initializer() if isinstance(initializer, type) else initializer
+        if own is not None and not own.__module__.startswith("evergraph."):
+            given = {"dtype": dtype.name} if "dtype" in parameters_of(own) else {}
+
+            def initializer(sizes: Any, dtype: Any) -> Any:
+                return own(tuple(sizes), **given)
+
+        return super()._make_variable(name, shape, dtype, initializer, *args, **options)
 
     def _output_masks(self, inputs: Any, mask: Any) -> Any:
         """Several inputs always come with as many masks, though each may be None."""
@@ -104,6 +152,18 @@ class _OwnsWeights(_Habits):
         return super().add_weight(*args, **kwargs)
 
 
+class _Lambda(_OwnsWeights, Lambda):  # type: ignore[misc]
+    def call(self, inputs: Any, mask: Any = None, training: Any = None) -> Any:
+        """The function works on true shapes. A second call finds what the stated ones lead to."""
+        unstated = map_leaves(lambda x: getattr(x, "_unstated", x), inputs)
+        outputs = super().call(unstated, mask, training)
+        if self.output_shape is None and any(hasattr(x, "_unstated") for x in nest.flatten(inputs)):
+            with contextlib.suppress(ValueError):
+                traced = nest.flatten(super().call(inputs, mask, training))
+                return _all_as_stated(outputs, shapes_of(traced))
+        return outputs
+
+
 @functools.cache
 def stand_in(cls: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -111,7 +171,7 @@ def stand_in(cls: Any) -> Any:
         cls.__init__(self, *args, **kwargs)
 
     habits = _Habits if hasattr(cls, "layers") else _OwnsWeights
-    bases = (habits,) if cls is KerasLayer else (habits, cls)
+    bases = {KerasLayer: (habits,), Lambda: (_Lambda,)}.get(cls, (habits, cls))
     return StandsFor(
         cls.__name__, bases, {"__init__": __init__, "_original": cls, "__module__": __name__}
     )

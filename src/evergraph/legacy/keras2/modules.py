@@ -59,6 +59,7 @@ _OWN: dict[str, dict[str, Any]] = {
         "tensor_array_ops": _namespace.find_module("python.ops.tensor_array_ops"),
         "identity": v1.identity,
         "image_dim_ordering": _image_dim_ordering,
+        "int_shape": layers.int_shape,
         "is_tensor": v1.is_tensor,
         "set_image_dim_ordering": _set_image_dim_ordering,
         "slice": v1.slice,
@@ -111,6 +112,8 @@ class _Module(ModuleType):
         source, own = _source(path), _own_names(path)
         if name == "__all__":
             return [each for each in {*dir(source), *own} if each[0] != "_"]
+        if name == "_SESSION" and path == "backend.tensorflow_backend":
+            return state.graph_state().session
         if name.startswith("__") and name not in own:
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
         if name not in own and (submodule := find(f"{path}.{name}".lstrip("."))):

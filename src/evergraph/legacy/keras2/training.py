@@ -143,7 +143,7 @@ class _Trains:
 
 
 class Model(_Trains, stand_in(model.Model)):  # type: ignore[misc]
-    _original = model.Model
+    _original, _shown_as = model.Model, "keras.engine.training.Model"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         plural = {"input": "inputs", "output": "outputs"}
@@ -151,4 +151,4 @@ class Model(_Trains, stand_in(model.Model)):  # type: ignore[misc]
 
 
 class Sequential(_Trains, stand_in(sequential.Sequential)):  # type: ignore[misc]
-    _original = sequential.Sequential
+    _original, _shown_as = sequential.Sequential, "keras.engine.sequential.Sequential"

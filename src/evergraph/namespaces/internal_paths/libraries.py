@@ -90,6 +90,7 @@ ROWS: dict[str, Sources] = {
     ),
     "python.ops.losses.loss_reduction": ("compat.v2.keras.losses:ReductionV2=Reduction",),
     "python.ops.gradients_impl": ("compat.v2:gradients_v2=gradients",),
+    "python.ops.gradients_util": (":AggregationMethod",),
     "python.ops.inplace_ops": (
         f"{_HELPERS}:alias_inplace_update,inplace_update=alias_inplace_update",
     ),
