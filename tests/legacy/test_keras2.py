@@ -1,12 +1,14 @@
 """`import keras`, as programs of TensorFlow 1's time used it."""
 
 import abc
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from checks import assert_close
+from projects import Project
 
 import evergraph.v1 as tf
 from evergraph.legacy.audit import Audit
@@ -93,16 +95,41 @@ def test_a_programs_layer_may_be_abstract():
     assert isinstance(Abstract(2), layers.Layer) and not isinstance(layers.Dense(2), Abstract)
 
 
-def test_a_models_class_prints_as_libraries_expect():
-    assert str(models.Model) == "<class 'keras.engine.training.Model'>"
-    assert (
-        str(tf.keras.Sequential) == "<class 'tensorflow.python.keras.engine.sequential.Sequential'>"
-    )
+def test_a_models_class_prints_as_libraries_expect_and_is_still_found(tmp_path):
+    done = Project(tmp_path).run("""
+        import pickle, keras, tensorflow as tf
+        model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_dim=1)])
+        print(keras.Model, pickle.loads(pickle.dumps(tf.keras.Model)))
+        print(type(tf.keras.models.model_from_json(model.to_json())))
+    """)
+    assert re.findall("'(.*?)'", done.stdout) == [
+        "keras.engine.training.Model",
+        "tensorflow.python.keras.engine.training.Model",
+        "tensorflow.python.keras.engine.sequential.Sequential",
+    ]
 
 
 def test_the_backend_shows_whether_it_has_a_session():
     assert backend._SESSION is None
     assert backend.get_session() is backend._SESSION
+
+
+def test_an_optimizers_config_has_its_rate_under_the_old_name():
+    config = optimizers.Adam(0.5).get_config()
+    assert config["lr"] == 0.5
+    assert optimizers.Adam.from_config(config | {"lr": 0.25}).get_config()["learning_rate"] == 0.25
+
+
+def test_ones_may_be_made_in_a_branch():
+    chosen = backend.switch(
+        tf.constant(True), lambda: backend.ones([2]), lambda: backend.zeros([2])
+    )
+    assert backend.eval(chosen).tolist() == [1, 1]
+
+
+def test_fans_follow_the_data_format():
+    fans = modules.find("initializers")._compute_fans
+    assert fans((5, 2, 3), data_format="channels_first") == fans((3, 2, 5)) == (6, 15)
 
 
 def test_optimizers_have_their_own_defaults_and_clip_together(tmp_path):

@@ -62,3 +62,11 @@ def test_a_library_may_swap_a_gradient_in_the_registry(session):
         registry["Square"]["type"] = original
     assert session.run(swapped + tf.gradients(tf.square(x), x)) == [60, 6]
     assert "Square" in registry and "Unheard" not in registry
+
+
+def test_gradient_functions_are_found_by_name(session):
+    nn_grad = find_module("python.ops.nn_grad")
+    op, ones = tf.nn.relu([-1.0, 2.0]).op, tf.ones([2])
+    found = nn_grad._ReluGrad(op, ones), nn_grad.gen_nn_ops.relu_grad(ones, op.inputs[0])
+    assert [each.tolist() for each in session.run(found)] == [[0, 1]] * 2
+    assert not hasattr(nn_grad, "_UnheardGrad")

@@ -4,9 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import re
-from collections import UserDict
 from collections.abc import Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,6 @@ from evergraph.data.specs import TensorSpec
 from evergraph.distributions.located import Normal
 from evergraph.gradients.custom import custom_gradient
 from evergraph.graph import Operation, Tensor, TensorShape, convert_to_tensor, name_scope
-from evergraph.graph.registry import GRADIENTS
 from evergraph.keras.layers.settings import choice, op_format
 from evergraph.nn.metrics.accumulators import aligned, weights_like
 from evergraph.nn.metrics.binary import counts_at
@@ -60,37 +57,6 @@ def whole_structure_loop(*args: Any, return_same_structure: bool = True, **kwarg
     result = ops.while_loop(*args, **kwargs)
     leaves = nest.flatten(result)
     return result if return_same_structure or len(leaves) > 1 else leaves[0]
-
-
-class _GradientEntry:
-    """Attribution libraries swap `entry["type"]`, which is the gradient function, for their own."""
-
-    def __init__(self, op_type: str) -> None:
-        self._op_type = op_type
-
-    def __getitem__(self, _: str) -> Any:
-        function: Any = GRADIENTS[self._op_type]
-
-        def unlisted(op: Any, *grads: Any) -> Any:
-            found = function(op, *grads)
-            return found[0] if isinstance(found, list | tuple) and len(found) == 1 else found
-
-        vars(unlisted)["listed"] = function
-        return function and unlisted
-
-    def __setitem__(self, _: str, function: Any) -> None:
-        GRADIENTS[self._op_type] = getattr(function, "listed", function)
-
-
-class _GradientEntries(UserDict[str, Any]):
-    def __getitem__(self, op_type: str) -> _GradientEntry:
-        if op_type not in self.data:
-            raise KeyError(op_type)
-        return _GradientEntry(op_type)
-
-
-gradient_registry = SimpleNamespace(_registry=_GradientEntries(), list=lambda: list(GRADIENTS))
-gradient_registry._registry.data = GRADIENTS
 
 
 def graph_mode_decorator(f: Any, *args: Any, **kwargs: Any) -> Any:

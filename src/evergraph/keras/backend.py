@@ -43,7 +43,8 @@ def placeholder(
 def _filled(builder: str) -> Callable[..., Any]:
     def make(shape: Any, dtype: Any = None, name: Any = None) -> Any:
         value = getattr(ops, builder)(shape, dtype=dtype or floatx())
-        return variable(value, dtype, name) if value.shape.is_fully_defined() else value
+        can_be_kept = value.shape.is_fully_defined() and not value.graph.state.block
+        return variable(value, dtype, name) if can_be_kept else value
 
     return make
 

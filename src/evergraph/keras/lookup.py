@@ -90,12 +90,16 @@ def public_names(namespace: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+# Where Model and Sequential claim to be, once `import tensorflow` gives Evergraph.
+MODELS_HOME = "tensorflow.python.keras.engine."
+
+
 def subclasses(base: type) -> dict[str, Any]:
     """Keras's own classes that derive from `base`, by name."""
     found, pending = {}, [base]
     while pending:
         cls = pending.pop(0)
-        if cls.__module__.startswith(("evergraph.keras.", "evergraph.nn.columns.")):
+        if cls.__module__.startswith(("evergraph.keras.", "evergraph.nn.columns.", MODELS_HOME)):
             found[cls.__name__] = cls
             pending += cls.__subclasses__()
     return found

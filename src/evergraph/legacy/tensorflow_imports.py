@@ -9,7 +9,7 @@ from importlib.util import spec_from_file_location
 from types import ModuleType
 from typing import Any
 
-from evergraph.legacy import loader, ownership
+from evergraph.legacy import after_import, loader, ownership
 from evergraph.legacy.horovod_imports import HorovodFinder
 from evergraph.legacy.keras2.finder import KerasFinder
 
@@ -110,6 +110,12 @@ def _is_command(path: str) -> bool:
     return is_tool and hasattr(_namespaces().find_module(tool), "main")
 
 
+def _name_models_as_tensorflows(module: Any) -> None:
+    """Libraries tell kinds of model apart by the text of their classes."""
+    home = importlib.import_module("evergraph.keras.lookup").MODELS_HOME
+    module.Model.__module__, module.Sequential.__module__ = f"{home}training", f"{home}sequential"
+
+
 def install(folder: str) -> None:
     """`folder` is where the program lives."""
     loaded = sys.modules.get("tensorflow")
@@ -118,6 +124,7 @@ def install(folder: str) -> None:
             f"Another `tensorflow` is already imported ({getattr(loaded, '__file__', loaded)}). "
             "Call evergraph.install() before importing it; in a notebook, restart the kernel first."
         )
+    after_import.call("evergraph.keras.models.sequential", _name_models_as_tensorflows)
     ours: list[Any] = [TensorFlowFinder(folder), KerasFinder(), HorovodFinder()]
     others = [each for each in sys.meta_path if not isinstance(each, tuple(map(type, ours)))]
     sys.meta_path[:] = [*ours, *others]

@@ -80,7 +80,7 @@ def look_up(path: str, name: str, find_public: FindPublic) -> Any:
         own = name if names is None else names.get(name)
         if own and (names or not own.startswith("_")) and hasattr(module, own):
             return getattr(module, own)
-    # Early releases hid many of the generated functions behind an underscore.
-    if path.startswith("python.ops.gen_") and name.startswith("_"):
+    # Gradient functions, and in early releases many generated ones, are behind an underscore.
+    if (path.startswith("python.ops.gen_") or path.endswith("_grad")) and name.startswith("_"):
         return look_up(path, name[1:], find_public)
     raise KeyError(name)

@@ -60,7 +60,8 @@ def current(described: dict[str, Any]) -> Any:
 
 def _is_programs(name: str) -> bool:
     custom = lookup.get_custom_objects().get(name)
-    return custom is not None and not getattr(custom, "__module__", "").startswith("evergraph.")
+    is_ours = getattr(custom, "__module__", "").startswith(("evergraph.", lookup.MODELS_HOME))
+    return custom is not None and not is_ours
 
 
 def _call(node: Any) -> Any:

@@ -137,8 +137,3 @@ def clone_model(
         return replaced.get(layer.name) or (_copy if isinstance(layer, InputLayer) else copy)(layer)
 
     return configs.make_network(Model, config, make_layer=make_layer)
-
-
-# Libraries tell kinds of model apart by the text of their classes.
-Model.__module__ = "tensorflow.python.keras.engine.training"
-Sequential.__module__ = "tensorflow.python.keras.engine.sequential"

@@ -18,6 +18,7 @@ from evergraph.keras.models import configs, hdf5, other_weights
 from evergraph.keras.models.topology import Input, InputLayer, get_source_inputs
 from evergraph.legacy.keras2 import layers, training
 from evergraph.namespaces import modules as _namespace
+from evergraph.variables.initializers import fans
 
 # Paths under `keras` that are not also under `tensorflow.python.keras`.
 _MOVED = {
@@ -41,6 +42,11 @@ def _image_dim_ordering() -> str:
 
 def _set_image_dim_ordering(dim_ordering: str) -> None:
     state.set_image_data_format(DATA_FORMATS.get(dim_ordering) or dim_ordering)
+
+
+def _compute_fans(shape: Any, data_format: str = "channels_last") -> tuple[int, int]:
+    is_reversed = data_format == "channels_first" and len(shape) > 2
+    return fans(shape[::-1] if is_reversed else shape)
 
 
 def _making_stand_ins(load: Any) -> Any:
@@ -71,6 +77,7 @@ _OWN: dict[str, dict[str, Any]] = {
         "load_weights_from_hdf5_group": hdf5.read_layers,
         "load_weights_from_hdf5_group_by_name": functools.partial(hdf5.read_layers, by_name=True),
     },
+    "initializers": {"_compute_fans": _compute_fans},
     "layers": dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose)
     | {"_Merge": _Merge, "Highway": Highway, "MaxoutDense": MaxoutDense},
     "models": {

@@ -26,7 +26,7 @@ _ARGUMENTS: dict[Any, dict[str, Any]] = {
 def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         if "learning_rate" in kwargs:
-            kwargs["lr"] = kwargs.pop("learning_rate")
+            kwargs.setdefault("lr", kwargs.pop("learning_rate"))
         others = {key: kwargs.pop(key) for key in kwargs.keys() - arguments.keys()}
         cls.__init__(self, **bound(signature_of(arguments), cls.__name__, args, kwargs), **others)
 
@@ -46,7 +46,13 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
             self.updates = _written_through(update, self, loss, params)
         return self.updates
 
-    members = {"__init__": __init__, "_clipped": _clipped, "get_updates": get_updates}
+    def get_config(self: Any) -> dict[str, Any]:
+        config = cls.get_config(self)
+        return config | {"lr": config["learning_rate"]}
+
+    members: dict[str, Any] = {
+        each.__name__: each for each in (__init__, _clipped, get_updates, get_config)
+    }
     return type(cls.__name__, (cls,), members | {"__module__": __name__})
 
 

@@ -32,8 +32,8 @@ ROWS: dict[str, Sources] = {
     **rows(
         "python",
         """framework.common_shapes
-        framework.load_library ops.array_grad ops.control_flow_util ops.data_flow_grad
-        ops.image_grad ops.math_grad ops.nn_grad ops.tensor_array_grad""",
+        framework.load_library ops.control_flow_util ops.data_flow_grad
+        ops.image_grad ops.tensor_array_grad""",
         "-",
     ),
     "python.pywrap_tensorflow": (

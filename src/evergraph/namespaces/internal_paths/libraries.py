@@ -2,6 +2,7 @@
 
 from evergraph.namespaces.internal_paths.common import CONTROL, PROTOS, Sources, rows
 
+_GRADIENTS = "evergraph.contrib.gradient_functions"
 _HELPERS = "evergraph.contrib.internals"
 _TOOLS = "evergraph.base.library_tools"
 _TRACKING = "evergraph.saving.tracking"
@@ -59,7 +60,8 @@ ROWS: dict[str, Sources] = {
         f"{_REFUSED}:EagerTensor",
         f"{_MODES}:executing_eagerly_outside_functions=executing_eagerly,inside_function=v2_enabled",
         f"{_HELPERS}:uid,register_dense_tensor_like_type=accept_type",
-        f"{_HELPERS}:set_shapes_for_outputs=infer_shapes,_gradient_registry=gradient_registry",
+        f"{_HELPERS}:set_shapes_for_outputs=infer_shapes",
+        f"{_GRADIENTS}:_gradient_registry=gradient_registry",
         "compat.v2:convert_to_tensor_v2=convert_to_tensor,name_scope_v2=name_scope",
     ),
     "python.framework.tensor_spec": (f"{_HELPERS}:BoundedTensorSpec",),
@@ -90,6 +92,7 @@ ROWS: dict[str, Sources] = {
     ),
     "python.ops.losses.loss_reduction": ("compat.v2.keras.losses:ReductionV2=Reduction",),
     "python.ops.gradients_impl": ("compat.v2:gradients_v2=gradients",),
+    **rows("python.ops", "array_grad math_grad nn_grad", _GRADIENTS),
     "python.ops.gradients_util": (":AggregationMethod",),
     "python.ops.inplace_ops": (
         f"{_HELPERS}:alias_inplace_update,inplace_update=alias_inplace_update",
