@@ -68,12 +68,12 @@ def test_every_refused_op_is_listed_with_a_cut_that_works(capsys, name):
     text = tf.placeholder(tf.string, [None], "text")
     x = tf.identity(tf.string_to_number(tf.strings.strip(text))[:, None], "x")
     y = tf.layers.dense(x, 2, name="head")
-    tf.identity(tf.py_func(np.sqrt, [tf.svd(y, compute_uv=False)], y.dtype), "y")
+    tf.identity(tf.py_func(np.sqrt, [tf.linalg.lu(y)[0]], y.dtype), "y")
     checkpoint()
     before = os.listdir()
     assert main(["export", "net", name, "--outputs", "y"]) == 1
     message = capsys.readouterr().err
-    assert all(kind in message for kind in ("StringStrip", "StringToNumber", "Svd", "PyFunc"))
+    assert all(kind in message for kind in ("StringStrip", "StringToNumber", "Lu", "PyFunc"))
     assert os.listdir() == before
     cut = shlex.split(message.partition("cut the graph with: ")[2])
     assert cut == ["--inputs", "StringToNumber", "--outputs", "head/BiasAdd"]
@@ -213,3 +213,31 @@ def test_an_option_of_the_other_kind_of_export_is_refused(capsys, arguments):
     with pytest.raises(SystemExit):
         main(["export", "net", *arguments.split()])
     assert "does not apply" in capsys.readouterr().err
+
+
+def test_a_stateful_keras_model_carries_its_states_as_predict_does():
+    layers, x = tf.keras.layers, normal(2, 3, 4)
+    inner = tf.keras.Sequential([layers.LSTM(3, stateful=True, batch_input_shape=(2, None, 4))])
+    given = layers.Input(batch_shape=(2, None, 4), name="x")
+    model = tf.keras.Model(given, layers.BatchNormalization(name="y")(inner(given)))
+    model.save("net.h5")
+    first, second = model.predict(x), model.predict(x)
+    assert abs(first - second).max() > 1e-3
+    assert main(["export", "net.h5", "model.py"]) == main(["export", "net.h5", "model.onnx"]) == 0
+    run = runner("model.py")
+    for wanted in first, second:
+        compare(run({"x": x}), {"y": wanted}, "source", 1e-5)
+    run = runner("model.onnx")
+    states = {key.removesuffix("_next"): y for key, y in run({"x": x}).items() if key != "y"}
+    np.testing.assert_allclose(run({"x": x} | states)["y"], second, atol=1e-5)
+
+
+@both
+def test_one_image_of_no_shape_is_known_by_the_convolution_of_its_batch(capsys, name):
+    x = tf.placeholder(tf.float32, name="x")
+    batch = tf.expand_dims(x - 1, 0)
+    y = tf.nn.conv2d(batch, tf.Variable(normal(3, 3, 3, 2)), [1] * 4, "SAME", name="y")
+    session, image = checkpoint(), normal(5, 4, 3)
+    assert main(["export", "net", name, "--outputs", "y"]) == 0
+    assert "Largest difference" in capsys.readouterr().out
+    compare(runner(name)({"x": image}), {"y": session.run(y, {x: image})}, name, 1e-4)

@@ -126,6 +126,7 @@ def test_derivatives_with_respect_to_an_image(tmp_path, sides):
             for grid in ({}, {"align_corners": True}, {"half_pixel_centers": True})
         ],
         image.resize_bicubic(x, [9, 5]),
+        [tf.pad(x, [[0, 0], [1, 3], [2, 0], [0, 1]], mode) for mode in ("REFLECT", "SYMMETRIC")],
     ]
     slopes = [tf.gradients(tf.sin(y), [x, scale, offset]) for y in tf.nest.flatten(layers)]
     outputs = named([each for each in tf.nest.flatten(slopes) if each is not None])
@@ -139,3 +140,34 @@ def test_a_crf_s_likelihood(tmp_path):
     open_ended = tf.gather_nd(x, tf.boolean_mask([1, 0, 2], tf.shape(x) > 0)[None])
     feeds = ((normal(2, n, 3), np.arange(2 * n).reshape(2, n) % 3) for n in (1, 4))
     check_exports(tmp_path, [x, tags], named(y, open_ended), *feeds)
+
+
+def test_decompositions_are_in_the_source_alone(tmp_path):
+    x = floats(None, 4, 3)
+    square = tf.matmul(x, x, True)
+    outputs = named(
+        [(tf.svd(x, full), tf.qr(x, full)) for full in (False, True)],
+        [tf.svd(x, compute_uv=False), tf.self_adjoint_eig(square), tf.self_adjoint_eigvals(square)],
+    )
+    check_exports(tmp_path, [x], outputs, [normal(1, 4, 3)], [normal(2, 4, 3)], ways="py torch")
+    with pytest.raises(ValueError, match="Svd has no counterpart in ONNX"):
+        check_exports(tmp_path, [x], outputs, ways="onnx")
+
+
+def test_a_scalar_s_broadcast_is_undone_at_any_rank(tmp_path):
+    x = tf.placeholder(tf.float32)
+    # As TensorFlow differentiates `x - 1` and `1 - x`.
+    axes = ops.broadcast_gradient_args(tf.shape(x), tf.shape(1.0))
+    turned = ops.broadcast_gradient_args(tf.shape(1.0), tf.shape(x))
+    outputs = named(axes[1], turned[0], tf.reduce_sum(x, axes[0]), tf.reduce_sum(x, turned[1]))
+    check_exports(tmp_path, [x], outputs, [normal(2)], [normal(2, 3, 4)], ways="py torch")
+
+
+def test_histograms(tmp_path):
+    x, bins = floats(None, 3), tf.placeholder(tf.int32, [])
+    outputs = named(
+        tf.histogram_fixed_width(x, [-1.0, 0.5], 4),
+        tf.histogram_fixed_width(x, [tf.reduce_min(x), tf.reduce_max(x)], bins, tf.int64),
+        tf.histogram_fixed_width(tf.to_int32(x * 9), [0, 10], 3),
+    )
+    check_exports(tmp_path, [x, bins], outputs, [normal(2, 3), 1], [normal(20, 3), 7])

@@ -408,3 +408,22 @@ def test_sparse_arithmetic_and_crosses(tmp_path):
     outputs["low_bits"] = results[-2].values % 1000
     feeds = [normal(5, 4)], [[[1, 2, -1, 3], [-1] * 4, [1.1, -1, 2, 2]]], [[[-1] * 4]]
     check_exports(tmp_path, [x], outputs, *feeds)
+
+
+def test_sets(tmp_path):
+    a, b = (tf.placeholder(tf.int32, [None, 2, None]) for _ in "ab")
+    thin_a, thin_b = (tf.contrib.layers.dense_to_sparse(each) for each in (a, b))
+    results = [
+        result
+        for pair in [(a, b), (a, thin_b), (thin_a, thin_b)]
+        for result in (
+            tf.sets.intersection(*pair),
+            tf.sets.union(*pair),
+            tf.sets.difference(*pair),
+            tf.sets.difference(*pair, aminusb=False),
+        )
+    ]
+    outputs = named([(x.indices, x.values, x.dense_shape) for x in results])
+    sizes = [(1, 3, 2), (3, 5, 4), (2, 0, 1), (1, 0, 0)]
+    feeds = ([RANDOM.integers(-2, 3, (batch, 2, n)) for n in rest] for batch, *rest in sizes)
+    check_exports(tmp_path, [a, b], outputs, *feeds)

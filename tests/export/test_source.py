@@ -131,3 +131,11 @@ def test_a_long_graph_is_no_deep_recursion(tmp_path):
     for _ in range(1500):
         y = tf.sin(y + 1)
     check_exports(tmp_path, [x], y, [normal(2)], ways="py onnx")
+
+
+def test_no_suggestion_is_worked_out_for_a_constant_s_scope(tmp_path, monkeypatch):
+    x = floats(None, 3)
+    with tf.name_scope("block"):
+        y = x * tf.constant(2.0)
+    monkeypatch.delattr("difflib.get_close_matches")
+    check_exports(tmp_path, [x], y, [normal(2, 3)], ways="py")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from evergraph import ops
 from evergraph.formats import contents, keras_files, protos
 from evergraph.formats.identify import Found, identify, variables_prefix
 from evergraph.graph import Graph
@@ -108,7 +109,12 @@ def _keras(found: Found) -> Model:
     if not model.inputs:
         raise ValueError(f"The model in {found.path} does not say what shape its input has.")
     inputs = {key: each.name for key, each in zip(model.input_names, model.inputs)}
-    outputs = {key: each.name for key, each in zip(model.output_names, model.outputs)}
+    results = model.outputs
+    if model.stateful:  # As in `predict`, each call leaves its states for the next.
+        updates = model._updates_of(model, stateful_only=True)
+        with session.graph.as_default(), session.graph.control_dependencies(updates):
+            results = [ops.identity(each) for each in results]
+    outputs = {key: each.name for key, each in zip(model.output_names, results)}
     return Model(session, {"serving_default": Signature(inputs, outputs)})
 
 

@@ -53,6 +53,10 @@ def _wanted_by_readers(tensor: Tensor) -> Sizes | None:
                 if all(size and size > 0 for size in given[1:]):
                     first = given[0] if given[0] and given[0] > 0 else None
                     return (first, math.prod(given[1:]))[: len(given)]
+            if op.type == "ExpandDims" and x is op.inputs[0]:
+                wider, axis = _wanted_by_readers(op.outputs[0]), static_value(other)
+                if wider and axis is not None:
+                    return tuple(n for at, n in enumerate(wider) if at != axis % len(wider))
             if op.type.startswith("Assign") and op.inputs[0].shape:
                 return op.inputs[0].shape.sizes
             is_like = op.definition.formula or op.type in ("Identity", "Cast", "Pad", "MirrorPad")

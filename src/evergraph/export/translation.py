@@ -74,11 +74,9 @@ def array_behind(op: Operation) -> Operation | None:
     scope, _, last = op.name.rpartition("/")
     if op.type != "Const" or last != "Const" or op.outputs[0].dtype is not dtypes.float32:
         return None
-    try:
-        array = op.graph.get_operation_by_name(scope)
-    except (KeyError, ValueError):
-        return None
-    return array if array.type == "TensorArrayV3" and not op.attrs["value"].ndim else None
+    # `get_operation_by_name` would search the whole graph for a suggestion at each miss.
+    array = op.graph._nodes_by_name.get(scope)
+    return array if array and array.type == "TensorArrayV3" and not op.attrs["value"].ndim else None
 
 
 def _twin(op: Operation) -> Operation:

@@ -70,7 +70,7 @@ def truncated_normal(
 
 def shifted(x: Tensor, axis: int, first: int) -> Tensor:
     """Moves the items one place along, for a sum or product that leaves each one's own out."""
-    return F.pad(x.movedim(axis, -1), (1, -1), value=first).movedim(-1, axis)
+    return F.pad(x.movedim(axis, -1), (1, 0), value=first)[..., :-1].movedim(-1, axis)
 
 
 def band_part(x: Tensor, below: int, above: int) -> Tensor:

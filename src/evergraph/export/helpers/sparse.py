@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from evergraph.export.helpers.arrays import Sizes, reduce_segments, segment_count, unique
+from evergraph.export.helpers.arrays import Sizes, reduce_segments, segment_count, shifted, unique
 
 
 def filled_in(sizes: Sizes, old: Sizes) -> list[int]:
@@ -67,6 +67,31 @@ def sparse_reduce(indices: Tensor, items: Tensor, sizes: Sizes, how: str) -> Ten
     """A dense tensor of those sizes, which are 1 on the axes to reduce."""
     places = ravel(indices % torch.tensor(sizes, dtype=torch.int64, device=indices.device), sizes)
     return reduce_segments(items, places, filled_in([-1], sizes)[0], how, 0).reshape(sizes)
+
+
+def dense_sets(x: Tensor) -> tuple[Tensor, Tensor]:
+    """A dense tensor's indices and items."""
+    return unravel(torch.arange(x.numel(), device=x.device), x.shape), x.flatten()
+
+
+def combine_sets(
+    a: tuple[Tensor, Tensor], b: tuple[Tensor, Tensor], sizes: Sizes, how: str
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row is a set. `a` and `b` are indices and items, and `sizes` lacks the last axis."""
+    rows, items = ravel(torch.cat([a[0], b[0]]), sizes), torch.cat([a[1], b[1]]).long()
+    order = items.argsort(stable=True)
+    order = order[rows[order].argsort(stable=True)]
+    rows, items = rows[order], items[order]
+    is_first = (rows != shifted(rows, 0, -1)) | (items != shifted(items, 0, 0))
+    is_last = shifted(is_first.long().flip(0), 0, 1).flip(0) > 0
+    # Of equal items, those of `a` come first.
+    in_a, in_b = order[is_first] < len(a[1]), order[is_last] >= len(a[1])
+    choices = {"a-b": ~in_b, "b-a": ~in_a, "intersection": in_a & in_b, "union": in_a | in_b}
+    rows, items = rows[is_first][choices[how]], items[is_first][choices[how]]
+    steps = torch.arange(len(rows), device=rows.device)
+    steps = steps - reduce_segments(steps, rows, segment_count(rows), "amin", 0)[rows]
+    shape = torch.tensor([*sizes, segment_count(steps)], dtype=torch.int64, device=rows.device)
+    return torch.cat([unravel(rows, sizes), steps[:, None]], dim=1), items, shape
 
 
 def look_up(x: Tensor, keys: Tensor, values: Tensor, default: Tensor) -> Tensor:

@@ -121,3 +121,12 @@ def mirror_pad(x: Tensor, padding: Sequence[Sizes], repeat_edge: bool) -> Tensor
         places = torch.where(places < 0, -places - edge, places)
         x = x.index_select(axis, torch.minimum(places, 2 * size - 2 + edge - places))
     return x
+
+
+def fold_mirrored(x: Tensor, padding: Sequence[Sizes], repeat_edge: bool) -> Tensor:
+    """Takes mirror padding off, and adds it to the places that it copied."""
+    for axis, (before, after) in enumerate(padding):
+        size = x.shape[axis] - before - after
+        places = mirror_pad(torch.arange(size, device=x.device), [(before, after)], repeat_edge)
+        x = reduce_segments(x.movedim(axis, 0), places, size, "sum", 0).movedim(0, axis)
+    return x

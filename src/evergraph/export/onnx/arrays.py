@@ -170,6 +170,8 @@ def _(x: Symbol, axis: int, sizes: Sequence[Any]) -> Symbol:
 def permute(x: Symbol, *given: Any) -> Symbol:
     if not _is_fixed(axes := _sequence(given)):
         raise Unsupported("has an argument, such as an axis, that is not a constant")
+    if len(axes) != x.ndim:
+        raise Unsupported(f"is refused by ONNX's Transpose ({len(axes)} axes for {x.ndim})")
     if (axes := [axis % x.ndim for axis in axes]) == sorted(axes):
         return x
     return node("Transpose", x, perm=axes) if x.value is None else _folded(x, x.value.permute(axes))

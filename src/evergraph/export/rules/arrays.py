@@ -210,6 +210,13 @@ def _(t: Translator, x: Value, given: Value) -> Value:
     return t.emit(text, order=x.order)
 
 
+@rule("MirrorPadGrad")
+def _(t: Translator, grad: Value, given: Value) -> Value:
+    pairs, repeats = grad.held(_pairs(t, given, grad.rank)), t.op.attrs["mode"] != "REFLECT"
+    text = f"fold_mirrored({grad.text}, {literal(pairs)}, repeat_edge={repeats})"
+    return t.emit(text, order=grad.order)
+
+
 @rule("ReverseV2", "Reverse")
 def _(t: Translator, x: Value, given: Value) -> Value:
     axes = np.flatnonzero(given.fixed).tolist() if given.dtype.is_bool else given.fixed_list

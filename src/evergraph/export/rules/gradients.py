@@ -8,7 +8,7 @@ from evergraph.export.rules.arithmetic import cast_to, elementwise
 from evergraph.export.rules.indexing import strided
 from evergraph.export.rules.windows import order_of
 from evergraph.export.translation import Translator, filled, rule
-from evergraph.export.values import Unsupported, Value, attribute, literal, of_numbers
+from evergraph.export.values import Unsupported, Value, attribute, literal, made, of_numbers
 
 _FORMULAS = {
     # Of the function's result, and the gradient.
@@ -75,8 +75,11 @@ def _(t: Translator, grad: Value, x: Value, y: Value) -> str:
 
 
 @rule("BroadcastGradientArgs")
-def _(t: Translator, first: Value, second: Value) -> list[Value]:
+def _(t: Translator, first: Value, second: Value) -> list[Any]:
     """An open size is taken not to be broadcast. If it is, the reshape that follows fails."""
+    if {first.count, second.count} == {0, None}:  # A scalar, and a tensor of unknown rank.
+        every = f"torch.arange(len({second if first.count == 0 else first}), {made(first.dtype)})"
+        return [every if x.count == 0 else t.constant([], x.dtype) for x in (first, second)]
     a, b = t.numbers(first), t.numbers(second)
     padded = [1] * (len(b) - len(a)) + a, [1] * (len(a) - len(b)) + b
     axes = ([axis for axis, size in enumerate(sizes) if size == 1] for sizes in padded)

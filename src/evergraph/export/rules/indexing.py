@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from evergraph.base import dtypes
 from evergraph.export.program import LAYER, Layer, Stored
 from evergraph.export.rules.arithmetic import cast_to, from_long
 from evergraph.export.rules.products import typed
@@ -168,3 +169,14 @@ def _(t: Translator, x: Value, size: Value, weights: Value) -> str:
         raise Unsupported("may or may not have weights")
     items = f"torch.ones_like({x}){cast_to(weights.dtype)}" if 0 in weights.sizes else f"{weights}"
     return f"reduce_segments({items}, {x}, {t.number(size)}, 'sum', 0)"
+
+
+@rule("HistogramFixedWidth")
+def _(t: Translator, x: Value, limits: Value, bins: Value) -> str:
+    count, dtype = t.number(bins), t.op.outputs[0].dtype
+    low, high = (f"{limits}[{side}].double()" for side in (0, 1))
+    text = f"(({x}.double() - {low}) / (({high} - {low}) / {count})).clamp(0, {count} - 1).long()"
+    places = t.emit(text, Value("", dtypes.int64), hint="bins")
+    return (
+        f"reduce_segments(torch.ones_like({places}){cast_to(dtype)}, {places}, {count}, 'sum', 0)"
+    )

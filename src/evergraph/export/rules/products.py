@@ -93,3 +93,31 @@ rule("Cross")(lambda t, x, y: f"cross({x}, {y})")
 def _(t: Translator, x: Value, y: Value) -> str:
     is_upper = t.op.attrs["lower"] == t.op.attrs["adjoint"]
     return f"torch.linalg.solve_triangular({_adjoint(t, x)}, {y}, upper={is_upper})"
+
+
+@rule("Svd")
+def _(t: Translator, x: Value) -> list[Any]:
+    if not t.op.attrs["compute_uv"]:
+        return [f"torch.linalg.svdvals({_real(x)})"]
+    text = f"torch.linalg.svd({_real(x)}, full_matrices={t.op.attrs['full_matrices']})"
+    u, s, rows = t.emit_all(text, [t.op.outputs[place] for place in (1, 0, 2)])
+    return [s, u, f"{rows}.mT"]
+
+
+@rule("SelfAdjointEigV2")
+def _(t: Translator, x: Value) -> list[Any]:
+    if not t.op.attrs["compute_v"]:
+        return [f"torch.linalg.eigvalsh({_real(x)})"]
+    return t.emit_all(f"torch.linalg.eigh({_real(x)})", t.op.outputs)
+
+
+@rule("Qr")
+def _(t: Translator, x: Value) -> list[Value]:
+    mode = ", 'complete'" * t.op.attrs["full_matrices"]
+    return t.emit_all(f"torch.linalg.qr({x}{mode})", t.op.outputs)
+
+
+def _real(x: Value) -> Value:
+    if x.dtype.is_complex:
+        raise Unsupported("works on complex numbers")
+    return x

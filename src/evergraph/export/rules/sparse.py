@@ -3,6 +3,7 @@
 from typing import Any
 
 from evergraph.base import dtypes
+from evergraph.export.rules.arithmetic import from_long
 from evergraph.export.rules.indexing import scattered
 from evergraph.export.rules.products import transposed
 from evergraph.export.translation import Translator, rule
@@ -67,6 +68,20 @@ def _(
     batch = t.numbers(shapes[0], 2)[0] if shapes else t.size(dense[0], 0)
     given = batch, t.op.attrs["hash_key"], t.op.attrs["num_buckets"] or 2**63 - 1
     return t.emit_all(f"hash_crosses([{', '.join(columns)}], {listed(given)})", t.op.outputs)
+
+
+@rule(*(f"{x}SetOperation" for x in ("DenseToDense", "DenseToSparse", "SparseToSparse")))
+def _(t: Translator, *given: Value) -> list[Any]:
+    first, count = given[0], {2: 2, 4: 1, 6: 0}[len(given)]
+    sets = [f"dense_sets({x})" for x in given[:count]]
+    sets += [f"({at}, {x})" for at, x in zip(given[count::3], given[count + 1 :: 3])]
+    if count:
+        sizes = [t.size(first, axis) for axis in range(first.known_rank - 1)]
+    else:
+        sizes = t.numbers(given[2], first.size(1))[:-1]
+    text = f"combine_sets({listed([*sets, sizes])}, '{t.op.attrs['set_operation']}')"
+    indices, items, shape = t.emit_all(text, t.op.outputs)
+    return [indices, f"{items}{from_long(items.dtype)}", shape]
 
 
 rule("HashTableV2")(lambda t: Value("None", dtypes.resource))
