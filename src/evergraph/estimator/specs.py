@@ -53,10 +53,14 @@ def _check_in_graph(value: Any, name: str, ops_too: bool = False) -> None:
         )
 
 
-def _check_metrics(metrics: Any) -> None:
+def _metric_pairs(metrics: Any) -> dict[str, Any]:
     if not isinstance(metrics, dict):
         raise TypeError(f"eval_metric_ops must be a dict, given: {metrics}")
-    for key, pair in metrics.items():
+    pairs = {
+        key: each._value_and_update() if hasattr(each, "_value_and_update") else each
+        for key, each in metrics.items()
+    }
+    for key, pair in pairs.items():
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise TypeError(
                 "Values of eval_metric_ops must be (metric_value, update_op) tuples, given: "
@@ -64,6 +68,7 @@ def _check_metrics(metrics: Any) -> None:
             )
         for each in nest.flatten(pair):
             _check_in_graph(each, f"eval_metric_ops[{key}]", ops_too=True)
+    return pairs
 
 
 class _SpecFields(NamedTuple):
@@ -113,7 +118,7 @@ class EstimatorSpec(_SpecFields):
             predictions = {}
         for each in predictions.values() if isinstance(predictions, dict) else [predictions]:
             _check_in_graph(each, "predictions")
-        _check_metrics(metrics := {} if eval_metric_ops is None else eval_metric_ops)
+        metrics = _metric_pairs({} if eval_metric_ops is None else eval_metric_ops)
         if mode == ModeKeys.PREDICT:
             export_outputs = export_outputs_for(export_outputs, predictions)
         if not isinstance(scaffold, Scaffold | None):

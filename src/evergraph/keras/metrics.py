@@ -7,7 +7,14 @@ import numpy as np
 
 from evergraph import ops
 from evergraph.base import dtypes
-from evergraph.graph import Tensor, control_dependencies, convert_to_tensor, init_scope, name_scope
+from evergraph.graph import (
+    GraphKeys,
+    Tensor,
+    control_dependencies,
+    convert_to_tensor,
+    init_scope,
+    name_scope,
+)
 from evergraph.keras import lookup, losses, state
 from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.variables import VariableAggregation
@@ -52,10 +59,12 @@ class Metric(KerasLayer):
     def __init__(self, name: Any = None, dtype: Any = None, **kwargs: Any) -> None:
         super().__init__(name=name, dtype=dtype or state.floatx(), **kwargs)
         self.built = True
+        self._state_updates: list[Any] = []
 
     def __init_subclass__(cls) -> None:
-        if "update_state" in vars(cls) and not cls.__module__.startswith("evergraph."):
-            cls.update_state = _with_all_writes(cls.update_state)  # type: ignore[method-assign]
+        if own := vars(cls).get("update_state"):
+            is_ours = cls.__module__.startswith("evergraph.")
+            cls.update_state = _recorded(own if is_ours else _with_all_writes(own))  # type: ignore[method-assign]
 
     def add_weight(  # type: ignore[override]
         self, name: Any, shape: Any = (), aggregation: Any = None, synchronization: Any = None,
@@ -91,8 +100,25 @@ class Metric(KerasLayer):
     def reset_states(self) -> None:
         state.batch_set_value((each, np.zeros(each.shape.as_list())) for each in self.weights)
 
+    def _value_and_update(self) -> tuple[Tensor, Any]:
+        """As a function of `tf.metrics` gives them. The weights become local variables."""
+        if not self._state_updates:
+            raise ValueError(f"Please call update_state(...) on the metric {self.name!r}.")
+        for each in self.weights:
+            each.graph.add_to_collection(GraphKeys.LOCAL_VARIABLES, each)
+        return self.result(), ops.group(self._state_updates)
+
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "dtype": self.dtype}
+
+
+def _recorded(update_state: Any) -> Any:
+    @functools.wraps(update_state)
+    def updating(self: Metric, *args: Any, **kwargs: Any) -> Any:
+        self._state_updates.append(update := update_state(self, *args, **kwargs))
+        return update
+
+    return updating
 
 
 def _with_all_writes(update_state: Any) -> Any:
@@ -139,8 +165,9 @@ class Mean(Sum):
         self.count = self.add_weight("count", initializer="zeros")
 
     def update_state(self, values: Any, sample_weight: Any = None) -> Any:
-        sums = map(ops.reduce_sum, self._weighted(values, sample_weight))
-        return ops.group(*map(ops.assign_add, (self.total, self.count), sums))
+        total, count = map(ops.reduce_sum, self._weighted(values, sample_weight))
+        with control_dependencies([total]):  # A run that finds its input ended must not count.
+            return ops.group(ops.assign_add(self.total, total), ops.assign_add(self.count, count))
 
     def result(self) -> Tensor:
         return ops.div_no_nan(self.total.read_value(), self.count.read_value())

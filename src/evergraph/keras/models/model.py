@@ -25,7 +25,7 @@ def _fetchable(output: Any) -> Any:
     return output if is_tensor(output) else convert_to_tensor(output)
 
 
-class _View:
+class View:
     """A model's tensors for training, or for inference."""
 
     def __init__(self, inputs: list[Any], outputs: list[Tensor]) -> None:
@@ -49,7 +49,7 @@ class Model(Network):
     _run_settings = state.RunSettings()
     _restoration: Any = None
     # By whether they train. A model with a `call` method is called once for each.
-    _views: Mapping[bool, _View] = {}
+    _views: Mapping[bool, View] = {}
 
     def compile(
         self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None,
@@ -70,13 +70,13 @@ class Model(Network):
         if self._views or self._steps is not None:
             self._build_objectives()
 
-    def _view(self, training: bool = False) -> _View:
+    def _view(self, training: bool = False) -> View:
         if not self._views:
-            self._views = dict.fromkeys((False, True), _View(self.inputs, self.outputs))
+            self._views = dict.fromkeys((False, True), View(self.inputs, self.outputs))
             if self._strategy and len(self._strategy.devices) > 1:
                 copies = towers.copies_of(self.inputs)
                 outputs = towers.call(self._strategy, self, unwrapped(copies))
-                self._views = {False: self._views[False], True: _View(copies, outputs)}
+                self._views = {False: self._views[False], True: View(copies, outputs)}
         return self._views[training]
 
     def _build_objectives(self) -> None:
@@ -87,7 +87,7 @@ class Model(Network):
                 view.fetches = {}
                 view.trained, view.updates = self.trainable_weights, self._updates_of(view, False)
 
-    def _updates_of(self, view: _View, stateful_only: bool) -> list[Any]:
+    def _updates_of(self, view: View, stateful_only: bool) -> list[Any]:
         reached = downstream(view.inputs)
         return [
             update
@@ -115,7 +115,7 @@ class Model(Network):
             with state.learning_phase_scope(int(training)):
                 spreads = training and self._strategy
                 outputs = towers.call(self._strategy, self, given) if spreads else self(given)
-                views[training] = _View(holders, nest.flatten(outputs))
+                views[training] = View(holders, nest.flatten(outputs))
         self._views, self._input_names = views, list(named)
         self.inputs, self.outputs = views[False].inputs, views[False].outputs
         if self._settings:
@@ -181,11 +181,11 @@ class Model(Network):
     def _loss_weights_of(self, target: Any) -> Tensor:
         return target.weights
 
-    def _training_updates(self, view: _View, loss: Tensor) -> list[Any]:
+    def _training_updates(self, view: View, loss: Tensor) -> list[Any]:
         steps = self.optimizer.get_updates(loss=loss, params=view.trained) if view.trained else []
         return [ops.assign(*x) if isinstance(x, tuple) else x for x in steps]
 
-    def _shared_training(self, view: _View, results: list[Any]) -> tuple[list[Any], list[Any]]:
+    def _shared_training(self, view: View, results: list[Any]) -> tuple[list[Any], list[Any]]:
         share = view.share = towers.WorkersShare(self._strategy)
         steps = view.trained and self._training_updates(
             view, share.stand_in(results[0], view.trained)

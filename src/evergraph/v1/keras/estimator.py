@@ -1,0 +1,3 @@
+"""tf.keras.estimator"""
+
+from evergraph.estimator.from_keras import model_to_estimator
