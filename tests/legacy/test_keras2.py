@@ -132,6 +132,80 @@ def test_fans_follow_the_data_format():
     assert fans((5, 2, 3), data_format="channels_first") == fans((3, 2, 5)) == (6, 15)
 
 
+def copying(**settings):
+    model = models.Sequential([layers.Dense(1, input_dim=1, kernel_initializer="ones")])
+    model.compile("sgd", "mse", **settings)
+    return model
+
+
+def test_a_weighted_metric_is_weighted_as_the_loss_is():
+    model = copying(weighted_metrics=["mse"])
+    found = model.evaluate(
+        [1.0, 2.0, 3.0], np.zeros(3), sample_weight=np.array([2, 0, 4]), verbose=0
+    )
+    assert_close(found, [(2 * 1 + 4 * 9) / 2] * 2)
+
+
+def test_a_stateful_layer_is_a_metric_that_is_not_averaged():
+    class Total(layers.Layer):
+        stateful = True
+
+        def __init__(self):
+            super().__init__(name="total")
+            self.sum = backend.variable(0.0)
+
+        def reset_states(self):
+            backend.set_value(self.sum, 0)
+
+        def __call__(self, y_true, y_pred):
+            before, added = self.sum * 1, backend.sum(y_pred)
+            self.add_update(backend.update_add(self.sum, added), inputs=[y_true, y_pred])
+            return before + added
+
+    model = copying(metrics=[Total()])
+    for _ in range(2):
+        assert model.evaluate(np.arange(6.0), np.zeros(6), batch_size=2, verbose=0)[1] == 15
+
+
+def test_get_updates_takes_its_old_arguments():
+    x = backend.variable(3.0)
+    backend.function([], [], optimizers.SGD(0.25).get_updates([x], [], x * x))([])
+    assert backend.get_value(x) == 1.5
+    with pytest.raises(ValueError, match="constraint"):
+        optimizers.SGD().get_updates([x], {x: abs}, x * x)
+
+
+def test_merging_functions_make_keras_2s_layers():
+    joined = layers.concatenate([layers.Input([2]), layers.Input([3])])
+    assert (joined._keras_shape, joined._keras_history[0].name) == ((None, 5), "concatenate_1")
+
+
+def test_output_shapes_are_plain_and_a_bare_layer_keeps_its_inputs():
+    class Twice(layers.Layer):
+        def call(self, x):
+            return [x, 2 * x]
+
+        def compute_output_shape(self, input_shape):
+            return [super().compute_output_shape(input_shape)] * 2
+
+    assert [each._keras_shape for each in Twice()(layers.Input([2]))] == [(None, 2)] * 2
+    atrous = layers.AtrousConvolution2D(4, 3, 3, atrous_rate=(2, 2))
+    found = atrous.compute_output_shape((None, 9, 9, 1))
+    assert type(found) is tuple and found == (None, 5, 5, 4)
+
+
+def test_stacked_cells_get_lists_of_states_and_need_be_no_layers():
+    class Summing:
+        state_size = 1
+
+        def call(self, x, states):
+            return x + states[0], [x + states[0]]
+
+    model = models.Sequential([layers.RNN([Summing(), Summing()], input_shape=(3, 1))])
+    model.build()
+    assert model.predict(np.float32([[[1], [1], [1]], [[0], [0], [2]]])).tolist() == [[6], [2]]
+
+
 def test_optimizers_have_their_own_defaults_and_clip_together(tmp_path):
     model = models.Sequential([layers.Dense(1, input_dim=1, kernel_initializer="zeros")])
     model.compile(optimizers.sgd(1.0, clipnorm=1.0), "mse")

@@ -149,9 +149,9 @@ class AdditiveAttention(Attention):
         return ops.reduce_sum(self.scale * ops.tanh(sums), -1)
 
 
-def _function(cls: Any) -> Callable[..., Tensor]:
+def as_function(cls: Any) -> Callable[..., Tensor]:
     return lambda inputs, *args, **kwargs: cls(*args, **kwargs)(inputs)
 
 
-add, subtract, multiply, average = map(_function, (Add, Subtract, Multiply, Average))
-maximum, minimum, concatenate, dot = map(_function, (Maximum, Minimum, Concatenate, Dot))
+add, subtract, multiply, average = map(as_function, (Add, Subtract, Multiply, Average))
+maximum, minimum, concatenate, dot = map(as_function, (Maximum, Minimum, Concatenate, Dot))

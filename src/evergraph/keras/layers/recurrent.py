@@ -92,7 +92,9 @@ class RNN(KerasLayer):
         options = {} if constants is None else {"constants": nest.flatten(constants)}
 
         def step(x: Tensor, states: Any) -> Any:
-            return self.cell(x, nest.pack_sequence_as(layout, list(states)), **options)
+            return cells.stepped(
+                self.cell, x, nest.pack_sequence_as(layout, list(states)), **options
+            )
 
         with cells.sharing_dropout_masks(self._family()):
             last, outputs, final = recurrence.rnn(

@@ -109,6 +109,11 @@ def build_in_place(cell: Any, input_shape: Any, dtype: Any) -> TensorShape:
     return shape[:1].concatenate(TensorShape(size))
 
 
+def stepped(cell: Any, inputs: Any, states: Any, **options: Any) -> Any:
+    """A cell need be no layer: any object with `call` and `state_size` is one."""
+    return (cell if callable(cell) else cell.call)(inputs, states, **options)
+
+
 def zero_states(state_size: Any, inputs: Any, batch_size: Any, dtype: Any) -> Any:
     if inputs is not None:
         batch_size, dtype = inputs.shape[0].value or ops.shape(inputs)[0], inputs.dtype
@@ -247,6 +252,7 @@ class StackedRNNCells(KerasLayer):
     def call(self, inputs: Any, states: Any) -> tuple[Tensor, Any]:
         new = []
         for cell, own in zip(self.cells, states):
-            inputs, state = cell(inputs, own)
+            is_listed = isinstance(own, Tensor) and not hasattr(cell, "zero_state")
+            inputs, state = stepped(cell, inputs, [own] if is_listed else own)
             new.append(state[0] if isinstance(own, Tensor) and isinstance(state, list) else state)
         return inputs, tuple(new)

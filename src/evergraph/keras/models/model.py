@@ -181,6 +181,10 @@ class Model(Network):
     def _loss_weights_of(self, target: Any) -> Tensor:
         return target.weights
 
+    def _metric_of(self, target: Any, given: Any, is_weighted: bool) -> tuple[Any, Any]:
+        """The metric that an entry of `compile` stands for, and the weights to call it with."""
+        return target.metric(given), target.weights if is_weighted else target.mask
+
     def _training_updates(self, view: View, loss: Tensor) -> list[Any]:
         steps = self.optimizer.get_updates(loss=loss, params=view.trained) if view.trained else []
         return [ops.assign(*x) if isinstance(x, tuple) else x for x in steps]

@@ -157,8 +157,10 @@ class Network(KerasLayer):
         holders = list(map(ops.placeholder, types, shapes))
         return holders if many else holders[0]
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Any = None) -> None:
         """Called by a program, this makes the variables by running the model on placeholders."""
+        if input_shape is None and not (self.built or self._building):
+            raise ValueError("You must provide an `input_shape`: the model's layers give none.")
         was_built, self.built = self.built, True
         if not was_built and not self._building:
             self._run(self._placeholders(input_shape), (), {})

@@ -137,7 +137,7 @@ class Objective:
         with name_scope("loss"):
             self._add_losses(model, inputs, per_output(given.loss_weights, names, "loss_weights"))
         with name_scope("metrics"):
-            self._add_output_metrics(given)
+            self._add_output_metrics(model, given)
             self._add_layer_metrics(model, inputs)
         # A program may add to both after `compile`, and before the first step.
         self.metrics_names = list(self.results)
@@ -169,7 +169,7 @@ class Objective:
         for target, loss, _ in own if len(self.targets) > 1 else ():
             self._track(f"{target.name}_loss", metrics.Mean(), loss)
 
-    def _add_output_metrics(self, given: Settings) -> None:
+    def _add_output_metrics(self, model: Any, given: Settings) -> None:
         chosen = (
             _metrics_per_output(x, self.names) for x in (given.metrics, given.weighted_metrics)
         )
@@ -177,11 +177,8 @@ class Objective:
             if target is None:
                 continue
             owner = f"{target.name}_" if len(self.targets) > 1 else ""
-            for listed, kind, weights in (
-                (plain, "", target.mask),
-                (weighted, "weighted_", target.weights),
-            ):
-                for metric in map(target.metric, listed):
+            for listed, kind in (plain, ""), (weighted, "weighted_"):
+                for metric, weights in (model._metric_of(target, x, bool(kind)) for x in listed):
                     self._track(
                         owner + kind + metric.name,
                         metric,

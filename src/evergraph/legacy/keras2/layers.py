@@ -23,6 +23,10 @@ def _plain_shapes(inputs: Any) -> Any:
     return inputs.shape.sizes
 
 
+def _sizes(shape: Any) -> Any:
+    return shape.sizes if isinstance(shape, TensorShape) else shape
+
+
 def with_keras_shapes(tensors: Any) -> Any:
     for each in topology.tensors_in(tensors):
         vars(each)["_keras_shape"] = each.shape.sizes
@@ -108,6 +112,13 @@ class _Habits(KerasLayer):
         elif stated is not None:
             stated = (None, *stated)
         return _all_as_stated(super()._distinct_from(inputs, outputs), stated)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        is_bare = not any("settings" in vars(each) for each in type(self).__mro__)
+        if is_bare and self._is_programs("compute_output_shape") and not hasattr(self, "layers"):
+            return input_shape  # The program's own method asks, so a trial call would never end.
+        found = super().compute_output_shape(input_shape)
+        return [_sizes(each) for each in found] if isinstance(found, list) else _sizes(found)
 
     def _make_variable(
         self, name: Any, shape: Any, dtype: Any, initializer: Any, *args: Any, **options: Any

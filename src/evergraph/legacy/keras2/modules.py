@@ -8,9 +8,9 @@ from typing import Any
 from evergraph import v1
 from evergraph.keras import lookup, state
 from evergraph.keras.constraints import MaxNorm, NonNeg, UnitNorm
-from evergraph.keras.layers.convolutional import Conv2DTranspose
+from evergraph.keras.layers import merging
+from evergraph.keras.layers.convolutional import Conv1D, Conv2D, Conv2DTranspose
 from evergraph.keras.layers.keras_layer import KerasLayer
-from evergraph.keras.layers.merging import _Merge
 from evergraph.keras.layers.old_arguments import DATA_FORMATS
 from evergraph.keras.layers.reshaping import UpSampling2D
 from evergraph.keras.layers.retired import Highway, MaxoutDense
@@ -33,6 +33,7 @@ _MOVED = {
     "objectives": "losses",
     "utils.vis_utils": "utils",
 }
+_MERGES = ("add", "average", "concatenate", "dot", "maximum", "minimum", "multiply", "subtract")
 _MODELS = {"Model": training.Model, "Network": training.Model, "Sequential": training.Sequential}
 
 
@@ -47,6 +48,10 @@ def _set_image_dim_ordering(dim_ordering: str) -> None:
 def _compute_fans(shape: Any, data_format: str = "channels_last") -> tuple[int, int]:
     is_reversed = data_format == "channels_first" and len(shape) > 2
     return fans(shape[::-1] if is_reversed else shape)
+
+
+def _merging_function(name: str) -> Any:
+    return merging.as_function(layers.stand_in(getattr(merging, name.title())))
 
 
 def _making_stand_ins(load: Any) -> Any:
@@ -78,8 +83,13 @@ _OWN: dict[str, dict[str, Any]] = {
         "load_weights_from_hdf5_group_by_name": functools.partial(hdf5.read_layers, by_name=True),
     },
     "initializers": {"_compute_fans": _compute_fans},
-    "layers": dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose)
-    | {"_Merge": _Merge, "Highway": Highway, "MaxoutDense": MaxoutDense},
+    "layers": {
+        **dict.fromkeys(["Deconv2D", "Deconvolution2D"], Conv2DTranspose),
+        **dict.fromkeys(["AtrousConv1D", "AtrousConvolution1D"], Conv1D),
+        **dict.fromkeys(["AtrousConv2D", "AtrousConvolution2D"], Conv2D),
+        **{name: _merging_function(name) for name in _MERGES},
+        "_Merge": merging._Merge, "Highway": Highway, "MaxoutDense": MaxoutDense,
+    },
     "models": {
         "Input": Input,
         "load_model": _making_stand_ins(hdf5.load_model),

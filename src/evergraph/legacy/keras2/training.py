@@ -7,9 +7,12 @@ from evergraph import ops
 from evergraph.graph import control_dependencies, convert_to_tensor
 from evergraph.keras import optimizers as builtin, renamed, state
 from evergraph.keras.layers.calls import downstream
+from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.keras.layers.settings import bound, signature_of
+from evergraph.keras.metrics import MeanMetricWrapper, Metric
 from evergraph.keras.models import hdf5, model, sequential
 from evergraph.legacy.keras2.layers import stand_in
+from evergraph.legacy.keras2.metrics import ScaledMean, StatefulLayer, over_nonzeros
 
 _MOMENTS = {"beta_1": 0.9, "beta_2": 0.999, "epsilon": None}
 _ARGUMENTS: dict[Any, dict[str, Any]] = {
@@ -37,8 +40,9 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
             grads = ops.clip_by_global_norm(grads, norm)[0]
         return cls._clipped(self, grads)
 
-    def get_updates(self: Any, loss: Any, params: Any) -> list[Any]:
+    def get_updates(self: Any, *args: Any, **kwargs: Any) -> list[Any]:
         """Add-ons replace `K.update` meanwhile, to change or hold back what a step writes."""
+        loss, params = _loss_and_params(args, kwargs)
         update = importlib.import_module("evergraph.legacy.keras2.modules").find("backend").update
         if update is renamed.update:
             self.updates = cls.get_updates(self, loss, params)
@@ -54,6 +58,17 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
         each.__name__: each for each in (__init__, _clipped, get_updates, get_config)
     }
     return type(cls.__name__, (cls,), members | {"__module__": __name__})
+
+
+def _loss_and_params(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """Until 2.0.7 `get_updates` took `params, constraints, loss`."""
+    is_old = len(args) + len(kwargs) == 3
+    given = dict(zip(("params", "constraints", "loss") if is_old else ("loss", "params"), args))
+    if (given := given | kwargs).pop("constraints", None):
+        raise ValueError("Give each constraint to its layer, not to `get_updates`.")
+    if given.keys() != {"loss", "params"}:
+        raise TypeError(f"get_updates() takes `loss` and `params`, not {sorted(given)}")
+    return given["loss"], given["params"]
 
 
 def _written_through(update: Any, optimizer: Any, loss: Any, params: Any) -> list[Any]:
@@ -94,12 +109,15 @@ class _Trains:
 
     def _loss_weights_of(self, target: Any) -> Any:
         """The loss is a mean over the steps and samples that count, not over all."""
-        weights = target.weights
-        for each in (target.mask, target.sample_weights):
-            if each is not None:
-                counts = ops.cast(ops.cast(each, "bool"), weights.dtype)
-                weights = ops.div_no_nan(weights, ops.reduce_mean(counts))
-        return weights
+        return over_nonzeros(target.weights, target.mask, target.sample_weights)
+
+    def _metric_of(self, target: Any, given: Any, is_weighted: bool) -> tuple[Any, Any]:
+        if isinstance(given, KerasLayer) and given.stateful and not isinstance(given, Metric):
+            return StatefulLayer(given), None
+        metric, weights = super()._metric_of(target, given, is_weighted)  # type: ignore[misc]
+        if is_weighted and metric is not given and type(metric) is MeanMetricWrapper:
+            return ScaledMean(metric._fn, metric.name), self._loss_weights_of(target)
+        return metric, weights
 
     def _training_updates(self: Any, view: Any, loss: Any) -> list[Any]:
         """An optimizer that counts the step and then reads the count gets the new one.
