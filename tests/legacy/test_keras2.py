@@ -206,6 +206,24 @@ def test_stacked_cells_get_lists_of_states_and_need_be_no_layers():
     assert model.predict(np.float32([[[1], [1], [1]], [[0], [0], [2]]])).tolist() == [[6], [2]]
 
 
+def test_numpys_seed_gives_the_weights_masks_and_orders_that_keras_gave():
+    np.random.seed(1)
+    model = models.Sequential(
+        [layers.SimpleRNN(2, input_shape=(2, 1)), layers.Dropout(0.5), layers.Dense(1)]
+    )
+    last = [each.ravel()[-1] for each in model.get_weights()]
+    assert_close(last, [0.142112, 0.393099, 0, -1.049546, 0])
+    model.compile("sgd", "mse")
+    done = model.fit(np.random.rand(8, 2, 1), np.random.rand(8), 2, 3, 0, validation_split=0.25)
+    assert_close(done.history["loss"], [0.171394, 0.327083, 0.303332], rtol=1e-3)
+
+
+def test_batch_dot_of_matrices_follows_its_axes():
+    x = np.float32([[1, 2, 3], [4, 5, 6]])
+    assert backend.eval(backend.batch_dot(x, x, 0)).tolist() == [[17], [29], [45]]
+    assert backend.eval(backend.batch_dot(x, x.T, (1, 0))).tolist() == [[14], [77]]
+
+
 def test_optimizers_have_their_own_defaults_and_clip_together(tmp_path):
     model = models.Sequential([layers.Dense(1, input_dim=1, kernel_initializer="zeros")])
     model.compile(optimizers.sgd(1.0, clipnorm=1.0), "mse")

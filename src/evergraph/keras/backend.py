@@ -174,7 +174,8 @@ def batch_dot(x: Any, y: Any, axes: Any = None) -> Tensor:
     axes = (ranks[0] - 1, builtins.max(ranks[1] - 2, 1)) if axes is None else axes
     first, second = (axis % rank for axis, rank in zip(np.broadcast_to(axes, 2).tolist(), ranks))
     if ranks == (2, 2):
-        return ops.reduce_sum(x * y, 1, keepdims=True)
+        aligned = x if first == second else ops.transpose(x)
+        return ops.expand_dims(ops.reduce_sum(aligned * y, second), 1)
     left, right = "abcdefgh"[: ranks[0]], "aijklmno"[: ranks[1]]
     if builtins.min(first, second) >= (batches := builtins.max(ranks) - 2):
         right = left[:batches] + right[batches:]

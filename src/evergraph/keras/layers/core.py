@@ -135,6 +135,10 @@ class _Noise(KerasLayer):
     """Disturbs its input while training, and otherwise passes it on."""
 
     supports_masking = True
+    seeds_from_numpy = False
+
+    def _op_seed(self, seed: Any) -> Any:
+        return state.seed_or_drawn(seed) if self.seeds_from_numpy else seed
 
     def disturb(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -154,7 +158,9 @@ class Dropout(_Noise):
     seed: Any = None
 
     def disturb(self, x: Tensor) -> Tensor:
-        return ops.dropout(x, noise_shape=self.noise_shape, seed=self.seed, rate=self.rate)
+        return ops.dropout(
+            x, noise_shape=self.noise_shape, seed=self._op_seed(self.seed), rate=self.rate
+        )
 
 
 @configured
@@ -171,7 +177,7 @@ class SpatialDropout2D(_Noise):
     def disturb(self, x: Tensor) -> Tensor:
         first, ones = channel_order(self.data_format) == "channels_first", [1] * self.rank
         sizes = [None, None, *ones] if first else [None, *ones, None]
-        return ops.dropout(x, noise_shape=sizes, seed=self.seed, rate=self.rate)
+        return ops.dropout(x, noise_shape=sizes, seed=self._op_seed(self.seed), rate=self.rate)
 
 
 @configured

@@ -39,6 +39,10 @@ from evergraph.variables import PartitionedVariable, Variable, VariableSynchroni
 
 # What the enclosing layer was called with, which the layers inside it inherit.
 _training: contextvars.ContextVar[Any] = contextvars.ContextVar("training", default=None)
+# How an initializer is asked for a value. Keras 2.2's layers have their own way.
+initializing: contextvars.ContextVar[Callable[..., Any]] = contextvars.ContextVar(
+    "initializing", default=lambda initializer, shape, dtype: initializer(shape, dtype=dtype)
+)
 _BOOKKEEPING = {"_carried", "_layers", "_non_trainable_weights", "_trainable_weights"}
 _OPTIONS = {
     "activity_regularizer",
@@ -312,7 +316,10 @@ class KerasLayer(Called):
             initializer = initializer()
         options["use_resource"] = options["use_resource"] is not False
         variable = Variable(
-            lambda: initializer(shape.as_list(), dtype=dtype), name=name, dtype=dtype, **options
+            lambda: initializing.get()(initializer, shape.as_list(), dtype),
+            name=name,
+            dtype=dtype,
+            **options,
         )
         state.graph_state().unchecked_variables.append(variable)
         return variable, True

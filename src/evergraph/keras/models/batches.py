@@ -21,6 +21,7 @@ class Batches:
     """Each `epoch()` gives feeds. Progress counts `samples` if they are known, and else `steps`."""
 
     samples: int | None = None
+    order: Any = None  # If given, each epoch shuffles the order of the one before.
     steps: int | None = None
     batch_size: int | None = None
     # Whether the training loss counts each batch by its size.
@@ -50,7 +51,8 @@ class Arrays(Batches):
             whole = self.samples // size
             parts[:whole] = [parts[at] for at in np.random.permutation(whole)]
         elif self.shuffle:
-            order = np.random.permutation(self.samples)
+            order = np.random.permutation(self.samples if self.order is None else self.order)
+            self.order = None if self.order is None else order
             parts = [order[part] for part in parts]
         return ({tensor: array[part] for tensor, array in self.feed.items()} for part in parts)
 

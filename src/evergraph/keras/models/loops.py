@@ -121,7 +121,7 @@ class Loop:
                 if not self._done:
                     break
             if validation and _is_due(validation_freq, epoch + 1) and not model.stop_training:
-                if validation.samples and self.batches.samples:
+                if validation.samples and self.batches.samples and self.batches.order is None:
                     # Keras draws an order here too, and a seeded program's next epoch shows it.
                     np.random.permutation(validation.samples)
                 scores = Loop(model, "test", validation, self.callbacks, 0).once(introduces=False)

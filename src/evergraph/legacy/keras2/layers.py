@@ -4,6 +4,7 @@ import abc
 import contextlib
 import functools
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from evergraph import ops
@@ -13,8 +14,9 @@ from evergraph.keras import state
 from evergraph.keras.layers import old_arguments
 from evergraph.keras.layers.calls import LayerCall, map_leaves, masks_of, shapes_of
 from evergraph.keras.layers.core import Lambda
-from evergraph.keras.layers.keras_layer import KerasLayer, parameters_of, snake_case
+from evergraph.keras.layers.keras_layer import KerasLayer, initializing, snake_case
 from evergraph.keras.models import topology
+from evergraph.legacy.keras2.initializers import initial_value
 
 
 def _plain_shapes(inputs: Any) -> Any:
@@ -63,6 +65,15 @@ def Input(*args: Any, **kwargs: Any) -> Any:
     return with_keras_shapes(topology.Input(**given, **kwargs))
 
 
+@contextlib.contextmanager
+def _initializing() -> Iterator[None]:
+    token = initializing.set(initial_value)
+    try:
+        yield
+    finally:
+        initializing.reset(token)
+
+
 class StandsFor(abc.ABCMeta):
     """Whatever is an instance of the tf.keras class is one of its stand-in too.
 
@@ -85,6 +96,7 @@ class StandsFor(abc.ABCMeta):
 
 class _Habits(KerasLayer):
     centers_pixels = False
+    seeds_from_numpy = True
 
     def _set_name(self, name: Any) -> None:
         kind = snake_case(type(self).__name__)
@@ -120,18 +132,13 @@ class _Habits(KerasLayer):
         found = super().compute_output_shape(input_shape)
         return [_sizes(each) for each in found] if isinstance(found, list) else _sizes(found)
 
-    def _make_variable(
-        self, name: Any, shape: Any, dtype: Any, initializer: Any, *args: Any, **options: Any
-    ) -> Any:
-        """A program's initializer gets a tuple, and the dtype's name if it takes one."""
-        own = initializer() if isinstance(initializer, type) else initializer
-        if own is not None and not own.__module__.startswith("evergraph."):
-            given = {"dtype": dtype.name} if "dtype" in parameters_of(own) else {}
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with _initializing():  # It reaches the layers inside too, such as an LSTM's cell.
+            return super().__call__(*args, **kwargs)
 
-            def initializer(sizes: Any, dtype: Any) -> Any:
-                return own(tuple(sizes), **given)
-
-        return super()._make_variable(name, shape, dtype, initializer, *args, **options)
+    def _make_variable(self, *args: Any, **options: Any) -> Any:
+        with _initializing():
+            return super()._make_variable(*args, **options)
 
     def _output_masks(self, inputs: Any, mask: Any) -> Any:
         """Several inputs always come with as many masks, though each may be None."""

@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+import numpy as np
+
 from evergraph import ops
 from evergraph.graph import control_dependencies, convert_to_tensor
 from evergraph.keras import optimizers as builtin, renamed, state
@@ -137,6 +139,7 @@ class _Trains:
 
     def _run_fit(self, loop: Any, epochs: range, validation: Any, frequency: Any) -> Any:
         """Callbacks read the validation arrays from an attribute."""
+        loop.batches.order = np.arange(loop.batches.samples or 0)
         for callback in loop.callbacks:
             callback.validation_data = (
                 list(validation.feed.values()) if hasattr(validation, "feed") else None
