@@ -1,6 +1,8 @@
 """`import keras`, as programs of TensorFlow 1's time used it."""
 
 import abc
+import copy
+import pickle
 import re
 import subprocess
 import sys
@@ -136,6 +138,14 @@ def copying(**settings):
     model = models.Sequential([layers.Dense(1, input_dim=1, kernel_initializer="ones")])
     model.compile("sgd", "mse", **settings)
     return model
+
+
+def test_a_model_can_be_pickled_and_copied():
+    model = copying()
+    twins = pickle.loads(pickle.dumps(model)), copy.deepcopy(model)
+    model.train_on_batch([1.0], [0.0])
+    assert [twin.evaluate([3.0], [0.0], verbose=0) for twin in twins] == [9, 9]
+    assert copy.copy(model).weights == model.weights
 
 
 def test_a_weighted_metric_is_weighted_as_the_loss_is():

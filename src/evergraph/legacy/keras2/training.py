@@ -1,6 +1,8 @@
 """Keras 2.2's models and optimizers, where they differ from tf.keras's."""
 
 import importlib
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -98,6 +100,13 @@ def get_optimizer(identifier: Any) -> Any:
     return OPTIMIZERS[identifier.lower()]() if is_named else builtin.get(identifier)
 
 
+def _unpickled(saved: bytes) -> Any:
+    models = importlib.import_module("evergraph.legacy.keras2.modules").find("models")
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "model.h5")).write_bytes(saved)
+        return models.load_model(path)
+
+
 class _Trains:
     metrics_tensors = property(lambda self: self._objective.metrics_tensors)
 
@@ -105,6 +114,18 @@ class _Trains:
     def uses_learning_phase(self: Any) -> bool:
         phase = state.graph_state(self.outputs[0].graph).phase
         return any(each.op in downstream(phase) for each in self.outputs)
+
+    def __reduce_ex__(self: Any, protocol: Any) -> Any:
+        """A model is pickled, and so copied, as its HDF5 file."""
+        if not self._is_graph_network:
+            return super().__reduce_ex__(protocol)
+        with tempfile.TemporaryDirectory() as folder:
+            hdf5.save_model(self, path := Path(folder, "model.h5"))
+            return _unpickled, (path.read_bytes(),)
+
+    def __copy__(self) -> Any:
+        vars(twin := object.__new__(type(self))).update(vars(self))
+        return twin
 
     def compile(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         super().compile(get_optimizer(optimizer), *args, **kwargs)  # type: ignore[misc]
