@@ -283,12 +283,13 @@ def test_an_iterator_can_be_initialized_before_a_variable_that_its_function_read
     assert [session.run(following) for _ in range(2)] == [10, 20]
 
 
+@pytest.mark.parametrize("group_seconds", [1e-9, 99])
 @pytest.mark.parametrize("end", [9, 30])
-def test_calls_taken_abreast_keep_their_order_and_their_errors(monkeypatch, end):
+def test_calls_taken_abreast_keep_their_order_and_their_errors(monkeypatch, end, group_seconds):
+    monkeypatch.setattr(parallel, "_GROUP_SECONDS", group_seconds)
     monkeypatch.setattr(in_groups, "LARGEST_ELEMENT_BYTES", 0)
     monkeypatch.setattr(parallel, "_WORTH_A_THREAD_SECONDS", 0)
-    monkeypatch.setattr(parallel, "_PLAINLY_LONG_SECONDS", 99)
-    monkeypatch.setattr(parallel, "_MOST_TRIALS", 3)
+    monkeypatch.setattr(parallel, "_PLAINLY_LONG_SECONDS", 0)
     numbers = tf.data.Dataset.range(end).map(lambda n: n + 0 // (n - 5))
     found = elements(numbers.map(lambda n: n + 0 // (n % 4 - 3), 3))
     assert found == [

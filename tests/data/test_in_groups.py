@@ -274,6 +274,18 @@ def test_photographs_give_the_same_in_groups_on_threads(monkeypatch, flips, decl
     np.testing.assert_allclose(elements(build()), one_by_one(build), atol=1e-5)
 
 
+def test_a_large_element_that_fails_between_two_steps_spoils_no_other(monkeypatch, declined):
+    monkeypatch.setattr(parallel, "_WORTH_A_THREAD_SECONDS", 0)
+    monkeypatch.setattr(parallel, "_PLAINLY_LONG_SECONDS", 0)
+
+    def corner(n):
+        cut = tf.slice(tf.fill([200, 200], n), [n % 30 // 29, 0], [200, 199])
+        return tf.reduce_max(cut[::-1])
+
+    expected = [tf.errors.InvalidArgumentError if n == 29 else n for n in range(55)]
+    assert elements(Dataset.range(55).map(corner, 2)) == expected
+
+
 def test_a_failed_group_does_not_free_numbers_that_another_thread_drew():
     stream = Stream(1, 2)
     stream.reserve(5)

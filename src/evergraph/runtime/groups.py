@@ -6,8 +6,9 @@ makes one call for the whole group. Any other makes one for each element.
 
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 from evergraph.base import errors, settings
 from evergraph.graph import Operation
@@ -59,6 +60,29 @@ def can_run_groups(program: Program) -> bool:
     return is_plain and not settings.FIND_NAN.is_on()
 
 
+def _read_once_in_order(steps: list[Step], outputs: Sequence[int]) -> set[int]:
+    """The slots that one step reads, an element at a time if they are large."""
+    uses = Counter([*outputs, *(slot for step in steps for slot in step.inputs)])
+    readers = (s for s in steps if s.kind is not Kind.IF and not s.op.definition.reads_shapes)
+    return {slot for step in readers for slot in step.inputs if uses[slot] == 1}
+
+
+class _Pending:
+    """Large values, made only as the next step reads them, so that it finds each in the cache."""
+
+    def __init__(self, first: Any, rest: Iterator[Any], count: int) -> None:
+        self._first, self._rest, self._count = [first], rest, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> Any:
+        return self._first[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain(self._first, self._rest)
+
+
 class GroupExecutable:
     def __init__(self, executable: Any, linker: Linker) -> None:
         program, linked = executable.linked_steps()
@@ -68,14 +92,14 @@ class GroupExecutable:
             for step, value in linked.items()
             if step.kind is Kind.CONSTANT
         }
-        live = {*program.outputs}
+        live, passed_on = {*program.outputs}, _read_once_in_order(list(linked), program.outputs)
         self._steps: list[tuple[Step, Callable[..., Sequence[Any]], set[int]]] = []
         for step in reversed([each for each in linked if each.kind is not Kind.CONSTANT]):
             known = [self._constants.get(slot) for slot in step.inputs]
             work: Callable[..., Sequence[Any]] = (
                 _Branch(step, linker)
                 if step.kind is Kind.IF
-                else _Kernel(step, program, linker, linked[step], known)
+                else _Kernel(step, program, linker, linked[step], known, passed_on)
             )
             self._steps.append((step, work, {*step.inputs, *step.outputs} - live))
             live.update(step.inputs)
@@ -112,11 +136,18 @@ class _Kernel:
     """Also for a compiled region, which has no rule."""
 
     def __init__(
-        self, step: Step, program: Program, linker: Linker, ordinary: StepFunction, known: list[Any]
+        self,
+        step: Step,
+        program: Program,
+        linker: Linker,
+        ordinary: StepFunction,
+        known: list[Any],
+        passed_on: set[int],
     ) -> None:
         self._op, self._context, self._rule = step.op, linker.context, _rule_for(step)
         self._has_one = not step.programs and step.op.definition.has_one_output
         self._draws = any(draws(each.op) for each in step.with_inner_steps())
+        self._may_wait = passed_on.issuperset(step.outputs) and not self._draws
         types = [program.tensors[slot].dtype for slot in step.inputs]
 
         def converting(*arrays: Any) -> Any:
@@ -148,8 +179,13 @@ class _Kernel:
                 return self._listed(self._rule.apply(call, *inputs))
         operands = [x.items() if type(x) is Column else itertools.repeat(x, count) for x in inputs]
         calls = zip(*operands) if operands else [()] * count
-        results = list(itertools.starmap(self._for_one, calls))
-        return [Column(results)] if self._has_one else list(map(Column, zip(*results)))
+        results = itertools.starmap(self._for_one, calls)
+        if not self._has_one:
+            return list(map(Column, zip(*results)))
+        first = next(results)
+        if self._may_wait and Column([first]).bytes_each() > LARGEST_ELEMENT_BYTES:
+            return [Column(cast(Any, _Pending(first, results, count)))]
+        return [Column([first, *results])]
 
 
 class _Branch:

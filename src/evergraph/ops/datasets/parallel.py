@@ -1,6 +1,7 @@
 """`map` with `num_parallel_calls`: whether its calls are worth threads, and how they are shared."""
 
 import itertools
+import math
 import time
 from collections import deque
 from typing import Any
@@ -21,7 +22,8 @@ from evergraph.ops.datasets.source import (
 _WORTH_A_THREAD_SECONDS = 500e-6
 # Early calls are slow, since nothing is compiled yet. So only far longer ones decide at once.
 _FEWEST_TRIALS, _MOST_TRIALS, _PLAINLY_LONG_SECONDS = 3, 40, 5e-3
-_ABREAST = 16
+# A group is kept short in time too, so that slow calls neither hold up the reader nor fill memory.
+_ABREAST, _GROUP_SECONDS = 16, 0.08
 
 
 def in_parallel(run: Pass, items: Cursor, call: BoundFunction, calls: int, op: Operation) -> Cursor:
@@ -45,11 +47,10 @@ class _Trial(Stage):
         least, team = min(self._seconds), min(self._calls, threads.most_calls_at_once)
         if least < _WORTH_A_THREAD_SECONDS:
             return map(self._call.or_end, self._items)
-        if least < _PLAINLY_LONG_SECONDS:
-            if len(self._seconds) < _MOST_TRIALS:
-                return None
-            if self._call.derived(self._op, may_run_far_ahead) and self._call.for_groups(True):
-                return _Abreast(self._run, self._items, self._call, team)
+        if least < _PLAINLY_LONG_SECONDS and len(self._seconds) < _MOST_TRIALS:
+            return None
+        if self._call.derived(self._op, may_run_far_ahead) and self._call.for_groups(True):
+            return _Abreast(self._run, self._items, self._call, team, least)
         return Ahead(self._run, self._items, self._calls, self._call.or_end, team)
 
     def __next__(self) -> Element:
@@ -66,26 +67,31 @@ class _Trial(Stage):
 class _Abreast(Stage):
     """Each thread takes a group through the function, which spares it most of the small ops."""
 
-    def __init__(self, run: Pass, items: Cursor, call: BoundFunction, team: int) -> None:
+    def __init__(
+        self, run: Pass, items: Cursor, call: BoundFunction, team: int, seconds_each: float
+    ) -> None:
         self._items, self._call, self._ready = items, call, deque[Any]()
+        self._seconds_each = seconds_each
         self._groups = Ahead(run, iter(self._group, ([], None)), team + 2, self._outcomes, team)
 
     def _group(self) -> tuple[list[Element], Exception | None]:
         """Some elements, and the error that came after them."""
         group: list[Element] = []
+        size = math.ceil(_GROUP_SECONDS / max(self._seconds_each, _GROUP_SECONDS / _ABREAST))
         try:
-            group.extend(itertools.islice(self._items, _ABREAST))
+            group.extend(itertools.islice(self._items, size))
         except errors.OpError as error:
             return group, error
         return group, None
 
     def _outcomes(self, group: tuple[list[Element], Exception | None]) -> list[Any]:
-        elements, error = group
+        (elements, error), start = group, time.perf_counter()
         try:
             results = self._call.on_columns(columns_of(elements), [], is_large=True)
             outcomes: list[Any] = list(zip(*[each.parted() for each in results]))
         except Exception:
             outcomes = list(map(self._outcome, elements))
+        self._seconds_each = (time.perf_counter() - start) / max(len(elements), 1)
         return outcomes + [error] * (error is not None)
 
     def _outcome(self, element: Element) -> Any:
