@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 from checks import assert_close
@@ -154,6 +155,54 @@ def test_a_weighted_metric_is_weighted_as_the_loss_is():
         [1.0, 2.0, 3.0], np.zeros(3), sample_weight=np.array([2, 0, 4]), verbose=0
     )
     assert_close(found, [(2 * 1 + 4 * 9) / 2] * 2)
+
+
+def test_a_batch_counts_by_its_size_whatever_a_metric_gives():
+    def peak(y_true, y_pred):
+        return backend.max(y_pred)
+
+    model = models.Sequential([layers.Masking(input_shape=(None, 2)), layers.Activation("linear")])
+    model.compile("sgd", "mse", metrics=["mae", peak], weighted_metrics=["mae", peak])
+    x, weights = np.arange(1.0, 31).reshape(5, 3, 2), np.array([1, 2, 0, 1, 3.0])
+    x[0, 1:] = x[4, 2:] = 0
+    found = model.evaluate(x, np.ones_like(x), batch_size=3, sample_weight=weights, verbose=0)
+    assert_close(found, [472.33, 14.957142, 22, 23.781429, 36.36])  # Keras 2.2.4's.
+
+
+def test_top_k_accuracy_is_one_number():
+    scores = backend.constant([[0.3, 0.2, 0.1], [0.1, 0.2, 0.7]])
+    found = keras.metrics.sparse_top_k_categorical_accuracy(backend.constant([1, 0]), scores, 2)
+    assert backend.eval(found).tolist() == 0.5
+
+
+def test_a_model_is_saved_in_an_open_file_beside_the_programs_own_data(tmp_path):
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        copying().save(file.create_group("model"))
+        keras.engine.saving.save_weights_to_hdf5_group(file.create_group("few"), copying().layers)
+        file["words"] = [1, 2]
+    other = models.Sequential([layers.Conv1D(1, 1, input_shape=(1, 1))])
+    with h5py.File(tmp_path / "all.h5") as file:
+        assert models.load_model(file["model"]).evaluate([3.0], [0.0], verbose=0) == 9
+        with pytest.raises(ValueError, match="has weights of shapes"):
+            other.load_weights(file["few"])
+        other.load_weights(file["few"], reshape=True)
+        assert other.get_weights()[0].tolist() == [[[1]]] and list(file["words"]) == [1, 2]
+
+
+def test_a_programs_cell_is_built_with_the_shapes_of_the_constants():
+    class Cell(layers.Layer):
+        state_size = 4
+
+        def build(self, input_shape):
+            self.told = input_shape
+
+        def call(self, x, states, constants=None):
+            return states[0], states
+
+    x = layers.Input([None, 5])
+    layers.RNN(alone := Cell())(x)
+    layers.RNN(attending := Cell())(x, constants=layers.Input([3]))
+    assert (alone.told, attending.told) == ((None, 5), [(None, 5), (None, 3)])
 
 
 def test_a_stateful_layer_is_a_metric_that_is_not_averaged():

@@ -14,7 +14,11 @@ from evergraph.formats import recognise
 
 
 @contextlib.contextmanager
-def reading(path: Any) -> Iterator[h5py.File]:
+def reading(path: Any) -> Iterator[h5py.Group]:
+    """`path` may be a file or group that is open already, which is then left open."""
+    if isinstance(path, h5py.Group):
+        yield path
+        return
     if os.path.isfile(path) and not h5py.is_hdf5(path):
         raise OSError(
             f"Unable to open file {path}: it is not HDF5, or is cut short."

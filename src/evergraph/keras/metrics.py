@@ -178,9 +178,12 @@ class MeanMetricWrapper(Mean):
         super().__init__(name, dtype)
         self._fn, self._fn_kwargs = fn, kwargs
 
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:  # type: ignore[override]
+    def _values(self, y_true: Any, y_pred: Any) -> Any:
         pair = (ops.cast(each, self.dtype) for each in losses.same_rank(y_true, y_pred))
-        return super().update_state(self._fn(*pair, **self._fn_kwargs), sample_weight)
+        return self._fn(*pair, **self._fn_kwargs)
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:  # type: ignore[override]
+        return super().update_state(self._values(y_true, y_pred), sample_weight)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | self._fn_kwargs

@@ -32,7 +32,8 @@ class RNN(KerasLayer):
     def build(self, input_shape: Any) -> None:
         shape = TensorShape(input_shape[0] if isinstance(input_shape, list) else input_shape)
         batch = shape.with_rank_at_least(3)[int(self.time_major)].value
-        cells.build_in_place(self.cell, TensorShape([batch]).concatenate(shape[2:]), self.dtype)
+        step = TensorShape([batch]).concatenate(shape[2:])
+        cells.build_in_place(self.cell, step, self.dtype, self._cell_shapes(step))
         if self.stateful:
             if batch is None:
                 raise ValueError(
@@ -47,6 +48,9 @@ class RNN(KerasLayer):
             self._carried = self._non_trainable_weights[count:]
             del self._non_trainable_weights[count:]
         self.built = True
+
+    def _cell_shapes(self, step: TensorShape) -> Any:
+        return step
 
     def _members(self) -> list[Any]:
         return [self.cell]

@@ -98,12 +98,15 @@ def sharing_dropout_masks(layers: list[KerasLayer]) -> Iterator[None]:
             each.keeps_masks, each.masks = False, None
 
 
-def build_in_place(cell: Any, input_shape: Any, dtype: Any) -> TensorShape:
-    """Makes a cell's variables under its owner's name. Gives the shape of the cell's output."""
+def build_in_place(cell: Any, input_shape: Any, dtype: Any, told: Any = None) -> TensorShape:
+    """Makes a cell's variables under its owner's name. Gives the shape of the cell's output.
+
+    `told` is what the cell's `build` gets, if not the input's shape.
+    """
     shape = TensorShape(input_shape)
     if isinstance(cell, KerasLayer) and not cell._uses_variable_scope and not cell.built:
         cell._dtype = cell.dtype or dtype
-        cell.build(shape)
+        cell.build(shape if told is None else told)
         cell.built = True
     size = getattr(cell, "output_size", None) or nest.flatten(cell.state_size)[0]
     return shape[:1].concatenate(TensorShape(size))

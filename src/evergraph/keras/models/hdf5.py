@@ -1,6 +1,7 @@
 """Keras's HDF5 files: a model's weights, and with them its structure and optimizer."""
 
 import contextlib
+import math
 import os
 import re
 import uuid
@@ -25,8 +26,11 @@ _TRAINING = ("loss", "metrics", "weighted_metrics", "sample_weight_mode", "loss_
 
 
 @contextlib.contextmanager
-def _writing(path: Any) -> Iterator[h5py.File]:
-    """The file appears whole or not at all."""
+def _writing(path: Any) -> Iterator[h5py.Group]:
+    """A named file appears whole or not at all. An open file or group is left open."""
+    if isinstance(path, h5py.Group):
+        yield path
+        return
     partial = f"{os.fspath(path)}.{uuid.uuid4().hex}.partial"
     if not os.path.isdir(folder := os.path.dirname(partial) or "."):
         raise FileNotFoundError(
@@ -68,10 +72,10 @@ def _stored_order(layer: Any) -> list[Any]:
     return layer.trainable_weights + layer.non_trainable_weights
 
 
-def _write_layers(group: Any, model: Any) -> None:
+def write_layers(group: Any, layers: Any) -> None:
     _write_texts(group, configs.VERSIONS)
-    _write_names(group, "layer_names", [layer.name for layer in model.layers])
-    for layer in model.layers:
+    _write_names(group, "layer_names", [layer.name for layer in layers])
+    for layer in layers:
         _write_values(group.require_group(layer.name), _stored_order(layer))
 
 
@@ -91,7 +95,11 @@ def _notice_unmarked_theano(stored: dict[str, Any], layers: list[Any]) -> None:
 
 
 def read_layers(
-    group: Any, layers: Any, by_name: bool = False, skip_mismatch: bool = False
+    group: Any,
+    layers: Any,
+    by_name: bool = False,
+    skip_mismatch: bool = False,
+    reshape: bool = False,
 ) -> None:
     """Checks every shape before it changes any variable."""
     stored = keras_files.layers(group)
@@ -114,7 +122,10 @@ def read_layers(
     for layer, own in matched:
         variables = _stored_order(layer)
         values = other_weights.fitted(layer, variables, list(map(np.asarray, own.values())), origin)
-        wanted, found = [x.shape.sizes for x in variables], [x.shape for x in values]
+        wanted = [x.shape.sizes for x in variables]
+        if reshape and [x.size for x in values] == list(map(math.prod, wanted)):
+            values = list(map(np.reshape, values, wanted))
+        found = [x.shape for x in values]
         if wanted == found:
             pairs += zip(variables, values)
             continue
@@ -129,16 +140,16 @@ def read_layers(
 
 def save_weights(model: Any, path: Any) -> None:
     with _writing(path) as file:
-        _write_layers(file, model)
+        write_layers(file, model.layers)
 
 
-def load_weights(model: Any, path: Any, by_name: bool, skip_mismatch: bool = False) -> None:
+def load_weights(model: Any, path: Any, by_name: bool, **leniency: bool) -> None:
     with keras_files.reading(path) as file:
         if not model.built:
             raise ValueError(
                 "Unable to load HDF5 weights into a model that is not built. Call it first."
             )
-        read_layers(file, model.layers, by_name, skip_mismatch)
+        read_layers(file, model.layers, by_name, **leniency)
 
 
 def training_config(model: Any) -> dict[str, Any] | None:
@@ -164,7 +175,7 @@ def save_model(model: Any, filepath: Any, include_optimizer: bool = True) -> Non
         texts["training_config"] = configs.to_json(training)
     with _writing(filepath) as file:
         _write_texts(file, texts)
-        _write_layers(file.create_group("model_weights"), model)
+        write_layers(file.create_group("model_weights"), model.layers)
         if training and model.optimizer.weights:
             _write_values(file.create_group("optimizer_weights"), model.optimizer.weights)
 
@@ -177,7 +188,7 @@ def _blaming_later_keras(file: Any) -> Iterator[None]:
         if release(file) <= LAST_RELEASE:
             raise
         raise ValueError(
-            f"{file.filename} was written by Keras {keras_files.text(file, 'keras_version')}, "
+            f"{file.file.filename} was written by Keras {keras_files.text(file, 'keras_version')}, "
             f"which is later than TensorFlow 1, and has something that Evergraph lacks: {error}"
         ) from error
 

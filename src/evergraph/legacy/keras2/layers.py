@@ -15,6 +15,7 @@ from evergraph.keras.layers import old_arguments
 from evergraph.keras.layers.calls import LayerCall, map_leaves, masks_of, shapes_of
 from evergraph.keras.layers.core import Lambda
 from evergraph.keras.layers.keras_layer import KerasLayer, initializing, snake_case
+from evergraph.keras.layers.recurrent import RNN
 from evergraph.keras.models import topology
 from evergraph.legacy.keras2.initializers import initial_value
 
@@ -182,6 +183,20 @@ class _Lambda(_OwnsWeights, Lambda):  # type: ignore[misc]
         return outputs
 
 
+class _RNN(_OwnsWeights, RNN):  # type: ignore[misc]
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        constants = topology.tensors_in(kwargs.get("constants"))
+        vars(self)["_constant_shapes"] = _plain_shapes(constants)
+        return super().__call__(*args, **kwargs)
+
+    def _cell_shapes(self, step: TensorShape) -> Any:
+        """A program's cell is also told the shapes of the constants."""
+        if not (isinstance(self.cell, _Habits) and self.cell._is_programs("build")):
+            return step
+        constants = vars(self).get("_constant_shapes")
+        return [step.sizes, *constants] if constants else step.sizes
+
+
 @functools.cache
 def stand_in(cls: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -189,7 +204,7 @@ def stand_in(cls: Any) -> Any:
         cls.__init__(self, *args, **kwargs)
 
     habits = _Habits if hasattr(cls, "layers") else _OwnsWeights
-    bases = {KerasLayer: (habits,), Lambda: (_Lambda,)}.get(cls, (habits, cls))
+    bases = {KerasLayer: (habits,), Lambda: (_Lambda,), RNN: (_RNN,)}.get(cls, (habits, cls))
     return StandsFor(
         cls.__name__, bases, {"__init__": __init__, "_original": cls, "__module__": __name__}
     )

@@ -1,11 +1,18 @@
 """Keras 2.2's metrics: functions that are weighted as losses are, and layers that keep state."""
 
+import functools
 from typing import Any
 
 from evergraph import ops
 from evergraph.graph import Tensor, control_dependencies
 from evergraph.keras.layers.keras_layer import KerasLayer
-from evergraph.keras.metrics import MeanMetricWrapper, Metric
+from evergraph.keras.metrics import (
+    Mean,
+    MeanMetricWrapper,
+    Metric,
+    sparse_top_k_categorical_accuracy,
+    top_k_categorical_accuracy,
+)
 
 
 def over_nonzeros(weights: Tensor, *parts: Any) -> Tensor:
@@ -17,12 +24,27 @@ def over_nonzeros(weights: Tensor, *parts: Any) -> Tensor:
     return weights
 
 
-class ScaledMean(MeanMetricWrapper):
-    """The weights scale the values, and leave the count alone."""
+def _averaged(metric: Any) -> Any:
+    @functools.wraps(metric)
+    def averaged(y_true: Any, y_pred: Any, k: int = 5) -> Tensor:
+        return ops.reduce_mean(metric(y_true, y_pred, k), -1)
 
-    def _weighted(self, values: Any, sample_weight: Any) -> tuple[Tensor, Tensor]:
-        scaled, _ = super()._weighted(values, sample_weight)
-        return scaled, ops.ones_like(scaled)
+    return averaged
+
+
+# Unlike the other metrics, these give one number for the batch.
+TOP_K = {
+    each.__name__: _averaged(each)
+    for each in (top_k_categorical_accuracy, sparse_top_k_categorical_accuracy)
+}
+
+
+class MeanOfBatches(MeanMetricWrapper):
+    """The weights scale the values. A batch counts by its size, however many values it gives."""
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:  # type: ignore[override]
+        scaled, _ = self._weighted(self._values(y_true, y_pred), sample_weight)
+        return Mean.update_state(self, ops.reduce_mean(scaled), ops.shape(y_pred)[0])
 
 
 class StatefulLayer(Metric):

@@ -16,7 +16,7 @@ from evergraph.keras.layers.reshaping import UpSampling2D
 from evergraph.keras.layers.retired import Highway, MaxoutDense
 from evergraph.keras.models import configs, hdf5, other_weights
 from evergraph.keras.models.topology import Input, InputLayer, get_source_inputs
-from evergraph.legacy.keras2 import layers, training
+from evergraph.legacy.keras2 import layers, metrics, training
 from evergraph.namespaces import modules as _namespace
 from evergraph.variables.initializers import fans
 
@@ -81,6 +81,7 @@ _OWN: dict[str, dict[str, Any]] = {
         "get_source_inputs": get_source_inputs,
         "load_weights_from_hdf5_group": hdf5.read_layers,
         "load_weights_from_hdf5_group_by_name": functools.partial(hdf5.read_layers, by_name=True),
+        "save_weights_to_hdf5_group": hdf5.write_layers,
     },
     "initializers": {"_compute_fans": _compute_fans},
     "layers": {
@@ -90,6 +91,7 @@ _OWN: dict[str, dict[str, Any]] = {
         **{name: _merging_function(name) for name in _MERGES},
         "_Merge": merging._Merge, "Highway": Highway, "MaxoutDense": MaxoutDense,
     },
+    "metrics": metrics.TOP_K,
     "models": {
         "Input": Input,
         "load_model": _making_stand_ins(hdf5.load_model),

@@ -16,7 +16,7 @@ from evergraph.keras.layers.settings import bound, signature_of
 from evergraph.keras.metrics import MeanMetricWrapper, Metric
 from evergraph.keras.models import hdf5, model, sequential
 from evergraph.legacy.keras2.layers import stand_in
-from evergraph.legacy.keras2.metrics import ScaledMean, StatefulLayer, over_nonzeros
+from evergraph.legacy.keras2.metrics import MeanOfBatches, StatefulLayer, over_nonzeros
 
 _MOMENTS = {"beta_1": 0.9, "beta_2": 0.999, "epsilon": None}
 _ARGUMENTS: dict[Any, dict[str, Any]] = {
@@ -138,9 +138,13 @@ class _Trains:
         if isinstance(given, KerasLayer) and given.stateful and not isinstance(given, Metric):
             return StatefulLayer(given), None
         metric, weights = super()._metric_of(target, given, is_weighted)  # type: ignore[misc]
-        if is_weighted and metric is not given and type(metric) is MeanMetricWrapper:
-            return ScaledMean(metric._fn, metric.name), self._loss_weights_of(target)
-        return metric, weights
+        if metric is given or type(metric) is not MeanMetricWrapper:
+            return metric, weights
+        if is_weighted:
+            weights = self._loss_weights_of(target)
+        elif weights is not None:
+            weights = over_nonzeros(ops.cast(weights, metric.dtype), weights)
+        return MeanOfBatches(metric._fn, metric.name), weights
 
     def _training_updates(self: Any, view: Any, loss: Any) -> list[Any]:
         """An optimizer that counts the step and then reads the count gets the new one.
@@ -182,9 +186,13 @@ class _Trains:
         return super().fit_generator(*args, **given)  # type: ignore[misc]
 
     def load_weights(
-        self, filepath: Any, by_name: bool = False, skip_mismatch: bool = False
+        self,
+        filepath: Any,
+        by_name: bool = False,
+        skip_mismatch: bool = False,
+        reshape: bool = False,
     ) -> None:
-        hdf5.load_weights(self, filepath, by_name, skip_mismatch)
+        hdf5.load_weights(self, filepath, by_name, skip_mismatch=skip_mismatch, reshape=reshape)
 
     def save_weights(self, filepath: Any, overwrite: bool = True) -> None:
         super().save_weights(filepath, overwrite, "h5")  # type: ignore[misc]
