@@ -1,6 +1,7 @@
 import glob
 import json
 import os
+import re
 
 import numpy as np
 import pytest
@@ -45,6 +46,17 @@ def test_training_evaluating_and_predicting():
     assert [each["y"].tolist() for each in whole] == [[0, 0], [0, 0], [0]]
     assert estimator.get_variable_names() == ["global_step", "w"]
     assert glob.glob("model/eval_all/events*")
+
+
+@pytest.mark.parametrize(("resource", "steps"), [(False, ["1", "3", "5"]), (True, ["0", "2", "4"])])
+def test_the_logged_steps_are_tensorflows(resource, steps, caplog, request):
+    if resource:
+        tf.enable_resource_variables()
+        request.addfinalizer(tf.disable_resource_variables)
+    config = tf.estimator.RunConfig("model", log_step_count_steps=2)
+    with caplog.at_level("INFO", "tensorflow"):
+        tf.estimator.Estimator(model_fn, config=config).train(batches(None), steps=5)
+    assert re.findall(r", step = (\d+)", caplog.text) == steps
 
 
 def test_exporting_and_warm_starting():

@@ -271,7 +271,9 @@ class Estimator:
     def _logging_hooks(self, spec: EstimatorSpec) -> list[Any]:
         if (period := self._config.log_step_count_steps) is None:
             return []
-        step = ops.identity(get_global_step())
+        # A reference variable is seen after the step has added to it, a resource one before.
+        counter = get_global_step()
+        step = counter if counter.dtype.is_ref else ops.identity(counter)
         return [standard.LoggingTensorHook({"loss": spec.loss, "step": step}, period)]
 
     def _run_training(self, spec: EstimatorSpec, hooks: list[Any], listeners: list[Any]) -> Any:
