@@ -169,6 +169,65 @@ def test_a_batch_counts_by_its_size_whatever_a_metric_gives():
     assert_close(found, [472.33, 14.957142, 22, 23.781429, 36.36])  # Keras 2.2.4's.
 
 
+def test_callbacks_get_a_batchs_own_values_and_epochs_count_batches_by_size():
+    x = layers.Input([1])
+    model = models.Model(x, [layers.Activation("linear", name=name)(x) for name in "ab"])
+    model.compile("sgd", "mae", metrics={"a": "mse"})
+    x, told = np.array([1.0, 1, 4]), []
+    listener = keras.callbacks.LambdaCallback(on_batch_end=lambda _, logs: told.append(logs))
+    whole = model.fit(x, [0 * x] * 2, 2, 1, 0, [listener], shuffle=False).history
+    assert [(each["b_loss"], each["a_mean_squared_error"]) for each in told] == [(1, 1), (4, 16)]
+    assert_close([whole["b_loss"], whole["a_mean_squared_error"]], [[2], [6]])
+    batches = iter([(part, [0 * part] * 2) for part in (x[:2], x[2:])])
+    assert_close(model.evaluate_generator(batches, 2), [4, 2, 2, 6])
+    assert_close(model.test_on_batch(x, [0 * x] * 2), [4, 2, 2, 6])
+
+
+def test_class_weights_reach_a_held_out_split_and_yield_to_sample_weights():
+    model, x, y = copying(), np.zeros(4), np.ones(4)
+    model.compile(optimizers.SGD(0), "mse")
+    split = model.fit(x, y, verbose=0, class_weight={1: 3}, validation_split=0.5).history
+    assert split == {"loss": [3], "val_loss": [3]}
+    assert model.train_on_batch(x, y, 2 * y, {1: 3}) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("cosine", -0.8), ("hinge", 0.5), ("squared_hinge", 0.5)]
+)
+def test_losses_that_later_changed(name, value):
+    model = models.Sequential([layers.Activation("linear", input_shape=[2])])
+    model.compile("sgd", name, metrics=[name])
+    truth, guess = np.float32([[0, 1]]), np.float32([[3, 4]])
+    assert_close(model.test_on_batch(guess, truth), [value] * 2)
+    assert_close(backend.eval(getattr(keras.losses, name)(truth, guess)), [value])
+
+
+def normalizing():
+    model = models.Sequential([layers.BatchNormalization(momentum=0.5, input_shape=[1])])
+    model.compile("sgd", "mse")
+    return model
+
+
+def test_batch_norms_averages_owe_nothing_to_their_first_values():
+    model = normalizing()
+    for x in [1.0, 3.0], [2.0, 8.0]:
+        model.train_on_batch(np.array(x), np.zeros(2))
+    variance = (1 * 1 + 2 * 9) / 3 * 2 / (2 - 1.001)
+    assert_close(model.get_weights()[2:], [[(1 * 2 + 2 * 5) / 3], [variance]])
+
+
+def test_a_checkpoint_may_lack_the_helpers_of_those_averages_but_nothing_else(tmp_path):
+    (model := normalizing()).set_weights([[1.0], [2.0], [3.0], [4.0]])
+    session = backend.get_session()
+    whole = tf.train.Saver(model.weights).save(session, str(tmp_path / "whole"))
+    part = tf.train.Saver(model.weights[1:]).save(session, str(tmp_path / "part"))
+    with tf.Session() as fresh:
+        with pytest.raises(tf.errors.NotFoundError, match="gamma"):
+            tf.train.Saver().restore(fresh, part)
+        tf.train.Saver().restore(fresh, whole)
+        assert np.hstack(fresh.run(tf.global_variables())).tolist() == [1, 2, 3, 4, 0, 0, 0, 0]
+
+
 def test_top_k_accuracy_is_one_number():
     scores = backend.constant([[0.3, 0.2, 0.1], [0.1, 0.2, 0.7]])
     found = keras.metrics.sparse_top_k_categorical_accuracy(backend.constant([1, 0]), scores, 2)

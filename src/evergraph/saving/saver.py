@@ -276,24 +276,35 @@ class Saver:
             raise ValueError(message)
         logging.info("Restoring parameters from %s", prefix)
         with _explained(), checkpoints.shared_reader(prefix) as reader:
-            saver_def = self._saver_for(reader, sess.graph).saver_def
+            saver_def = self._saver_for(reader, sess).saver_def
             restore_op = sess.graph.as_operation(saver_def.restore_op_name)
             filename = sess.graph.as_graph_element(saver_def.filename_tensor_name)
             large = restore_checks.check_restore(reader, restore_op, filename)
             loaded = _loaded_in_place(sess, reader, large)
             sess.run(restore_op, {filename: os.fsencode(prefix), **loaded})
 
-    def _saver_for(self, reader: CheckpointReader, graph: Graph) -> "Saver":
-        """This Saver, or for an object-based checkpoint one that uses that checkpoint's keys."""
-        if self._var_list is None or not (keys := keys_by_name(reader)):
+    def _saver_for(self, reader: CheckpointReader, sess: Any) -> "Saver":
+        """This Saver, or one that uses an object-based checkpoint's keys, or asks for less.
+
+        A variable that may be absent, and is, gets its initial value.
+        """
+        if self._var_list is None:
             return self
-        named = self._var_list
+        keys, named = keys_by_name(reader), self._var_list
+        listed = named.values() if isinstance(named, dict) else named
+        if not keys and not any(hasattr(each, "_may_be_absent") for each in listed):
+            return self
         named = named if isinstance(named, dict) else saveables.op_list_to_dict(named)
-        if all(map(reader.has_tensor, named)) or not named.keys() <= keys.keys():
+        if all(map(reader.has_tensor, named)):
             return self
-        renaming = tuple((name, keys[name]) for name in named)
+        keys = keys or {name: name for name in named if reader.has_tensor(name)}
+        absent = [named[name] for name in named.keys() - keys.keys()]
+        if len(absent) == len(named) or not all(hasattr(x, "_may_be_absent") for x in absent):
+            return self
+        sess.run([each.initializer for each in absent])
+        renaming = tuple((name, keys[name]) for name in named if name in keys)
         if renaming not in self._renamed_savers:
-            with graph.as_default():
+            with sess.graph.as_default():
                 renamed = {key: named[name] for name, key in renaming}
                 self._renamed_savers[renaming] = Saver(renamed, reshape=self._reshape)
         return self._renamed_savers[renaming]

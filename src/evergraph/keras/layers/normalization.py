@@ -147,7 +147,7 @@ class BatchNormalization(_Normalization):
             training, normalize, lambda: normalize(self.moving_mean, self.moving_variance)
         )
         if training is not False:
-            self._track(training, mean, variance)
+            self._track(training, x, mean, variance)
         return y
 
     def _moments(self, x: Tensor, axes: list[int]) -> tuple[Tensor, Tensor]:
@@ -167,14 +167,14 @@ class BatchNormalization(_Normalization):
             if self.renorm:
                 corrections.append([self._spread(c, x) for c in self._renorm(training, *tracked)])
             else:
-                self._track(training, *tracked)
+                self._track(training, x, *tracked)
             for factor, shift in corrections:
-                factor, shift = _or_else(training, factor, 1.0), _or_else(training, shift, 0.0)
+                factor, shift = or_else(training, factor, 1.0), or_else(training, shift, 0.0)
                 shift = shift if gamma is None else shift * gamma
                 gamma = factor if gamma is None else factor * gamma
                 beta = shift if beta is None else shift + beta
-            mean = _or_else(training, mean, self.moving_mean)
-            variance = _or_else(training, variance, self.moving_variance)
+            mean = or_else(training, mean, self.moving_mean)
+            variance = or_else(training, variance, self.moving_variance)
         if len(self.moving_mean.shape) == 1:
             mean, variance = self._spread(mean, x), self._spread(variance, x)
         y = ops.batch_normalization(x, mean, variance, beta, gamma, self.epsilon)
@@ -200,13 +200,11 @@ class BatchNormalization(_Normalization):
         mean, stddev = (ops.with_dependencies(moved, each) for each in (mean, stddev))
         self.add_update(self._average(self.moving_mean, mean, self.momentum, training))
         stddev = self._average(self.moving_stddev, stddev, self.momentum, training)
-        variance = _or_else(
-            training, ops.relu(stddev * stddev - self.epsilon), self.moving_variance
-        )
+        variance = or_else(training, ops.relu(stddev * stddev - self.epsilon), self.moving_variance)
         self.add_update(ops.assign(self.moving_variance, variance))
         return [ops.stop_gradient(factor), ops.stop_gradient(shift)]
 
-    def _track(self, training: Any, mean: Tensor, variance: Tensor) -> None:
+    def _track(self, training: Any, x: Tensor, mean: Tensor, variance: Tensor) -> None:
         for variable, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
             self.add_update(self._average(variable, value, self.momentum, training))
 
@@ -214,14 +212,14 @@ class BatchNormalization(_Normalization):
         with name_scope("AssignMovingAvg") as scope, colocate_with(variable):
             dtype = variable.dtype.base_dtype
             rate = ops.cast(convert_to_tensor(1.0 - momentum, preferred_dtype=dtype), dtype)
-            step = (variable - _or_else(training, value, variable)) * rate
+            step = (variable - or_else(training, value, variable)) * rate
             return ops.assign_sub(variable, step, name=scope)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape
 
 
-def _or_else(training: Any, value: Any, otherwise: Any) -> Any:
+def or_else(training: Any, value: Any, otherwise: Any) -> Any:
     """`value` while training. Selecting, unlike a branch, leaves the ops around it free to fuse."""
     if training is True:
         return value

@@ -103,7 +103,9 @@ def _weights_per_target(given: Any, names: list[str], argument: str) -> list[Any
     return per_output(given, names, argument)
 
 
-def target_feed(objective: Objective, y: Any, sample_weight: Any, class_weight: Any) -> Feed:
+def target_feed(
+    objective: Objective, y: Any, sample_weight: Any, class_weight: Any, multiplies: bool
+) -> Feed:
     targets = [each for each in objective.targets if each and each.is_fed]
     names, feed = [each.name for each in targets], {}
     for target, array, by_sample, by_class in zip(
@@ -119,7 +121,7 @@ def target_feed(objective: Objective, y: Any, sample_weight: Any, class_weight: 
                 f"Found a sample_weight array with shape {weights.shape}. It needs 1 axis, or 2 "
                 'if `compile` was given sample_weight_mode="temporal".'
             )
-        if isinstance(by_class, Mapping):
+        if isinstance(by_class, Mapping) and (multiplies or weights is None):
             weights = _class_weights(labels, by_class) * (1 if weights is None else weights)
         if weights is not None:
             feed[target.sample_weights] = weights

@@ -44,7 +44,7 @@ class Loop:
         names = [] if predicts else model.metrics_names
         latest = [*names[1:], *(f"val_{name}" for name in names), "lr"]
         self._bar = Progbar(batches.samples or batches.steps, 30, self.verbose, 0.05, latest, unit)
-        is_weighted = batches.samples or (self.mode == "train" and batches.is_weighted)
+        is_weighted = batches.samples or (self.mode in model._modes_by_size and batches.is_weighted)
         self._done, losses, results, predictions = 0, [], {}, []
         if not predicts:
             model.reset_metrics()
@@ -55,14 +55,12 @@ class Loop:
             self._done += logs["size"] if batches.samples else 1
             if predicts:
                 predictions.append(values)
+                told = {"outputs": values}
             else:
                 results = dict(zip(names, values))
                 losses.append((values[0], logs["size"] if is_weighted else 1))
-            self._tell(
-                f"{self.mode}_batch_end",
-                step,
-                logs | ({"outputs": values} if predicts else results),
-            )
+                told = results | dict(zip(model._objective.of_batch, values[len(names) :]))
+            self._tell(f"{self.mode}_batch_end", step, logs | told)
             if self._done != self._bar.target:
                 self._bar.update(self._done, results.items())
             if self.mode == "train" and model.stop_training:

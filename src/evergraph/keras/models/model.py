@@ -9,7 +9,7 @@ import numpy as np
 from evergraph import ops
 from evergraph.base import dtypes, nest
 from evergraph.graph import Tensor, convert_to_tensor, get_default_graph, is_tensor, name_scope
-from evergraph.keras import optimizers, state
+from evergraph.keras import metrics, optimizers, state
 from evergraph.keras.layers.calls import downstream
 from evergraph.keras.models import feeding, hdf5, saved_models, towers
 from evergraph.keras.models.batches import Batches, batches_of, is_stream
@@ -48,6 +48,10 @@ class Model(Network):
     _strategy: Any = None
     _run_settings = state.RunSettings()
     _restoration: Any = None
+    # In which modes a generator's batches count by their sizes.
+    _modes_by_size: tuple[str, ...] = ("train",)
+    # Whether a class's weight counts for an example that has a weight of its own.
+    _multiplies_weights = True
     # By whether they train. A model with a `call` method is called once for each.
     _views: Mapping[bool, View] = {}
 
@@ -157,7 +161,9 @@ class Model(Network):
         view = self._view(mode == "train")
         feed = feeding.input_feed(view.inputs, self.input_names, x)
         if mode != "predict":
-            feed |= feeding.target_feed(view.objective, y, sample_weight, class_weight)
+            feed |= feeding.target_feed(
+                view.objective, y, sample_weight, class_weight, self._multiplies_weights
+            )
             feeding.sample_count(feed)
         return feed
 
@@ -180,6 +186,9 @@ class Model(Network):
 
     def _loss_weights_of(self, target: Any) -> Tensor:
         return target.weights
+
+    def _running_mean(self, batch: Tensor) -> Any:
+        return metrics.Mean()
 
     def _metric_of(self, target: Any, given: Any, is_weighted: bool) -> tuple[Any, Any]:
         """The metric that an entry of `compile` stands for, and the weights to call it with."""
@@ -216,7 +225,7 @@ class Model(Network):
         values = self._step(mode, self._feed(mode, *data))
         if reset_metrics:
             self.reset_metrics()
-        return unwrapped(values)
+        return unwrapped(values if mode == "predict" else values[: len(self.metrics_names)])
 
     def train_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None,
@@ -254,13 +263,14 @@ class Model(Network):
         validation_steps: Any = None, validation_freq: Any = 1, max_queue_size: int = 10,
         workers: int = 1, use_multiprocessing: bool = False, nb_epoch: int | None = None,
     ) -> Any:  # fmt: skip
-        data, validation = [x, y, sample_weight], None
+        data, validation, of_held_out = [x, y, sample_weight], None, None
         if self._strategy:
             check_sharded_here(self._strategy, x)
         if validation_data is None and 0 < validation_split < 1:
             if is_stream(x):
                 raise ValueError("`validation_split` needs arrays, not a dataset or generator.")
             data, validation_data = feeding.split_off(data, validation_split)
+            of_held_out = class_weight
         training = self._batches(
             "train", data, batch_size, _whole(steps_per_epoch), workers, shuffle, class_weight
         )
@@ -272,7 +282,13 @@ class Model(Network):
             elif is_stream(x) and not isinstance(validation_data[0], Tensor):
                 validation_steps = None
             validation = self._batches(
-                "test", validation_data, batch_size, _whole(validation_steps), workers
+                "test",
+                validation_data,
+                batch_size,
+                _whole(validation_steps),
+                workers,
+                False,
+                of_held_out,
             )
         chosen = range(initial_epoch, epochs if nb_epoch is None else nb_epoch)
         callbacks = towers.own_callbacks(self._strategy, callbacks)

@@ -122,7 +122,7 @@ class Objective:
         self, model: Any, inputs: list[Any], outputs: list[Tensor], given: Settings,
         towers: int = 1,
     ) -> None:  # fmt: skip
-        self._towers = towers
+        self._towers, self._new_mean = towers, functools.partial(model._running_mean, outputs[0])
         self.names = names = model.output_names
         self.targets: list[Target | None] = [
             None if loss is None else Target(name, output, loss, mode, tensor)
@@ -134,6 +134,8 @@ class Objective:
         ]  # fmt: skip
         self.metrics: list[metrics.Metric] = []
         self.results: dict[str, Tensor] = {}
+        # The metrics that tell callbacks a batch's own value. These are fetched after the results.
+        self.of_batch: dict[str, Tensor] = {}
         with name_scope("loss"):
             self._add_losses(model, inputs, per_output(given.loss_weights, names, "loss_weights"))
         with name_scope("metrics"):
@@ -147,11 +149,11 @@ class Objective:
     def fetches(self) -> list[Tensor]:
         with self.results["loss"].graph.as_default():
             for name, tensor in zip(self.metrics_names[len(self.results) :], self.metrics_tensors):
-                self._track(name, metrics.Mean(), tensor)
+                self._track(name, self._new_mean(), tensor)
             plain = [m for m in self.metrics if type(m).reset_states is metrics.Metric.reset_states]
             self._self_resetting = [each for each in self.metrics if each not in plain]
             self._reset = plain and variables_initializer([v for m in plain for v in m.weights])
-        return list(self.results.values())
+        return [*self.results.values(), *self.of_batch.values()]
 
     def _add_losses(self, model: Any, inputs: list[Any], scales: list[Any]) -> None:
         own = [
@@ -167,7 +169,7 @@ class Objective:
         means = [ops.cast(ops.reduce_mean(term), terms[0].dtype) for term in terms]
         self.results["loss"] = ops.add_n(means)
         for target, loss, _ in own if len(self.targets) > 1 else ():
-            self._track(f"{target.name}_loss", metrics.Mean(), loss)
+            self._track(f"{target.name}_loss", self._new_mean(), loss)
 
     def _add_output_metrics(self, model: Any, given: Settings) -> None:
         chosen = (
@@ -202,6 +204,8 @@ class Objective:
             unique = f"{name}_{(count := count + 1)}"
         self.metrics.append(metric)
         self.results[unique] = metric(*args, **kwargs)
+        if hasattr(metric, "_of_batch"):
+            self.of_batch[unique] = metric._of_batch
 
     def reset(self, session: Any) -> None:
         if self.fetches and self._reset:

@@ -4,20 +4,23 @@ import abc
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from evergraph import ops
 from evergraph.base import nest
-from evergraph.graph import Tensor, TensorShape, name_scope
+from evergraph.graph import GraphKeys, Tensor, TensorShape, name_scope
 from evergraph.keras import state
 from evergraph.keras.layers import old_arguments
 from evergraph.keras.layers.calls import LayerCall, map_leaves, masks_of, shapes_of
 from evergraph.keras.layers.core import Lambda
 from evergraph.keras.layers.keras_layer import KerasLayer, initializing, snake_case
+from evergraph.keras.layers.normalization import BatchNormalization, or_else
 from evergraph.keras.layers.recurrent import RNN
 from evergraph.keras.models import topology
 from evergraph.legacy.keras2.initializers import initial_value
+from evergraph.train.moving_averages import assign_moving_average
 
 
 def _plain_shapes(inputs: Any) -> Any:
@@ -197,6 +200,31 @@ class _RNN(_OwnsWeights, RNN):  # type: ignore[misc]
         return [step.sizes, *constants] if constants else step.sizes
 
 
+def moving_average_update(x: Any, value: Any, momentum: Any) -> Tensor:
+    """An average of only the values that were given, so the first update replaces `x`."""
+    variables = x.graph.get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
+    earlier, update = len(variables), assign_moving_average(x, value, momentum, zero_debias=True)
+    for helper in variables[earlier:]:
+        helper._may_be_absent = True  # From the checkpoints of earlier releases.
+        state.graph_state(x.graph).unchecked_variables.append(helper)
+    return update
+
+
+class _BatchNormalization(_OwnsWeights, BatchNormalization):  # type: ignore[misc]
+    def _track(self, training: Any, x: Tensor, mean: Tensor, variance: Tensor) -> None:
+        """The variance is scaled up to a sample's, even where the fused op has done so already."""
+        count = ops.cast(ops.size(x) // math.prod(self.moving_mean.shape.sizes), variance.dtype)
+        super()._track(training, x, mean, variance * count / (count - (1 + self.epsilon)))
+
+    def _average(self, variable: Any, value: Tensor, momentum: Any, training: Any) -> Tensor:
+        if self.renorm:  # It is tf.keras's alone.
+            return super()._average(variable, value, momentum, training)
+        return moving_average_update(variable, or_else(training, value, variable), momentum)
+
+
+_OWN_CLASSES = {Lambda: _Lambda, RNN: _RNN, BatchNormalization: _BatchNormalization}
+
+
 @functools.cache
 def stand_in(cls: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -204,7 +232,8 @@ def stand_in(cls: Any) -> Any:
         cls.__init__(self, *args, **kwargs)
 
     habits = _Habits if hasattr(cls, "layers") else _OwnsWeights
-    bases = {KerasLayer: (habits,), Lambda: (_Lambda,), RNN: (_RNN,)}.get(cls, (habits, cls))
+    own = habits if cls is KerasLayer else _OWN_CLASSES.get(cls)
+    bases = (own,) if own else (habits, cls)
     return StandsFor(
         cls.__name__, bases, {"__init__": __init__, "_original": cls, "__module__": __name__}
     )

@@ -1,10 +1,11 @@
-"""Keras 2.2's metrics: functions that are weighted as losses are, and layers that keep state."""
+"""Keras 2.2's metrics and losses, where they differ from tf.keras's."""
 
 import functools
 from typing import Any
 
 from evergraph import ops
 from evergraph.graph import Tensor, control_dependencies
+from evergraph.keras import lookup, losses
 from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.keras.metrics import (
     Mean,
@@ -24,6 +25,30 @@ def over_nonzeros(weights: Tensor, *parts: Any) -> Tensor:
     return weights
 
 
+def cosine_proximity(y_true: Any, y_pred: Any) -> Tensor:
+    return -losses.cosine_similarity(y_true, y_pred)
+
+
+# The hinges take a label of 0 as it is.
+LOSSES = {
+    "cosine": cosine_proximity,
+    "cosine_proximity": cosine_proximity,
+    "hinge": losses._mean_of("hinge", lambda t, p: ops.relu(1 - t * p)),
+    "squared_hinge": losses._mean_of("squared_hinge", lambda t, p: ops.square(ops.relu(1 - t * p))),
+}
+
+
+def with_own_losses(function: Any) -> Any:
+    """In `function`, the names of LOSSES mean these, unless the program has its own."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with lookup.CustomObjectScope(LOSSES | lookup.get_custom_objects()):
+            return function(*args, **kwargs)
+
+    return call
+
+
 def _averaged(metric: Any) -> Any:
     @functools.wraps(metric)
     def averaged(y_true: Any, y_pred: Any, k: int = 5) -> Tensor:
@@ -39,12 +64,20 @@ TOP_K = {
 }
 
 
-class MeanOfBatches(MeanMetricWrapper):
+class MeanOfBatches(Mean):
     """The weights scale the values. A batch counts by its size, however many values it gives."""
 
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:  # type: ignore[override]
-        scaled, _ = self._weighted(self._values(y_true, y_pred), sample_weight)
-        return Mean.update_state(self, ops.reduce_mean(scaled), ops.shape(y_pred)[0])
+    def sized_as(self, batch: Tensor) -> "MeanOfBatches":
+        self._size = ops.concat([ops.shape(batch), [1]], 0)[0]
+        return self
+
+    def update_state(self, values: Any, sample_weight: Any = None) -> Any:
+        self._of_batch = ops.reduce_mean(self._weighted(values, sample_weight)[0])
+        return super().update_state(self._of_batch, self._size)
+
+
+class FunctionOfBatches(MeanMetricWrapper, MeanOfBatches):  # type: ignore[misc]
+    pass
 
 
 class StatefulLayer(Metric):

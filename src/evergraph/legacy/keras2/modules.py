@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from evergraph import v1
-from evergraph.keras import lookup, state
+from evergraph.keras import lookup, losses, state
 from evergraph.keras.constraints import MaxNorm, NonNeg, UnitNorm
 from evergraph.keras.layers import merging
 from evergraph.keras.layers.convolutional import Conv1D, Conv2D, Conv2DTranspose
@@ -72,6 +72,7 @@ _OWN: dict[str, dict[str, Any]] = {
         "image_dim_ordering": _image_dim_ordering,
         "int_shape": layers.int_shape,
         "is_tensor": v1.is_tensor,
+        "moving_average_update": layers.moving_average_update,
         "set_image_dim_ordering": _set_image_dim_ordering,
         "slice": v1.slice,
         "tf": v1,
@@ -91,7 +92,8 @@ _OWN: dict[str, dict[str, Any]] = {
         **{name: _merging_function(name) for name in _MERGES},
         "_Merge": merging._Merge, "Highway": Highway, "MaxoutDense": MaxoutDense,
     },
-    "metrics": metrics.TOP_K,
+    "losses": metrics.LOSSES | {"get": metrics.with_own_losses(losses.get)},
+    "metrics": metrics.LOSSES | metrics.TOP_K,
     "models": {
         "Input": Input,
         "load_model": _making_stand_ins(hdf5.load_model),

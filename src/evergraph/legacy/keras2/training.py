@@ -16,7 +16,13 @@ from evergraph.keras.layers.settings import bound, signature_of
 from evergraph.keras.metrics import MeanMetricWrapper, Metric
 from evergraph.keras.models import hdf5, model, sequential
 from evergraph.legacy.keras2.layers import stand_in
-from evergraph.legacy.keras2.metrics import MeanOfBatches, StatefulLayer, over_nonzeros
+from evergraph.legacy.keras2.metrics import (
+    FunctionOfBatches,
+    MeanOfBatches,
+    StatefulLayer,
+    over_nonzeros,
+    with_own_losses,
+)
 
 _MOMENTS = {"beta_1": 0.9, "beta_2": 0.999, "epsilon": None}
 _ARGUMENTS: dict[Any, dict[str, Any]] = {
@@ -108,6 +114,9 @@ def _unpickled(saved: bytes) -> Any:
 
 
 class _Trains:
+    _modes_by_size: tuple[str, ...] = ("train", "test")
+    _multiplies_weights = False
+    _build_objectives = with_own_losses(model.Model._build_objectives)
     metrics_tensors = property(lambda self: self._objective.metrics_tensors)
 
     @property
@@ -134,6 +143,9 @@ class _Trains:
         """The loss is a mean over the steps and samples that count, not over all."""
         return over_nonzeros(target.weights, target.mask, target.sample_weights)
 
+    def _running_mean(self, batch: Any) -> Any:
+        return MeanOfBatches().sized_as(batch)
+
     def _metric_of(self, target: Any, given: Any, is_weighted: bool) -> tuple[Any, Any]:
         if isinstance(given, KerasLayer) and given.stateful and not isinstance(given, Metric):
             return StatefulLayer(given), None
@@ -144,7 +156,7 @@ class _Trains:
             weights = self._loss_weights_of(target)
         elif weights is not None:
             weights = over_nonzeros(ops.cast(weights, metric.dtype), weights)
-        return MeanOfBatches(metric._fn, metric.name), weights
+        return FunctionOfBatches(metric._fn, metric.name).sized_as(target.output), weights
 
     def _training_updates(self: Any, view: Any, loss: Any) -> list[Any]:
         """An optimizer that counts the step and then reads the count gets the new one.
