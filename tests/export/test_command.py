@@ -176,6 +176,18 @@ def test_an_export_that_differs_leaves_the_old_file(capsys, monkeypatch, tmp_pat
     assert main(["export", "net", name, "--outputs", "y", "--no-check"]) == 0
 
 
+@both
+def test_the_difference_printed_is_the_largest_of_any_output(capsys, monkeypatch, name):
+    x = floats(None, name="x") * tf.Variable(2.0)
+    tf.tanh(tf.tanh(x), "small")
+    tf.add(tf.sigmoid(x), 1000.0, "large")
+    checkpoint()
+    monkeypatch.setitem(translation.RULES, "Tanh", lambda t, x: f"torch.tanh({x}) * 1.005")
+    monkeypatch.setitem(translation.RULES, "Sigmoid", lambda t, x: f"(torch.sigmoid({x}) + 0.5)")
+    assert main(["export", "net", name, "--outputs", "small,large"]) == 0
+    assert "Largest difference from the Session: 0.5 " in capsys.readouterr().out
+
+
 def test_a_sample_serves_where_made_up_inputs_fail(capsys):
     x = floats(None, name="x")
     tf.identity(tf.reshape(x, [13, 11]) * tf.Variable(2.0), "y")

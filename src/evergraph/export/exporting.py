@@ -212,10 +212,10 @@ class Export:
     def _check(self, run: Runner, found: Sequence[Sample]) -> None:
         advice = "so nothing was written. --no-check writes it all the same"
         try:
-            worst = max(samples.difference(each, run(each.inputs)) for each in found)
+            gaps = [gap for each in found for gap in samples.differences(each, run(each.inputs))]
         except Exception as error:  # onnxruntime's errors have no common base.
             raise ValueError(f"The export fails on a sample, {advice}. It said: {error}") from error
-        if worst.relative > _TOLERANCE:
+        if gaps and (worst := max(gaps)).relative > _TOLERANCE:
             how = f"by {worst.absolute:.3g}" if np.isfinite(worst.absolute) else "in shape or kind"
             raise ValueError(
                 f"The export's {worst.output} differs from the Session's {how}, {advice}."
@@ -223,8 +223,9 @@ class Export:
         shapes = dict.fromkeys(
             ", ".join(f"{key} {list(x.shape)}" for key, x in each.inputs.items()) for each in found
         )
+        largest = max((gap.absolute for gap in gaps), default=0.0)
         self.notes.append(
-            f"Largest difference from the Session: {worst.absolute:.3g}"
+            f"Largest difference from the Session: {largest:.3g}"
             + f" (with {'; '.join(shapes)})" * any(shapes)
         )
         if not any(x.size for each in found for x in each.outputs.values()):

@@ -201,12 +201,10 @@ def _gap(found: Any, wanted: Any) -> tuple[float, float]:
     return gap / float(abs(b[np.isfinite(b)]).max(initial=1e-3)), gap
 
 
-def difference(sample: Sample, found: Mapping[str, Any]) -> Difference:
-    """The worst output. One that is random counts only by its type and rank."""
-    worst = [Difference(0.0, 0.0, "")]
+def differences(sample: Sample, found: Mapping[str, Any]) -> Iterator[Difference]:
+    """Each output's. One that is random counts only by its type and rank."""
     for key, wanted in sample.outputs.items():
         if (found[key].dtype, found[key].ndim) != (wanted.dtype, wanted.ndim):
-            worst.append(Difference(math.inf, math.inf, key))
+            yield Difference(math.inf, math.inf, key)
         elif key not in sample.random:
-            worst.append(Difference(*_gap(found[key], wanted), key))
-    return max(worst)
+            yield Difference(*_gap(found[key], wanted), key)
