@@ -209,7 +209,7 @@ def normalizing():
 
 
 def test_batch_norms_averages_owe_nothing_to_their_first_values():
-    model = normalizing()
+    model = copy.deepcopy(normalizing())
     for x in [1.0, 3.0], [2.0, 8.0]:
         model.train_on_batch(np.array(x), np.zeros(2))
     variance = (1 * 1 + 2 * 9) / 3 * 2 / (2 - 1.001)
@@ -226,6 +226,28 @@ def test_a_checkpoint_may_lack_the_helpers_of_those_averages_but_nothing_else(tm
             tf.train.Saver().restore(fresh, part)
         tf.train.Saver().restore(fresh, whole)
         assert np.hstack(fresh.run(tf.global_variables())).tolist() == [1, 2, 3, 4, 0, 0, 0, 0]
+
+
+def test_binary_accuracy_rounds():
+    model = copying(metrics=["accuracy"])
+    assert model.evaluate([2.2, 0.9, 3.0, 0.1], [2, 1, 1, 0], verbose=0)[1] == 0.75
+
+
+def test_both_directions_repeat_their_output_at_a_masked_step():
+    inner = layers.SimpleRNN(
+        1, activation="linear", return_sequences=True, kernel_initializer="ones",
+        recurrent_initializer="ones",
+    )  # fmt: skip
+    model = models.Sequential([layers.Masking(input_shape=(3, 1)), layers.Bidirectional(inner)])
+    for each in model, copy.deepcopy(model):
+        assert each.predict(np.array([[[1.0], [0], [2]]])).tolist() == [[[1, 3], [1, 2], [3, 2]]]
+
+
+@pytest.mark.parametrize(("shape", "variance"), [([2, 1, 1], 1), ([2, 1, 1, 1], 2)])
+def test_a_batch_of_images_has_a_samples_variance(shape, variance):
+    x = backend.constant([1.0, 3.0], shape=shape)
+    found = backend.normalize_batch_in_training(x, None, None, range(len(shape) - 1))[2]
+    assert backend.eval(found).tolist() == [variance]
 
 
 def test_top_k_accuracy_is_one_number():

@@ -10,10 +10,11 @@ from evergraph import ops
 from evergraph.base import nest
 from evergraph.base.old_signatures import also_called
 from evergraph.gradients import gradients as _gradients
-from evergraph.graph import SparseTensor, Tensor, convert_to_tensor, is_tensor
+from evergraph.graph import GraphKeys, SparseTensor, Tensor, convert_to_tensor, is_tensor
 from evergraph.keras import state
 from evergraph.keras.layers.phases import by_phase
 from evergraph.keras.state import epsilon, floatx
+from evergraph.train.moving_averages import assign_moving_average
 from evergraph.variables import Variable
 
 
@@ -113,7 +114,13 @@ def gradients(loss: Any, variables: Any) -> list[Any]:
 
 
 def moving_average_update(x: Any, value: Any, momentum: Any) -> Tensor:
-    return ops.assign_sub(x, (x - value) * (1 - momentum))
+    """An average of only the values that were given, so the first update replaces `x`."""
+    variables = x.graph.get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
+    earlier, update = len(variables), assign_moving_average(x, value, momentum, zero_debias=True)
+    for helper in variables[earlier:]:
+        helper._may_be_absent = True  # From the checkpoints of earlier releases.
+        state.graph_state(x.graph).unchecked_variables.append(helper)
+    return update
 
 
 def _numeric(x: Any) -> Tensor:

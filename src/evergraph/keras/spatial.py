@@ -127,4 +127,7 @@ def normalize_batch_in_training(
     means, spreads = ops.moments(x, list(reduction_axes), keep_dims=True)
     beta, gamma = (y if y is None else ops.reshape(y, ops.shape(means)) for y in (beta, gamma))
     y = ops.batch_normalization(x, means, spreads, beta, gamma, epsilon)
+    if y.shape.rank == 4 and list(reduction_axes) == [0, 1, 2]:  # Keras used the fused op here.
+        count = ops.cast(ops.size(x) // ops.size(means), y.dtype)
+        spreads *= count / ops.maximum(count - 1, 1)
     return y, ops.squeeze(means, list(reduction_axes)), ops.squeeze(spreads, list(reduction_axes))

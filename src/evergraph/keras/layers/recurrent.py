@@ -143,6 +143,7 @@ class Bidirectional(Wrapper):
     layer: Any
     merge_mode: Any = "concat"
     backward_layer: Any = None
+    _zeroes_masked_steps = True
 
     def configure(self) -> None:
         if self.merge_mode is not None:
@@ -161,7 +162,7 @@ class Bidirectional(Wrapper):
                     f"attribute {name}."
                 )
         for each in self._members():
-            each.zero_output_for_mask = each.return_sequences
+            each.zero_output_for_mask = each.return_sequences and self._zeroes_masked_steps
         self.stateful = self.layer.stateful
 
     def _copy(self, direction: str, go_backwards: bool) -> Any:

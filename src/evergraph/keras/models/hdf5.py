@@ -15,6 +15,8 @@ from evergraph.base import logging
 from evergraph.base.messages import notice
 from evergraph.formats import keras_files
 from evergraph.keras import lookup, losses, metrics, optimizer, optimizers, state
+from evergraph.keras.layers.normalization import BatchNormalization
+from evergraph.keras.layers.recurrent import Bidirectional
 from evergraph.keras.layers.reshaping import UpSampling2D
 from evergraph.keras.layers.settings import layer_from
 from evergraph.keras.models import configs, other_weights
@@ -22,6 +24,8 @@ from evergraph.keras.models import configs, other_weights
 SUFFIXES = (".h5", ".hdf5", ".keras")
 _ATTRIBUTE_BYTES = 64000  # HDF5 allows no more, so a long list of names is split.
 LAST_RELEASE = (2, 3)  # The last that ran on TensorFlow 1.
+# The `keras` package has its own classes of these names, which later releases' files do not mean.
+CHANGED_LATER = {cls.__name__: cls for cls in (BatchNormalization, Bidirectional, UpSampling2D)}
 _TRAINING = ("loss", "metrics", "weighted_metrics", "sample_weight_mode", "loss_weights")
 
 
@@ -199,8 +203,7 @@ def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True) 
             raise ValueError(
                 f"No model found in {filepath}. If it holds weights, use `load_weights`."
             )
-        # The `keras` package's own class of that name resizes as later releases do not.
-        later = {"UpSampling2D": UpSampling2D} if release(file) > LAST_RELEASE else {}
+        later = CHANGED_LATER if release(file) > LAST_RELEASE else {}
         with _blaming_later_keras(file), lookup.CustomObjectScope(later, custom_objects):
             described = keras_files.text(file, "model_config")
             if release(file) >= (3,) and '"hard_sigmoid"' in described:

@@ -10,8 +10,9 @@ from typing import Any
 
 from evergraph import ops
 from evergraph.base import nest
-from evergraph.graph import GraphKeys, Tensor, TensorShape, name_scope
+from evergraph.graph import Tensor, TensorShape, name_scope
 from evergraph.keras import state
+from evergraph.keras.backend import moving_average_update
 from evergraph.keras.layers import old_arguments
 from evergraph.keras.layers.calls import LayerCall, map_leaves, masks_of, shapes_of
 from evergraph.keras.layers.core import Lambda
@@ -20,7 +21,6 @@ from evergraph.keras.layers.normalization import BatchNormalization, or_else
 from evergraph.keras.layers.recurrent import RNN
 from evergraph.keras.models import topology
 from evergraph.legacy.keras2.initializers import initial_value
-from evergraph.train.moving_averages import assign_moving_average
 
 
 def _plain_shapes(inputs: Any) -> Any:
@@ -101,6 +101,7 @@ class StandsFor(abc.ABCMeta):
 class _Habits(KerasLayer):
     centers_pixels = False
     seeds_from_numpy = True
+    _zeroes_masked_steps = False
 
     def _set_name(self, name: Any) -> None:
         kind = snake_case(type(self).__name__)
@@ -198,16 +199,6 @@ class _RNN(_OwnsWeights, RNN):  # type: ignore[misc]
             return step
         constants = vars(self).get("_constant_shapes")
         return [step.sizes, *constants] if constants else step.sizes
-
-
-def moving_average_update(x: Any, value: Any, momentum: Any) -> Tensor:
-    """An average of only the values that were given, so the first update replaces `x`."""
-    variables = x.graph.get_collection_ref(GraphKeys.GLOBAL_VARIABLES)
-    earlier, update = len(variables), assign_moving_average(x, value, momentum, zero_debias=True)
-    for helper in variables[earlier:]:
-        helper._may_be_absent = True  # From the checkpoints of earlier releases.
-        state.graph_state(x.graph).unchecked_variables.append(helper)
-    return update
 
 
 class _BatchNormalization(_OwnsWeights, BatchNormalization):  # type: ignore[misc]

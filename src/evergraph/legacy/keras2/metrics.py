@@ -11,6 +11,7 @@ from evergraph.keras.metrics import (
     Mean,
     MeanMetricWrapper,
     Metric,
+    accuracy,
     sparse_top_k_categorical_accuracy,
     top_k_categorical_accuracy,
 )
@@ -47,6 +48,11 @@ def with_own_losses(function: Any) -> Any:
             return function(*args, **kwargs)
 
     return call
+
+
+def binary_accuracy(y_true: Any, y_pred: Any) -> Tensor:
+    """It rounds, so an output outside 0 to 1 can be right too."""
+    return ops.reduce_mean(accuracy(y_true, ops.round(y_pred)), -1)
 
 
 def _averaged(metric: Any) -> Any:

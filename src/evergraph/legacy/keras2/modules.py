@@ -12,7 +12,6 @@ from evergraph.keras.layers import merging
 from evergraph.keras.layers.convolutional import Conv1D, Conv2D, Conv2DTranspose
 from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.keras.layers.old_arguments import DATA_FORMATS
-from evergraph.keras.layers.reshaping import UpSampling2D
 from evergraph.keras.layers.retired import Highway, MaxoutDense
 from evergraph.keras.models import configs, hdf5, other_weights
 from evergraph.keras.models.topology import Input, InputLayer, get_source_inputs
@@ -57,7 +56,8 @@ def _merging_function(name: str) -> Any:
 def _making_stand_ins(load: Any) -> Any:
     @functools.wraps(load)
     def loading(*args: Any, **kwargs: Any) -> Any:
-        with lookup.CustomObjectScope(_MODELS, {"UpSampling2D": layers.stand_in(UpSampling2D)}):
+        own = {name: layers.stand_in(cls) for name, cls in hdf5.CHANGED_LATER.items()}
+        with lookup.CustomObjectScope(_MODELS, own | lookup.get_custom_objects()):
             return load(*args, **kwargs)
 
     return loading
@@ -72,7 +72,6 @@ _OWN: dict[str, dict[str, Any]] = {
         "image_dim_ordering": _image_dim_ordering,
         "int_shape": layers.int_shape,
         "is_tensor": v1.is_tensor,
-        "moving_average_update": layers.moving_average_update,
         "set_image_dim_ordering": _set_image_dim_ordering,
         "slice": v1.slice,
         "tf": v1,
@@ -93,7 +92,7 @@ _OWN: dict[str, dict[str, Any]] = {
         "_Merge": merging._Merge, "Highway": Highway, "MaxoutDense": MaxoutDense,
     },
     "losses": metrics.LOSSES | {"get": metrics.with_own_losses(losses.get)},
-    "metrics": metrics.LOSSES | metrics.TOP_K,
+    "metrics": metrics.LOSSES | metrics.TOP_K | {"binary_accuracy": metrics.binary_accuracy},
     "models": {
         "Input": Input,
         "load_model": _making_stand_ins(hdf5.load_model),

@@ -13,13 +13,18 @@ from evergraph.keras import optimizers as builtin, renamed, state
 from evergraph.keras.layers.calls import downstream
 from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.keras.layers.settings import bound, signature_of
-from evergraph.keras.metrics import MeanMetricWrapper, Metric
+from evergraph.keras.metrics import (
+    MeanMetricWrapper,
+    Metric,
+    binary_accuracy as thresholded_accuracy,
+)
 from evergraph.keras.models import hdf5, model, sequential
 from evergraph.legacy.keras2.layers import stand_in
 from evergraph.legacy.keras2.metrics import (
     FunctionOfBatches,
     MeanOfBatches,
     StatefulLayer,
+    binary_accuracy,
     over_nonzeros,
     with_own_losses,
 )
@@ -156,7 +161,8 @@ class _Trains:
             weights = self._loss_weights_of(target)
         elif weights is not None:
             weights = over_nonzeros(ops.cast(weights, metric.dtype), weights)
-        return FunctionOfBatches(metric._fn, metric.name).sized_as(target.output), weights
+        function = binary_accuracy if metric._fn is thresholded_accuracy else metric._fn
+        return FunctionOfBatches(function, metric.name).sized_as(target.output), weights
 
     def _training_updates(self: Any, view: Any, loss: Any) -> list[Any]:
         """An optimizer that counts the step and then reads the count gets the new one.
