@@ -250,6 +250,44 @@ def test_a_batch_of_images_has_a_samples_variance(shape, variance):
     assert backend.eval(found).tolist() == [variance]
 
 
+def test_a_loaded_model_penalizes_and_clips_as_the_built_one_does():
+    dense = layers.Dense(2, input_dim=1, activity_regularizer=keras.regularizers.l2(1.0))
+    (model := models.Sequential([dense])).compile(optimizers.SGD(1.0, clipnorm=0.1), "mse")
+    twin, x, y = copy.deepcopy(model), np.arange(3.0), np.ones([3, 2])
+    assert_close(*([each.train_on_batch(x, y) for _ in range(2)] for each in (model, twin)))
+
+
+def test_freezing_a_model_stops_its_updates_and_leaves_its_layers_flags():
+    model = models.Sequential([layers.Dense(1, input_dim=1), layers.BatchNormalization()])
+    model.layers[0].trainable = model.trainable = False
+    assert model.layers[1].trainable and not model.trainable_weights and not model.updates
+    model.trainable = True
+    assert [each.op.name for each in model.trainable_weights] == [
+        "batch_normalization_1/gamma", "batch_normalization_1/beta",
+    ]  # fmt: skip
+
+
+def test_an_inner_models_weights_load_however_it_was_frozen_when_saved(tmp_path):
+    norms = [layers.BatchNormalization(input_shape=[1]) for _ in range(2)]
+    model = models.Sequential([models.Sequential(norms)])
+    model.set_weights(values := np.arange(8.0)[:, None])
+    norms[0].trainable = norms[1].trainable = False
+    model.save_weights(tmp_path / "frozen.h5")
+    norms[0].trainable = norms[1].trainable = True
+    model.set_weights(0 * values)
+    model.load_weights(tmp_path / "frozen.h5")
+    assert_close(model.get_weights(), values)
+
+
+def test_validation_arrays_are_cut_as_the_generators_last_batch_was():
+    def rows(y_true, y_pred):
+        return backend.cast(backend.shape(y_pred)[0], "float32")
+
+    batches, held_out = iter([(np.ones(n), np.ones(n)) for n in (5, 2)]), (np.ones(6), np.ones(6))
+    history = copying(metrics=[rows]).fit_generator(batches, 2, 1, 0, validation_data=held_out)
+    assert history.history["val_rows"] == [2]
+
+
 def test_top_k_accuracy_is_one_number():
     scores = backend.constant([[0.3, 0.2, 0.1], [0.1, 0.2, 0.7]])
     found = keras.metrics.sparse_top_k_categorical_accuracy(backend.constant([1, 0]), scores, 2)

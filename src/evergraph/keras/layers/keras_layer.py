@@ -417,8 +417,9 @@ class KerasLayer(Called):
     def _loss_entries(self) -> list[tuple[Any, bool]]:
         return [entry for layer in self._family() for entry in layer._own_losses]
 
-    def _update_entries(self) -> list[tuple[Any, bool]]:
-        active = [layer for layer in self._family() if layer.trainable or layer.stateful]
+    def _update_entries(self, stateful_only: bool = False) -> list[tuple[Any, bool]]:
+        training = set() if stateful_only else set(map(id, self._family(frozen_too=False)))
+        active = [layer for layer in self._family() if layer.stateful or id(layer) in training]
         return [entry for layer in active for entry in layer._own_updates]
 
     losses = property(lambda self: [loss for loss, _ in self._loss_entries()])

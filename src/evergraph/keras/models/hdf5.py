@@ -15,17 +15,14 @@ from evergraph.base import logging
 from evergraph.base.messages import notice
 from evergraph.formats import keras_files
 from evergraph.keras import lookup, losses, metrics, optimizer, optimizers, state
-from evergraph.keras.layers.normalization import BatchNormalization
-from evergraph.keras.layers.recurrent import Bidirectional
-from evergraph.keras.layers.reshaping import UpSampling2D
+from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.keras.layers.settings import layer_from
 from evergraph.keras.models import configs, other_weights
 
 SUFFIXES = (".h5", ".hdf5", ".keras")
 _ATTRIBUTE_BYTES = 64000  # HDF5 allows no more, so a long list of names is split.
 LAST_RELEASE = (2, 3)  # The last that ran on TensorFlow 1.
-# The `keras` package has its own classes of these names, which later releases' files do not mean.
-CHANGED_LATER = {cls.__name__: cls for cls in (BatchNormalization, Bidirectional, UpSampling2D)}
+_LAYERS = "evergraph.keras.layers."
 _TRAINING = ("loss", "metrics", "weighted_metrics", "sample_weight_mode", "loss_weights")
 
 
@@ -98,6 +95,22 @@ def _notice_unmarked_theano(stored: dict[str, Any], layers: list[Any]) -> None:
         )
 
 
+def _paired(variables: list[Any], stored: dict[str, Any]) -> list[Any]:
+    """The stored weights in the variables' order, which for an inner model depends on freezing.
+
+    The n-th `gamma` goes to the n-th `gamma`, if both have the same kinds of weight.
+    """
+    wanted, found = (
+        [re.sub(r".*/|(_\d+)?(:\d+)?$", "", name) for name in names]
+        for names in ([each.name for each in variables], stored)
+    )
+    values = list(stored.values())
+    if sorted(wanted) != sorted(found):
+        return values
+    of_kind = {kind: iter([x for k, x in zip(found, values) if k == kind]) for kind in set(found)}
+    return [next(of_kind[kind]) for kind in wanted]
+
+
 def read_layers(
     group: Any,
     layers: Any,
@@ -125,7 +138,8 @@ def read_layers(
     pairs: list[Any] = []
     for layer, own in matched:
         variables = _stored_order(layer)
-        values = other_weights.fitted(layer, variables, list(map(np.asarray, own.values())), origin)
+        ordered = _paired(variables, own) if hasattr(layer, "layers") else own.values()
+        values = other_weights.fitted(layer, variables, list(map(np.asarray, ordered)), origin)
         wanted = [x.shape.sizes for x in variables]
         if reshape and [x.size for x in values] == list(map(math.prod, wanted)):
             values = list(map(np.reshape, values, wanted))
@@ -197,13 +211,25 @@ def _blaming_later_keras(file: Any) -> Iterator[None]:
         ) from error
 
 
+def built_in_layers() -> dict[str, Any]:
+    """Those whose names the program has not taken for its own."""
+    taken = {k for k, x in lookup.get_custom_objects().items() if not _is_ours(x)}
+    found = lookup.subclasses(KerasLayer).items()
+    return {k: x for k, x in found if x.__module__.startswith(_LAYERS) and k not in taken}
+
+
+def _is_ours(named: Any) -> bool:
+    return getattr(named, "__module__", "").startswith("evergraph.")
+
+
 def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True) -> Any:
     with keras_files.reading(filepath) as file, lookup.CustomObjectScope(custom_objects):
         if "model_config" not in file.attrs:
             raise ValueError(
                 f"No model found in {filepath}. If it holds weights, use `load_weights`."
             )
-        later = CHANGED_LATER if release(file) > LAST_RELEASE else {}
+        # The `keras` package has its own classes, which a later release's file does not mean.
+        later = built_in_layers() if release(file) > LAST_RELEASE else {}
         with _blaming_later_keras(file), lookup.CustomObjectScope(later, custom_objects):
             described = keras_files.text(file, "model_config")
             if release(file) >= (3,) and '"hard_sigmoid"' in described:

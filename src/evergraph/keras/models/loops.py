@@ -22,7 +22,9 @@ class Loop:
         self.model, self.mode, self.batches, self.verbose = model, mode, batches, verbose
         self.callbacks = CallbackList(callbacks)
         self._bar: Any = None
-        self._done = 0
+        self._done = self._last_size = 0
+        # Whether validation arrays are cut into batches as large as the epoch's last.
+        self.sizes_validation = False
 
     def _tell(self, hook: str, *args: Any) -> None:
         getattr(self.callbacks, f"on_{hook}")(*args)
@@ -52,6 +54,7 @@ class Loop:
             logs = {"batch": step, "size": sample_count(feed)}
             self._tell(f"{self.mode}_batch_begin", step, logs)
             values = model._step(self.mode, feed)
+            self._last_size = logs["size"]
             self._done += logs["size"] if batches.samples else 1
             if predicts:
                 predictions.append(values)
@@ -122,6 +125,8 @@ class Loop:
                 if validation.samples and self.batches.samples and self.batches.order is None:
                     # Keras draws an order here too, and a seeded program's next epoch shows it.
                     np.random.permutation(validation.samples)
+                if validation.samples and self.sizes_validation:
+                    validation.batch_size = self._last_size
                 scores = Loop(model, "test", validation, self.callbacks, 0).once(introduces=False)
                 logs |= {f"val_{name}": value for name, value in scores.items()}
             shown = dict(logs)

@@ -95,9 +95,7 @@ class Model(Network):
         reached = downstream(view.inputs)
         return [
             update
-            for layer in self._family()
-            if (layer.stateful if stateful_only else layer.trainable or layer.stateful)
-            for update, conditional in layer._own_updates
+            for update, conditional in self._update_entries(stateful_only)
             if not conditional or getattr(update, "op", update) in reached
         ]
 
@@ -293,6 +291,7 @@ class Model(Network):
         chosen = range(initial_epoch, epochs if nb_epoch is None else nb_epoch)
         callbacks = towers.own_callbacks(self._strategy, callbacks)
         loop = Loop(self, "train", training, callbacks, verbose)
+        loop.sizes_validation = is_stream(x) and training.is_weighted and batch_size is None
         return self._run_fit(loop, chosen, validation, validation_freq)
 
     def _run_fit(self, loop: Loop, epochs: range, validation: Any, frequency: Any) -> Any:

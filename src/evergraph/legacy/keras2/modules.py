@@ -56,8 +56,9 @@ def _merging_function(name: str) -> Any:
 def _making_stand_ins(load: Any) -> Any:
     @functools.wraps(load)
     def loading(*args: Any, **kwargs: Any) -> Any:
-        own = {name: layers.stand_in(cls) for name, cls in hdf5.CHANGED_LATER.items()}
-        with lookup.CustomObjectScope(_MODELS, own | lookup.get_custom_objects()):
+        own = {name: layers.stand_in(cls) for name, cls in hdf5.built_in_layers().items()}
+        optimizers = training.OPTIMIZERS | lookup.get_custom_objects()
+        with lookup.CustomObjectScope(optimizers, _MODELS, own):
             return load(*args, **kwargs)
 
     return loading
@@ -96,6 +97,7 @@ _OWN: dict[str, dict[str, Any]] = {
     "models": {
         "Input": Input,
         "load_model": _making_stand_ins(hdf5.load_model),
+        "model_from_config": _making_stand_ins(configs.model_from_config),
         "model_from_yaml": _making_stand_ins(configs.model_from_yaml),
         "model_from_json": _making_stand_ins(configs.model_from_json),
     },

@@ -122,6 +122,8 @@ class _Trains:
     _modes_by_size: tuple[str, ...] = ("train", "test")
     _multiplies_weights = False
     _build_objectives = with_own_losses(model.Model._build_objectives)
+    # A frozen model leaves its layers' own flags as they are.
+    trainable = KerasLayer.trainable.setter(lambda self, value: setattr(self, "_trainable", value))  # type: ignore[attr-defined]
     metrics_tensors = property(lambda self: self._objective.metrics_tensors)
 
     @property
@@ -169,6 +171,7 @@ class _Trains:
 
         Keras 2.2 leaves the two unordered, and in TensorFlow the count usually came first.
         """
+        view.updates = self._updates_of(view, False)  # `compile` settles only the weights.
         first = loss.graph.version
         updates = super()._training_updates(view, loss)  # type: ignore[misc]
         counted: dict[Any, Any] = {}
