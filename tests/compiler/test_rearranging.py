@@ -55,6 +55,16 @@ def test_volumes(padding, strides):
         check(lambda x, pool=pool: pool(x, [1, 3, 2, 2, 1], strides, padding), (2, 6, 5, 7, 3))
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize(("taps", "gap"), [(1, 1), (2, 1), (4, 1), (3, 2), (2, 3)])
+def test_the_gradient_of_a_volume_of_any_depth(padding, taps, gap):
+    x = tf.placeholder(tf.float32, [None, None, 5, 4, 3])
+    w = tf.constant(rng.randn(taps, 2, 3, 3, 2), tf.float32)
+    y = tf.nn.conv3d(x, w, [1, 1, 2, 1, 1], padding, dilations=[1, gap, 1, 1, 1])
+    feeds = [{x: rng.randn(batch, depth, 5, 4, 3)} for batch, depth in [(2, 6), (3, 7), (2, 9)]]
+    check_compiled(tf.gradients(tf.sin(y), x), feeds, 1, atol=1e-4)
+
+
 def test_in_top_k():
     scores, targets = tf.placeholder(tf.float32, [6, 4]), tf.placeholder(tf.int32, [6])
     values = rng.randint(3, size=(6, 4)).astype(float)

@@ -1,7 +1,7 @@
 """Rules for three-dimensional convolutions and pools, in terms of the two-dimensional routines.
 
-A convolution folds the slices that its window covers into the channels. A pool goes over height and
-width first, and then over depth.
+A convolution folds the slices that its window covers into the channels, and so does its input's
+gradient where the depth has no stride. A pool goes over height and width, then over depth.
 """
 
 import functools
@@ -46,6 +46,7 @@ class _Folding:
         reach = self._depth.stride * (self._depth.output - 1) + 1
         starts = (tap * self._depth.dilation for tap in range(taps))
         self._slices = [slice(start, start + reach, self._depth.stride) for start in starts]
+        self.skips_slices = self._depth.stride > 1
 
     def fold(self, x: Array) -> Array:
         x = padded(x, [[0, 0], [self._depth.before, self._depth.after], *[[0, 0]] * 3])
@@ -53,6 +54,15 @@ class _Folding:
 
     def fold_filter(self, w: Array) -> Array:
         return w.permute([1, 2, 0, 3, 4]).reshape(self.plane_filter)
+
+    def fold_gradient(self, dy: Array) -> Array:
+        """Beside each slice of the input, the slices of `dy` that its taps reach."""
+        expect(dy.shape == self.output)
+        (batch, depth, *_), before, last = self._sizes, self._depth.before, self._slices[-1].start
+        margins = [last - before, depth + before - self._depth.output]
+        dy = padded(dy, [[0, 0], margins, *[[0, 0]] * 3])
+        taps = [dy[:, last - each.start : last - each.start + depth] for each in self._slices]
+        return functions.cat(taps, 4).reshape(batch * depth, *self.output[2:4], -1)
 
     def unfold(self, planes: Array) -> Array:
         batch, depth, *rest = self._sizes
@@ -81,10 +91,13 @@ def _(tracer: Tracer, step: Step, x: Array, w: Array) -> Array:
 @lowers("Conv3DBackpropInputV2", when=_is_usual, kind=LIBRARY_OPS)
 def _(tracer: Tracer, step: Step, sizes: Sizes, w: Array, dy: Array) -> Array:
     way = _Folding(step.op, sizes, w.shape)
-    inputs = [way.as_planes(dy), way.fold_filter(w)]
-    return way.unfold(
-        *call("conv2d_input_gradient", inputs, way.planes, **way.options, **exactness(tracer, w))
-    )
+    options = way.options | exactness(tracer, w)
+    if way.skips_slices:
+        inputs = [way.as_planes(dy), way.fold_filter(w)]
+        return way.unfold(*call("conv2d_input_gradient", inputs, way.planes, **options))
+    inputs = [way.fold_gradient(dy), w.permute([1, 2, 3, 0, 4]).reshape(*w.shape[1:4], -1)]
+    (dx,) = call("conv2d_input_gradient", inputs, (sizes[0] * sizes[1], *sizes[2:]), **options)
+    return dx.reshape(sizes)
 
 
 @lowers("Conv3DBackpropFilterV2", when=_is_usual, kind=LIBRARY_OPS)
