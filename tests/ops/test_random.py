@@ -68,3 +68,16 @@ def test_numbers_drawn_one_at_a_time_are_uniform_and_follow_their_bounds(session
     fractions, wholes = zip(*[session.run(draws, {limit: 9 if n < 300 else 2}) for n in range(400)])
     assert len(set(fractions)) == 400 and abs(np.mean(fractions) - 0.5) < 0.05
     assert set(np.ravel(wholes[:300])) == set(range(9)) and set(np.ravel(wholes[300:])) == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("build", "recorded"),
+    [
+        (lambda x: tf.nn.sigmoid_cross_entropy_with_logits(labels=x, logits=x), 0.8601692),
+        (lambda x: tf.verify_tensor_all_finite(x, "m"), 0.52111566),
+    ],
+)
+def test_a_graphs_seed_gives_tensorflows_number_after_other_ops(build, recorded):
+    tf.set_random_seed(1)
+    build(tf.constant([1.0, 2.0]))
+    assert_close(run(tf.random_uniform([])), recorded)

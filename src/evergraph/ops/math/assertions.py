@@ -96,7 +96,8 @@ def verify_tensor_all_finite(
     with name_scope(name, "VerifyFinite", [x]):
         x = convert_to_tensor(x, name="x")
         with colocate_with(x):
-            return check_numerics(x, renamed("message", message, "msg", msg))
+            # As many ops as TensorFlow built, since their count seeds later random ops.
+            return ops.identity(check_numerics(x, renamed("message", message, "msg", msg)))
 
 
 def add_check_numerics_ops() -> Operation:

@@ -298,8 +298,9 @@ def sigmoid_cross_entropy_with_logits(
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
         x, labels = _same_shape(logits, labels)
         # Choosing, unlike relu and abs, keeps the gradient right at zero.
-        positive = x >= 0
-        linear = ops.where(positive, x, ops.zeros_like(x)) - x * labels
+        zeros = ops.zeros_like(x)
+        positive = x >= zeros
+        linear = ops.where(positive, x, zeros) - x * labels
         return ops.add(linear, ops.log1p(ops.exp(ops.where(positive, -x, x))), name=scope)
 
 
