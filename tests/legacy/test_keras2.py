@@ -506,3 +506,38 @@ def test_an_add_on_changes_a_step_by_replacing_the_backends_update(monkeypatch):
     model.compile(optimizers.SGD(0.25), "mse")
     assert [model.train_on_batch([1], [0]) for _ in range(3)] == [1, 0.75**2, 0.75**4]
     assert backend.get_value(model.optimizer.iterations) == 3
+
+
+@pytest.mark.parametrize("kind", ["Dropout", "SpatialDropout1D", "GaussianDropout", "AlphaDropout"])
+@pytest.mark.parametrize("rate", [0, 1.0])
+def test_dropout_of_none_or_all_is_skipped_and_draws_no_seed(kind, rate):
+    np.random.seed(1)
+    y = getattr(layers, kind)(rate)(backend.ones([1, 1, 2]), training=True)
+    assert np.random.randint(1000) == 37
+    assert backend.eval(y).tolist() == [[[1, 1]]]
+
+
+def test_weights_that_a_layer_appends_are_trained_or_kept():
+    class Affine(layers.Layer):
+        def build(self, input_shape):
+            self.scale, self.shift = backend.variable(2.0), backend.variable(0.0)
+            self.non_trainable_weights.append(self.scale)
+            self.trainable_weights.append(self.shift)
+
+        def call(self, x):
+            return x * self.scale + self.shift
+
+    model = models.Sequential([Affine(input_shape=[1])])
+    model.compile(optimizers.SGD(0.25), "mse")
+    model.train_on_batch(np.ones([1, 1]), np.zeros([1, 1]))
+    assert model.get_weights() == [-1, 2]
+
+
+def test_a_function_of_the_loss_from_a_models_feeds():
+    model = models.Sequential([layers.Dense(1, kernel_initializer="ones", input_shape=[2])])
+    assert not model._is_compiled
+    model.compile("sgd", "mse")
+    assert model._is_compiled
+    feeds = model._feed_inputs + model._feed_targets + model._feed_sample_weights
+    x, y, weights = model._standardize_user_data(np.float32([[1, 2], [0, 1]]), np.zeros(2))
+    assert backend.function(feeds, [model.total_loss])(x + y + weights) == [5]

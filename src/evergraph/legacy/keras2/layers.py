@@ -159,15 +159,35 @@ class _Habits(KerasLayer):
         return with_keras_shapes(super()._record(call))
 
 
-class _OwnsWeights(_Habits):
-    """A program's layer lists its weights by assigning them."""
+class _Listing(list[Any]):
+    """A layer's weights, where what is added also reaches the layer's own list."""
 
-    trainable_weights = KerasLayer.trainable_weights.setter(  # type: ignore[attr-defined]
-        lambda self, value: setattr(self, "_trainable_weights", value)
-    )
-    non_trainable_weights = KerasLayer.non_trainable_weights.setter(  # type: ignore[attr-defined]
-        lambda self, value: setattr(self, "_non_trainable_weights", value)
-    )
+    def __init__(self, weights: list[Any], own: list[Any]) -> None:
+        super().__init__(weights)
+        self._own = own
+
+    def append(self, weight: Any) -> None:
+        self.extend([weight])
+
+    def extend(self, weights: Any) -> None:
+        weights = list(weights)
+        super().extend(weights)
+        self._own.extend(weights)
+
+
+def _listed_by_hand(name: str) -> property:
+    def get(self: Any) -> list[Any]:
+        weights = getattr(KerasLayer, name).fget(self)
+        return weights if self.built else _Listing(weights, getattr(self, f"_{name}"))
+
+    return property(get, lambda self, value: setattr(self, f"_{name}", list(value)))
+
+
+class _OwnsWeights(_Habits):
+    """A program's layer lists its weights by assigning them, or by appending as it builds."""
+
+    trainable_weights = _listed_by_hand("trainable_weights")
+    non_trainable_weights = _listed_by_hand("non_trainable_weights")
 
     def add_weight(self, *args: Any, **kwargs: Any) -> Any:
         if args and isinstance(args[0], tuple | list):  # Keras 1 took the shape first.
