@@ -1,8 +1,11 @@
 """Old uses of libraries run in the user's modules. Those of an absent library are skipped."""
 
+import numpy as np
 import pytest
 import scipy.io.wavfile
 from projects import adapted
+
+from evergraph.legacy.dropped.learning import with_random_state
 
 IMPORTS = {
     "numpy": "import json, os, random",
@@ -20,6 +23,7 @@ IMPORTS = {
 CASES = [
     ("numpy", "r = np.block(np.meshgrid([1], [2, 3])).tolist()", [[1, 2], [1, 3]]),
     ("numpy", "r = len(np.broadcast_arrays(1, [2]) + [np.atleast_1d(3)])", 3),
+    ("numpy", "r = np.unique([[1], [2, 3], [1]]).tolist()", [[1], [2, 3]]),
     ("numpy", "r = np.eye(3)[[slice(1), slice(2)]].shape", (1, 2)),
     ("numpy", "r = (np.uint8([200]) * 256 + (np.uint8(200) << 8)).tolist()", [102400]),
     ("numpy", "r = (-1 * np.uint8([200])).tolist(), (np.int32([2]) * 999).dtype", ([-200], "i4")),
@@ -127,3 +131,28 @@ def test_librosa_takes_its_options_by_position(tmp_path):
     assert (found["basis"] == librosa.filters.mel(sr=8000, n_fft=64, n_mels=5, fmax=3000)).all()
     assert scipy.io.wavfile.read(tmp_path / "a.wav")[1].tolist() == [1.0, -0.5]
     assert found["decibels"].tolist() == [-10.0, 0.0]
+
+
+def test_a_mel_norm_of_1_gives_filters_of_equal_area():
+    import librosa
+
+    found = adapted("import librosa\nbasis = librosa.filters.mel(8000, 64, 5, norm=1)")
+    assert (found["basis"] == librosa.filters.mel(sr=8000, n_fft=64, n_mels=5, norm="slaney")).all()
+
+
+def test_hyperopt_draws_its_seeds_from_a_random_state():
+    drawn = with_random_state(lambda rstate: rstate.integers(1000), rstate=np.random.RandomState(1))
+    assert drawn == 37
+
+
+@pytest.mark.parametrize("decorator", ["njit", "numba.jit(nopython=True)"])
+def test_numba_compiles_a_function_as_it_was_written(decorator):
+    found = adapted(f"""
+        import numba, numpy as np
+        from numba import njit
+
+        @{decorator}
+        def total(x):
+            return np.sum(np.square(x)) + np.zeros(3)[0]
+    """)
+    assert found["total"](np.full(3, 2.0)) == 12

@@ -1,6 +1,7 @@
 """Turns the tree of one of the user's modules into one that today's Python and libraries run."""
 
 import ast
+import copy
 import enum
 from collections.abc import Collection, Mapping
 
@@ -31,6 +32,9 @@ def translate(
     generated_protos.modernize(tree)
     is_python2 = dialect is Dialect.PYTHON2
     aliases = rewriting.Aliases(tree, imported)
+    # Numba compiles a function's bytecode, and cannot follow a call into support.py.
+    jitted = [] if is_python2 else _jitted_functions(tree, aliases)
+    bodies = [copy.deepcopy(each.body) for each in jitted]
     _adapt_evaluated_text(tree, dialect)
     if "absolute_import" in rewriting.future_features(tree):
         neighbours = ()
@@ -49,7 +53,20 @@ def translate(
     games.adapt(tree)
     if frame_syntax.uses_frames(tree, aliases):
         frame_syntax.FrameSyntax(aliases).visit(tree)
-    return DroppedNames(aliases, neighbours, is_python2, methods).visit(tree)
+    tree = DroppedNames(aliases, neighbours, is_python2, methods).visit(tree)
+    for function, body in zip(jitted, bodies):
+        function.body = body
+    return tree
+
+
+def _jitted_functions(tree: ast.Module, aliases: rewriting.Aliases) -> list[ast.FunctionDef]:
+    return [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef)
+        for each in node.decorator_list
+        if (aliases.path_of(getattr(each, "func", each)) or "").startswith("numba.")
+    ]
 
 
 def _adapt_evaluated_text(tree: ast.Module, dialect: Dialect) -> None:

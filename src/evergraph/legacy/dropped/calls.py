@@ -27,7 +27,7 @@ ADAPTERS: dict[tuple[str, str], str] = {
     **_rows(
         "numpy",
         "amax amin argmax argmin array_split asanyarray choice max mean min permutation ravel "
-        "resize shape size split squeeze take transpose",
+        "resize shape size split squeeze take transpose unique",
         ".arrays:with_ragged_input",
     ),
     **_rows(
@@ -68,12 +68,14 @@ ADAPTERS: dict[tuple[str, str], str] = {
     **_rows(
         "librosa",
         "amplitude_to_db chroma_stft db_to_amplitude delta fft_frequencies fix_length frame "
-        "frames_to_samples frames_to_time get_duration griffinlim istft load magphase mel "
+        "frames_to_samples frames_to_time get_duration griffinlim istft load magphase "
         "mel_frequencies melspectrogram mfcc normalize pad_center pitch_shift power_to_db resample "
         "rms samples_to_frames spectral_centroid split stft time_stretch time_to_frames trim "
         "zero_crossing_rate",
         ".learning:with_positional_options",
     ),
+    **_rows("librosa", "mel", ".sounds:with_area_norm"),
+    **_rows("hyperopt", "fmin", ".learning:with_random_state"),
     **_rows("sklearn", "KFold StratifiedKFold", ".learning:without_idle_seed"),
     **_rows("matplotlib", "add_subplot subplot", ".plots:with_whole_numbers"),
     **_rows("matplotlib", "axis set_adjustable", ".plots:with_renamed_choices"),

@@ -1,6 +1,7 @@
 """scikit-learn as it was before 0.20."""
 
 import inspect
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -86,6 +87,13 @@ def jaccard_similarity_score(
 
 def with_positional_options(function: Any, *args: Any, **options: Any) -> Any:
     return function(**dict(zip(inspect.signature(function).parameters, args)), **options)
+
+
+def with_random_state(fmin: Any, *args: Any, **options: Any) -> Any:
+    """hyperopt took a `RandomState`, and now asks a `Generator` for its seeds."""
+    if isinstance(given := options.get("rstate"), np.random.RandomState):
+        options["rstate"] = types.SimpleNamespace(integers=given.randint, randint=given.randint)
+    return fmin(*args, **options)
 
 
 def with_squared(error: Any, *args: Any, squared: bool = True, **options: Any) -> Any:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from evergraph.legacy.dropped.learning import with_positional_options
+
 
 def _librosa() -> Any:
     return importlib.import_module("librosa")
@@ -16,6 +18,13 @@ def write_wav(path: Any, y: np.ndarray, sr: int, norm: bool = False) -> None:
         y = _librosa().util.normalize(y, norm=np.inf, axis=None)
     wavfile = importlib.import_module("scipy.io.wavfile")
     wavfile.write(path, sr, y.T if y.ndim > 1 and y.shape[0] == 2 else y)
+
+
+def with_area_norm(mel: Any, *args: Any, **options: Any) -> Any:
+    """`norm=1` gave each filter the same area, which is now called "slaney"."""
+    if options.get("norm") == 1:
+        options["norm"] = "slaney"
+    return with_positional_options(mel, *args, **options)
 
 
 def logamplitude(
