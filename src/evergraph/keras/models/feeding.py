@@ -106,7 +106,7 @@ def _weights_per_target(given: Any, names: list[str], argument: str) -> list[Any
 def target_feed(
     objective: Objective, y: Any, sample_weight: Any, class_weight: Any, multiplies: bool
 ) -> Feed:
-    targets = [each for each in objective.targets if each and each.is_fed]
+    targets = objective.fed_targets
     names, feed = [each.name for each in targets], {}
     for target, array, by_sample, by_class in zip(
         targets,

@@ -143,15 +143,16 @@ class Model(Network):
     # Private in Keras, but libraries and recipes build a `K.function` of the loss from them.
     _is_compiled = property(lambda self: self._settings is not None)
     _feed_inputs = property(lambda self: list(self.inputs))
-    _feed_targets = property(lambda self: [each.holder for each in self._fed])
-    _feed_sample_weights = property(lambda self: [each.sample_weights for each in self._fed])
-    _fed = property(lambda self: [each for each in self._objective.targets if each and each.is_fed])
+    _feed_targets = property(lambda self: [each.holder for each in self._objective.fed_targets])
+    _feed_sample_weights = property(
+        lambda self: [each.sample_weights for each in self._objective.fed_targets]
+    )
 
     def _standardize_user_data(
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None
     ) -> tuple[list[Any], list[Any], list[Any]]:
         feed = self._feed("predict" if y is None else "test", x, y, sample_weight, class_weight)
-        fed = [] if y is None else self._fed
+        fed = [] if y is None else self._objective.fed_targets
         labels = [feed[each.holder] for each in fed]
         weights = [
             feed.get(each.sample_weights, np.ones(rows.shape[: each.sample_weights.shape.rank]))

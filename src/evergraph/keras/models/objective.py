@@ -145,6 +145,10 @@ class Objective:
         self.metrics_names = list(self.results)
         self.metrics_tensors: list[Tensor] = []
 
+    @property
+    def fed_targets(self) -> list[Target]:
+        return [each for each in self.targets if each and each.is_fed]
+
     @functools.cached_property
     def fetches(self) -> list[Tensor]:
         with self.results["loss"].graph.as_default():
