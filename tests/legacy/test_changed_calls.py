@@ -133,10 +133,11 @@ def test_librosa_takes_its_options_by_position(tmp_path):
     assert found["decibels"].tolist() == [-10.0, 0.0]
 
 
-def test_a_mel_norm_of_1_gives_filters_of_equal_area():
+@pytest.mark.parametrize("norm", ["norm=1", "0.0, None, False, 1"])
+def test_a_mel_norm_of_1_gives_filters_of_equal_area(norm):
     import librosa
 
-    found = adapted("import librosa\nbasis = librosa.filters.mel(8000, 64, 5, norm=1)")
+    found = adapted(f"import librosa\nbasis = librosa.filters.mel(8000, 64, 5, {norm})")
     assert (found["basis"] == librosa.filters.mel(sr=8000, n_fft=64, n_mels=5, norm="slaney")).all()
 
 

@@ -541,3 +541,9 @@ def test_a_function_of_the_loss_from_a_models_feeds():
     feeds = model._feed_inputs + model._feed_targets + model._feed_sample_weights
     x, y, weights = model._standardize_user_data(np.float32([[1, 2], [0, 1]]), np.zeros(2))
     assert backend.function(feeds, [model.total_loss])(x + y + weights) == [5]
+
+
+def test_an_input_made_of_a_tensor_is_not_among_the_feeds():
+    fed, given = layers.Input([1]), layers.Input(tensor=backend.constant([[2.0]]))
+    model = models.Model([fed, given], layers.add([fed, given]))
+    assert model._feed_inputs == [fed]

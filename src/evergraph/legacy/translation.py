@@ -33,7 +33,8 @@ def translate(
     is_python2 = dialect is Dialect.PYTHON2
     aliases = rewriting.Aliases(tree, imported)
     # Numba compiles a function's bytecode, and cannot follow a call into support.py.
-    jitted = [] if is_python2 else _jitted_functions(tree, aliases)
+    has_numba = not is_python2 and any(x.startswith("numba") for x in aliases.paths.values())
+    jitted = _jitted_functions(tree, aliases) if has_numba else []
     bodies = [copy.deepcopy(each.body) for each in jitted]
     _adapt_evaluated_text(tree, dialect)
     if "absolute_import" in rewriting.future_features(tree):

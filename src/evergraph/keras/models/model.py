@@ -142,7 +142,7 @@ class Model(Network):
 
     # Private in Keras, but libraries and recipes build a `K.function` of the loss from them.
     _is_compiled = property(lambda self: self._settings is not None)
-    _feed_inputs = property(lambda self: list(self.inputs))
+    _feed_inputs = property(lambda self: list(filter(feeding.is_fed, self.inputs)))
     _feed_targets = property(lambda self: [each.holder for each in self._objective.fed_targets])
     _feed_sample_weights = property(
         lambda self: [each.sample_weights for each in self._objective.fed_targets]

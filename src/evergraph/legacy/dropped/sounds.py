@@ -1,11 +1,10 @@
 """librosa as it was before 0.8."""
 
 import importlib
+import inspect
 from typing import Any
 
 import numpy as np
-
-from evergraph.legacy.dropped.learning import with_positional_options
 
 
 def _librosa() -> Any:
@@ -22,9 +21,10 @@ def write_wav(path: Any, y: np.ndarray, sr: int, norm: bool = False) -> None:
 
 def with_area_norm(mel: Any, *args: Any, **options: Any) -> Any:
     """`norm=1` gave each filter the same area, which is now called "slaney"."""
+    options |= zip(inspect.signature(mel).parameters, args)
     if options.get("norm") == 1:
         options["norm"] = "slaney"
-    return with_positional_options(mel, *args, **options)
+    return mel(**options)
 
 
 def logamplitude(
