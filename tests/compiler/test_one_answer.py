@@ -140,3 +140,18 @@ def test_ctrl_c_at_any_point_leaves_no_variable_locked():
             other.start()
             other.join(20)
             assert not other.is_alive()
+
+
+@pytest.mark.parametrize("mode", ["never", "always"])
+def test_a_variable_is_centred_for_several_uses_before_it_is_overwritten(mode):
+    start = np.random.RandomState(0).randn(64, 1024).astype("f") + 3
+    v, total = tf.Variable(start), tf.Variable(start)
+    centred = v - tf.reduce_mean(v, 1, keepdims=True)
+    spread = tf.sqrt(tf.reduce_mean(centred * centred, 1, keepdims=True))
+    step = tf.group(tf.assign(v, centred / spread + 5), tf.assign_add(total, centred))
+    wanted = start - start.mean(1, keepdims=True)
+    with session_in(mode) as session:
+        session.run(tf.global_variables_initializer())
+        assert session.run([step, tf.reduce_max(centred)])[1] == pytest.approx(wanted.max(), 1e-5)
+        np.testing.assert_allclose(session.run(v), wanted / wanted.std(1)[:, None] + 5, atol=1e-4)
+        np.testing.assert_allclose(session.run(total), start + wanted, atol=1e-4)

@@ -121,6 +121,22 @@ def test_a_relus_gradient_folds_into_the_batch_norm_before_it():
     ]
 
 
+def test_a_large_array_is_centred_again_for_each_use():
+    def normalized(x):
+        centred = x - x.reduce("add", 0)
+        return centred / (centred * centred).reduce("add", 0)
+
+    assert rewritten(normalized, (64, 512)) == [
+        "t0: f32[1,512] = reduce_add(in0)",
+        "t1: f32[64,512] = subtract(in0, t0{0,1})",
+        "t2: f32[64,512] = subtract(in0, t0{0,1})",
+        "t3: f32[64,512] = multiply(t2, t2)",
+        "t4: f32[1,512] = reduce_add(t3)",
+        "out0: f32[64,512] = divide(t1, t4{0,1})",
+    ]
+    assert sum("subtract" in line for line in rewritten(normalized, (4, 512))) == 1
+
+
 def test_maps_and_a_reduction_share_a_loop_whatever_the_sizes():
     symbols = Symbols([40])
     rows = symbols.symbols[0]

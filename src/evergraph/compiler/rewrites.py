@@ -11,12 +11,13 @@ import numpy as np
 
 from evergraph.ir import views
 from evergraph.ir.sizes import all_same, hint, hints, same
-from evergraph.ir.tasks import Map, Routine, Task, sole_writer
+from evergraph.ir.tasks import Map, Reduce, Routine, Task, sole_writer
 from evergraph.ir.views import Buffer, View
 
 Folds = Mapping[str, Collection[str]]
 Rule = Callable[["Editor", Task, View, View], bool]
 _RULES: dict[str, list[Rule]] = defaultdict(list)
+_COSTLY_TO_STORE = 1 << 15  # Elements.
 
 
 def needed(tasks: list[Task], roots: Iterable[Task]) -> list[Task]:
@@ -67,8 +68,18 @@ class Editor:
 
     def scaled(self, view: View, factors: View, before: Task) -> View:
         """Adds the work of multiplying a view along its last axis."""
-        result = views.fresh(view.shape, view.dtype)
-        task = Map("multiply", [view, views.broadcast(factors, view.shape)], [result])
+        return self._mapped("multiply", [view, views.broadcast(factors, view.shape)], before)
+
+    def repeat_for(self, user: Task, task: Task) -> None:
+        """Gives the user a result of its own in place of the map's."""
+        shared, own = task.outputs[0].buffer, self._mapped(task.operation, task.inputs, task).buffer
+        user.inputs = [x._replace(buffer=own) if x.buffer is shared else x for x in user.inputs]
+        self.users[own] = [each for each in self.users[shared] if each is user]
+        self.users[shared] = [each for each in self.users[shared] if each is not user]
+
+    def _mapped(self, operation: str, inputs: list[View], before: Task) -> View:
+        result = views.fresh(inputs[0].shape, inputs[0].dtype)
+        task = Map(operation, inputs, [result])
         task.origin, task.when, result.buffer.writers = before.origin, before.when, [task]
         self._position[task] = self._position[before] - 0.25
         return result
@@ -235,4 +246,21 @@ def fold_relu_gradient_before(editor: Editor, task: Task, gradient: View, mask: 
     user.options["relu_output"] = incoming._replace(buffer=activation.buffer)
     user.options |= {"ceiling": ceiling} if ceiling else {}
     editor.users[activation.buffer].append(user)
+    return True
+
+
+@_rewrites("subtract")
+def centre_for_each_use(editor: Editor, task: Task, x: View, mean: View) -> bool:
+    """`x` is kept until its mean is known, so subtracting again costs less than storing."""
+    result = task.outputs[0].buffer
+    users = list(dict.fromkeys(editor.users[result]))
+    if all(mean.strides) or hint(x.size) < _COSTLY_TO_STORE or result.external or task.after:
+        return False
+    is_kept = any(isinstance(user, Reduce) for user in editor.users[x.buffer])
+    reads = (view for user in users for view in user.inputs if view.buffer is result)
+    in_loops = not any(isinstance(user, Routine) for user in users)
+    if not (is_kept and in_loops and all(sole_writer(view) is task for view in reads)):
+        return False
+    for user in users[1:]:
+        editor.repeat_for(user, task)
     return True
