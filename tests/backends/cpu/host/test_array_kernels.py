@@ -107,6 +107,12 @@ CASES = [
         for method in ("Bilinear", "Bicubic", "Area", "NearestNeighbor")
         for dtype in "fB"
     ],
+    *[
+        ("ResizeBilinear", [np.tile(IMAGES, 2)[..., :depth], np.int32(size)], {centred: True})
+        for centred in ("half_pixel_centers", "align_corners")
+        for depth in (1, 3, 6)
+        for size in ([1, 1], [3, 4], [7, 9], [20, 31])
+    ],
     ("ResizeBilinearGrad", [floats(2, 5, 12, 3), IMAGES], {"half_pixel_centers": True}),
     ("ResizeNearestNeighborGrad", [IMAGES, PAIR], {}),
     ("CropAndResize", [IMAGES, *BOXES, PAIR], {"extrapolation_value": 3.0}),

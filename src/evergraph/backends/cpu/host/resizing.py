@@ -1,5 +1,6 @@
 """Array kernels that resize images, or cut resized boxes out of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,49 +17,47 @@ def _blend(a: Any, b: Any, part: Any) -> Any:
     return a + (b - a) * part
 
 
-def _between(corners: Any, k: Any, down: Any, across: Any, scale: Any) -> Any:
-    """Across and then down, as TensorFlow rounds."""
-    a, b, c, d = [as_single(each[k]) * scale for each in corners]
-    return _blend(_blend(a, b, across), _blend(c, d, across), down)
+def _between(left: Any, right: Any, k: Any, across: Any, scale: Any = 1) -> Any:
+    return _blend(as_single(left[k]) * scale, as_single(right[k]) * scale, across)
 
 
 @native
-def _interpolate(
-    upper: Array, lower: Array, left: int, right: int, out: Array, *weights: Any
-) -> None:
-    corners = upper[left], upper[right], lower[left], lower[right]
-    for k in along(out, corners[0]):
-        out[k] = _between(corners, k, *weights)
-
-
-@native
-def _colours(upper: Array, lower: Array, out: Array, down: Any, scale: Any, *taps: Array) -> None:
-    """Four numbers make a vector, so each pixel is written over the last of the one before."""
-    lefts, rights, acrosses = taps
+def _resize_row(row: Array, out: Array, scale: Any, inner: int, *taps: Array) -> None:
+    """Four numbers make a vector, so each `inner` pixel spills into the next, which is then set."""
+    lefts, rights, acrosses = [each[:inner] for each in taps]
     for x in along(lefts, rights, acrosses):
-        left, right, pixel = 3 * lefts[x], 3 * rights[x], four_at(out, 3 * x)
-        corners = [four_at(row, start) for row in (upper, lower) for start in (left, right)]
+        left, right = [four_at(row.ravel(), 3 * each[x]) for each in (lefts, rights)]
+        pixel = four_at(out.ravel(), 3 * x)
         pixel[0], pixel[1], pixel[2], pixel[3] = [
-            _between(corners, k, down, acrosses[x], scale) for k in (0, 1, 2, 3)
+            _between(left, right, k, acrosses[x], scale) for k in (0, 1, 2, 3)
         ]
+    for x in range(inner, len(out)):
+        first, second, target, across = row[taps[0][x]], row[taps[1][x]], out[x], taps[2][x]
+        for k in along(target, first):
+            target[k] = _between(first, second, k, across, scale)
 
 
 @native(short_rows=True)
-def _bilinear(images: Array, out: Array, factor: Array, *taps: Array) -> None:
-    tops, bottoms, downs, lefts, rights, acrosses = taps
-    scale = factor[()]
-    inner = len(rights) - 1 if out.shape[3] == 3 else 0  # The pixels that another follows.
-    while inner > 0 and rights[inner - 1] + 1 >= images.shape[2]:
+def _bilinear(images: Array, out: Array, pairs: Array, factor: Array, *taps: Array) -> None:
+    """Across and then down, as TensorFlow rounds. A pair holds the last even and odd rows read."""
+    rows, downs, columns, acrosses = taps
+    sideways = columns[0], columns[1], acrosses[1]
+    inner = out.shape[2] - 1 if out.shape[3] == 3 else 0  # The pixels that another follows.
+    while inner > 0 and columns[1, inner - 1] + 1 >= images.shape[2]:
         inner -= 1
-    first_taps = [each[:inner] for each in taps[3:]]
     for n in along(images, out):
-        for y in along(out[n], tops, bottoms, downs):
-            upper, lower, row = images[n, tops[y]], images[n, bottoms[y]], out[n, y]
-            _colours(upper.ravel(), lower.ravel(), row.ravel(), downs[y], scale, *first_taps)
-            for x in range(inner, len(row)):
-                _interpolate(
-                    upper, lower, lefts[x], rights[x], row[x], downs[y], acrosses[x], scale
-                )
+        newest = -1
+        for y in along(out[n]):
+            for side in range(2):
+                if rows[side, y] > newest:
+                    newest = rows[side, y]
+                    _resize_row(
+                        images[n, newest], pairs[0, newest & 1], factor[()], inner, *sideways
+                    )
+            upper, lower = [pairs[0, rows[side, y] & 1].ravel() for side in (0, 1)]
+            row, down = out[n, y].ravel(), downs[1, y]
+            for i in along(row, upper, lower):
+                row[i] = _blend(upper[i], lower[i], down)
 
 
 @native(short_rows=True)
@@ -84,29 +83,34 @@ def _weighted(small: Array, large: Array, backward: bool, *taps: Array) -> None:
                                 pixel[k] += source[k] * weight
 
 
-def _both_taps(op: Operation, old: Any, new: Any) -> list[Array]:
+def _taps_of(op: Operation) -> Callable[..., tuple[Array, ...]]:
+    """The sources and weights of the rows, and then of the columns, for given sizes."""
     corners, centred = op.attrs["align_corners"], op.attrs.get("half_pixel_centers", False)
-    require(len(old) == len(new) == 2 and min(*old, *new) > 0 and not (corners and centred))
     method = op.definition.type.removeprefix("Resize").removesuffix("Grad")
-    return [
-        part for sizes in zip(old, new) for part in taps_along(method, *sizes, corners, centred)
-    ]
+
+    def taps(height: int, width: int, new_height: int, new_width: int) -> tuple[Array, ...]:
+        require(min(height, width, new_height, new_width) > 0 and not (corners and centred))
+        down = taps_along(method, height, new_height, corners, centred)
+        return down + taps_along(method, width, new_width, corners, centred)
+
+    return taps
 
 
 @array_kernel("ResizeBilinear", "ResizeBicubic", "ResizeArea", "ResizeNearestNeighbor", always=True)
 def _resize(op: Operation, known: list[Any]) -> Any:
-    scale = np.array(op.attrs.get("_scale", 1), np.float32)
+    scale, taps_for = np.array(op.attrs.get("_scale", 1), np.float32), _taps_of(op)
+    kind = op.definition.type
 
     def resize(images: Array, size: Array) -> Array:
-        rows, downs, columns, acrosses = _both_taps(op, images.shape[1:-1], size.tolist())
-        shape = len(images), *size.tolist(), images.shape[3]
-        if op.definition.type == "ResizeNearestNeighbor":
+        (count, height, width, channels), (new_height, new_width) = images.shape, size.tolist()
+        rows, downs, columns, acrosses = taps = taps_for(height, width, new_height, new_width)
+        shape = count, new_height, new_width, channels
+        if kind == "ResizeNearestNeighbor":
             return images.take(columns[0], 2).take(rows[0], 1)
-        if op.definition.type == "ResizeBilinear":
+        if kind == "ResizeBilinear":
             images, out = np.ascontiguousarray(images), np.empty(shape, np.float32)
-            share_rows(
-                _bilinear, out.size, [images, out], scale, *rows, downs[1], *columns, acrosses[1]
-            )
+            pairs = np.empty((count, 2, new_width, channels), np.float32)
+            share_rows(_bilinear, out.size, [images, out, pairs], scale, *taps)
         else:
             wide = np.zeros((*images.shape[:2], *shape[2:]), np.float32)
             each_row = np.arange(images.shape[1])[None], np.ones((1, images.shape[1]), np.float32)
@@ -131,9 +135,12 @@ def _resize(op: Operation, known: list[Any]) -> Any:
 
 @array_kernel("ResizeBilinearGrad", "ResizeBicubicGrad", "ResizeNearestNeighborGrad", always=True)
 def _resize_gradient(op: Operation, known: list[Any]) -> Any:
+    taps_for = _taps_of(op)
+
     def spread(grad: Array, original: Array) -> Array:
         size = original.tolist() if "Nearest" in op.definition.type else original.shape[1:-1]
-        taps = _both_taps(op, size, grad.shape[1:-1])
+        require(len(size) == 2 and grad.ndim == 4)
+        taps = taps_for(*size, *grad.shape[1:-1])
         out = np.zeros((len(grad), *size, grad.shape[3]), np.float32)
         share_rows(_weighted, grad.size * len(taps[0]) ** 2, [out, grad], True, *taps)
         return out
@@ -167,7 +174,10 @@ def _crop(crops: Array, boxes: Array, owners: Array, images: Array, backward: bo
                 )
                 down, across, pixel = y - np.floor(y), x - np.floor(x), crops[n, i, j]
                 if not backward:
-                    _interpolate(upper, lower, left, right, pixel, down, across, 1)
+                    sides = [(line[left], line[right]) for line in (upper, lower)]
+                    for k in along(pixel, sides[0][0]):
+                        above, below = [_between(*each, k, across) for each in sides]
+                        pixel[k] = _blend(above, below, down)
                 else:
                     for line, part in ((upper, 1 - down), (lower, down)):
                         for target, share in ((line[left], 1 - across), (line[right], across)):
