@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from evergraph.compiler import explanations, rewrites
-from evergraph.compiler.arrays import Array
+from evergraph.compiler.arrays import NUMPY_TYPES, Array
 from evergraph.compiler.backend import Sizing
 from evergraph.compiler.fusion import fuse
 from evergraph.compiler.size_values import Sizes
@@ -153,6 +153,6 @@ def _builder(result: Any, sized: Sized) -> Builder:
         place, shape = result.place, result.shape and sized.resolved(result.shape)
         return lambda outputs: outputs[place] if shape is None else outputs[place].view(shape)
     if isinstance(result, Sizes):
-        numbers = np.array(sized.resolved(result.items.flat)).reshape(result.shape)
-        result = torch.from_numpy(numbers).to(result.dtype)
+        numbers = np.array(sized.resolved(result.items.flat)).astype(NUMPY_TYPES[result.dtype])
+        result = torch.from_numpy(numbers.reshape(result.shape))
     return lambda outputs: result

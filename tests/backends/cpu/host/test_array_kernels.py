@@ -113,6 +113,10 @@ CASES = [
         for depth in (1, 3, 6)
         for size in ([1, 1], [3, 4], [7, 9], [20, 31])
     ],
+    *[
+        ("DynamicPartition", [data, ints(3, *data.shape[:rank])], {"num_partitions": 4})
+        for data, rank in [(IMAGES, 0), (IMAGES, 2), (IMAGES, 4), (WORDS, 1), (IMAGES[:0], 1)]
+    ],
     ("ResizeBilinearGrad", [floats(2, 5, 12, 3), IMAGES], {"half_pixel_centers": True}),
     ("ResizeNearestNeighborGrad", [IMAGES, PAIR], {}),
     ("CropAndResize", [IMAGES, *BOXES, PAIR], {"extrapolation_value": 3.0}),
@@ -130,6 +134,7 @@ BAD = [
     ("Reshape", [floats(6), np.int32([-2, 3])], {}),
     ("Slice", [floats(4), np.int32([3]), np.int32([2])], {}),
     ("FloorDiv", [ONE, np.int32(0)], {}),
+    ("DynamicPartition", [floats(2), np.int32([0, -1])], {"num_partitions": 2}),
     ("Split", [np.int32(0), WORDS], {"num_split": 2}),
     ("GatherV2", [floats(3), np.int32([-1]), np.int32(0)], {}),
     ("GatherNd", [floats(3, 4), np.int32([[0, 4]])], {}),
@@ -192,14 +197,16 @@ def update_inputs(kind):
 
 
 @pytest.mark.parametrize("kind", [*UPDATE_RULES, *SPARSE_RULES, "ScatterSub", "ScatterUpdate"])
-def test_updates_agree_with_the_ops_own_kernel(kind):
+@pytest.mark.parametrize("knows", [False, True])
+def test_updates_agree_with_the_ops_own_kernel(kind, knows):
     values, count = update_inputs(kind), sum(each.is_ref for each in OP_DEFS[kind].inputs)
     op = OP_DEFS[kind].build(*map(tf.Variable, values[:count]), *values[count:])
     cells = [[Cell("v", torch.device("cpu")) for _ in range(count)] for _ in range(2)]
     for each in cells:
         for cell, value in zip(each, values):
             cell.assign(torch.from_numpy(value))
-    ARRAY_KERNELS[kind].make(op, [None] * len(values))(*cells[0], *values[count:])
+    known = values[count:] if knows else [None] * len(values[count:])
+    ARRAY_KERNELS[kind].make(op, known)(*cells[0], *values[count:])
     kernels.bind(op, None)(*cells[1], *map(torch.from_numpy, values[count:]))
     for found, wanted in zip(*cells):
         assert_close(found.value, wanted.value, rtol=1e-4, atol=1e-5)

@@ -1,5 +1,6 @@
 """Array kernels that pick elements by index or by value."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,31 @@ def _gather_nd(op: Operation, known: list[Any]) -> Any:
         return rows.take(places, 0).reshape(indices.shape[:-1] + x.shape[depth:])
 
     return gather
+
+
+@native
+def _sort_by_label(labels: Array, ends: Array, order: Array) -> None:
+    """`ends` starts as zeros, and is left with where each label's places end in `order`."""
+    for i in along(labels):
+        ends[labels[i]] += 1
+    done = 0
+    for label in along(ends):
+        ends[label], done = done, done + ends[label]
+    for i in along(labels):
+        order[ends[labels[i]]] = i
+        ends[labels[i]] += 1
+
+
+@array_kernel("DynamicPartition", always=True)
+def _partition(op: Operation, known: list[Any]) -> Any:
+    def partition(data: Array, labels: Array) -> list[Array]:
+        require(data.shape[: labels.ndim] == labels.shape and data.size <= LARGEST)
+        ends, order = np.zeros(len(op.outputs), np.int64), np.empty(labels.size, np.int64)
+        _sort_by_label(labels.ravel(), ends, order)
+        rows = data.reshape(labels.size, *data.shape[labels.ndim :]).take(order, 0)
+        return [rows[start:end] for start, end in itertools.pairwise([0, *ends.tolist()])]
+
+    return partition
 
 
 @native

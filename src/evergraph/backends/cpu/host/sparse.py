@@ -7,6 +7,7 @@ import numpy as np
 from evergraph.backends.cpu.host.common import Array, require, result_type
 from evergraph.backends.cpu.host.language import along, native
 from evergraph.backends.cpu.host.picking import flat_places
+from evergraph.backends.cpu.host.segments import combine_rows, replace
 from evergraph.graph import Operation
 from evergraph.runtime.array_kernels import array_kernel
 
@@ -39,7 +40,8 @@ def _fill_empty_rows(op: Operation, known: list[Any]) -> Any:
             return indices, values, is_empty, places
         (added,) = is_empty.nonzero()
         new_indices = np.zeros((len(values) + len(added), len(shape)), np.int64)
-        new_indices[places], new_indices[starts[added], 0] = indices, added
+        combine_rows(replace, indices, places, new_indices)
+        new_indices[starts[added], 0] = added
         new_values = np.full(len(new_indices), default)
         new_values[places] = values
         return new_indices, new_values, is_empty, places

@@ -4,6 +4,8 @@ import functools
 import operator
 from typing import Any
 
+import numpy as np
+
 from evergraph.backends.cpu.host.common import Array, as_matrix, check_range, require, result_type
 from evergraph.backends.cpu.host.language import along, native
 from evergraph.backends.cpu.host.segments import combine_rows, replace
@@ -14,10 +16,10 @@ from evergraph.runtime.array_kernels import array_kernel
 
 
 @functools.cache
-def _updater(rule: Rule, count: int, flags: tuple[tuple[str, bool], ...]) -> Any:
+def _updater(rule: Rule, count: int, constants: tuple[tuple[str, Any], ...]) -> Any:
     """A kernel that applies the rule to `count` variables. With no `ids` it changes every row."""
     place = rule.__code__.co_varnames.index("grad") - count
-    formula = functools.partial(rule, **dict(flags))
+    formula = functools.partial(rule, **dict(constants))
 
     @native
     def update_row(grad: Array, rows: Any, settings: list[Any]) -> None:
@@ -44,12 +46,17 @@ def _update(op: Operation, known: list[Any]) -> Any:
     is_sparse = op.definition.type in SPARSE_RULES
     rule = SPARSE_RULES[op.definition.type].rule if is_sparse else UPDATE_RULES[op.definition.type]
     count = sum(each.is_ref for each in op.definition.inputs)
-    kernel = _updater(rule, count, tuple((name, op.attrs[name]) for name in rule_attributes(rule)))
+    constants = {name: op.attrs[name] for name in rule_attributes(rule)}
+    # FTRL's last input. Only a known square root lets its loop use vectors.
+    takes_root = op.definition.inputs[-1].name == "lr_power" and np.array_equal(known[-1], -0.5)
+    if takes_root:
+        constants["lr_power"] = -0.5
+    kernel = _updater(rule, count, tuple(constants.items()))
     place = rule.__code__.co_varnames.index("grad")
 
     def update(*inputs: Any) -> None:
         tables, grad = [cell.writable().numpy() for cell in inputs[:count]], inputs[place]
-        settings = inputs[count:place] + inputs[place + 1 + is_sparse :]
+        settings = inputs[count:place] + inputs[place + 1 + is_sparse : len(inputs) - takes_root]
         require({each.shape for each in settings} == {()})
         require({each.shape for each in tables} == {tables[0].shape})
         if is_sparse:

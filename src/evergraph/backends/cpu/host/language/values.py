@@ -134,19 +134,10 @@ def _real_function(name: str, *operands: Any) -> Number:
     )
 
 
-def _power(x: Number, exponent: Number) -> Number:
-    """The usual exponent costs a fraction of any other. LLVM would call `llvm.pow` either way."""
-    result = x.code.stack(x.type)
-    name = "@powf" if x.type == SINGLE else "@pow"
-    x.code.outside[f"declare {x.type} {name}({x.type}, {x.type})"] = None
-    x.code.lines.append(f"store {_real_function('sqrt', x)}, ptr {result}")
-
-    def in_general() -> None:
-        power = x.code.value(f"call {x.type} {name}({x}, {exponent})")
-        x.code.lines.append(f"store {x.type} {power}, ptr {result}")
-
-    x.code.when((exponent != 0.5).name, in_general)
-    return Number(x.code, x.type, x.code.value(f"load {x.type}, ptr {result}"))
+def _power(x: Number, exponent: Any) -> Number:
+    if not isinstance(exponent, Number) and exponent == 0.5:
+        return _real_function("sqrt", x)
+    return _real_function("pow", x, exponent)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
