@@ -71,3 +71,15 @@ def test_a_simple_pattern_replaces_as_any_other_does(pattern, everywhere, sessio
         tf.regex_replace(texts, each, "_", everywhere) for each in (pattern, f"(?:{pattern})")
     )
     assert session.run(simple).tolist() == session.run(grouped).tolist()
+
+
+@pytest.mark.parametrize("pattern", [r"([.,!])", r"(\w)(\w+)|(-)", r"a(a)b|(B)!"])
+@pytest.mark.parametrize("rewrite", [r" \1 ", r"\0\\1\10", r"\n"])
+def test_simple_groups_are_replaced_and_matched_as_any_others_are(pattern, rewrite, session):
+    assert editing._in_pythons_engine(pattern.encode())
+    texts = ["", "aab", "!", "aab a..1 -]", "tab\v and é, it's", "B!"]
+    simple, other = (
+        session.run([tf.regex_replace(texts, x, rewrite), tf.strings.regex_full_match(texts, x)])
+        for x in (pattern, f"(?:{pattern})")
+    )
+    assert [each.tolist() for each in simple] == [each.tolist() for each in other]

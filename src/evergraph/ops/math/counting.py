@@ -34,7 +34,13 @@ def _(arr: Value, size: int, weights: Value) -> Value:
     if bool((arr < 0).any()):
         raise invalid("Input arr must be non-negative!")
     weights = weights if weights.numel() else weights.new_ones(arr.shape)
-    return weights.new_zeros(size).index_add_(0, arr[arr < size], weights[arr < size])
+    if size < 0 or weights.shape != arr.shape:
+        raise invalid(
+            f"size must be non-negative, and weights empty or of arr's shape {list(arr.shape)}; "
+            f"got {size} and {list(weights.shape)}"
+        )
+    bins = arr.clamp(max=size).reshape(-1)  # One more takes what is too large.
+    return weights.new_zeros(size + 1).index_add_(0, bins, weights.reshape(-1))[:size]
 
 
 def bincount(

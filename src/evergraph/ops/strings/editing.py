@@ -111,7 +111,8 @@ STATIC_FULL_MATCH = elementwise_op(
 # Patterns that mean the same to Python's engine, match no empty string, and backtrack little.
 _LETTER = rb"(?:[\w !\"#%',/:;<=>@`]|\\[dDsSwWnt!-/:-@\[-^`{-~])"
 _ATOM = rb"(?:%b|[-&~]|\[\^?(?:\w-\w|%b|[$()*+.?{}])+-?\])\+?" % (_LETTER, _LETTER)
-_SIMPLE = re.compile(rb"(?:%b)+(?:\|(?:%b)+)*" % (_ATOM, _ATOM))
+_BRANCH = rb"(?:%b|\((?:%b)+\))+" % (_ATOM, _ATOM)
+_SIMPLE = re.compile(rb"%b(?:\|%b)*" % (_BRANCH, _BRANCH))
 _ESCAPE = re.compile(rb"\\([\d\\])")
 
 
@@ -149,19 +150,31 @@ def _compiled(pattern: bytes) -> Any:
         ) from None
 
 
+@functools.lru_cache(256)
+def _in_pythons_engine(pattern: bytes) -> "re.Pattern[bytes] | None":
+    """It takes one call for a text, where RE2's binding takes several for each match."""
+    return re.compile(pattern) if _SIMPLE.fullmatch(pattern) and pattern.count(b"+") < 2 else None
+
+
+def _suits_both_engines(text: bytes) -> bool:
+    return text.isascii() and b"\v" not in text  # RE2's \s leaves that one out.
+
+
 def _replaced(strings: np.ndarray, pattern: bytes, rewrite: bytes, everywhere: bool) -> np.ndarray:
     regex = _compiled(pattern)
     parts = _ESCAPE.split(rewrite)  # Literal text and escapes, in turn.
     if any(part.isdigit() and int(part) > regex.groups for part in parts[1::2]):
         return strings
 
-    # Python's engine replaces in one call, where RE2's binding takes several for each match.
-    is_simple = _SIMPLE.fullmatch(pattern) and pattern.count(b"+") < 2 and b"\\" not in rewrite
-    quickly = re.compile(pattern).sub if is_simple else None
+    quick = _in_pythons_engine(pattern)
+    template = b"".join(
+        rb"\g<%b>" % part if place % 2 and part.isdigit() else part.replace(b"\\", b"\\\\")
+        for place, part in enumerate(parts)
+    )
 
     def replace(text: bytes) -> bytes:
-        if quickly and text.isascii() and b"\v" not in text:  # RE2's \s leaves that one out.
-            return quickly(rewrite, text, not everywhere)
+        if quick and _suits_both_engines(text):
+            return quick.sub(template, text, not everywhere)
         pieces, done = [], None
         for match in regex.finditer(text):
             start, end = match.span()
@@ -191,8 +204,12 @@ def _(strings: np.ndarray, *, pattern: str, rewrite: str, replace_global: bool) 
 
 
 def _matched(strings: np.ndarray, pattern: bytes) -> np.ndarray:
-    regex = _compiled(pattern)
-    return each(lambda item: regex.fullmatch(item) is not None, strings, bool)
+    regex, quick = _compiled(pattern), _in_pythons_engine(pattern)
+
+    def matches(text: bytes) -> bool:
+        return bool((quick if quick and _suits_both_engines(text) else regex).fullmatch(text))
+
+    return each(matches, strings, bool)
 
 
 FULL_MATCH.kernel(lambda strings, pattern: _matched(strings, pattern.item()))

@@ -117,6 +117,12 @@ CASES = [
         ("DynamicPartition", [data, ints(3, *data.shape[:rank])], {"num_partitions": 4})
         for data, rank in [(IMAGES, 0), (IMAGES, 2), (IMAGES, 4), (WORDS, 1), (IMAGES[:0], 1)]
     ],
+    *[
+        (kind, [x, np.int32(-1)], {"output_type": tf.int32})
+        for kind in ("ArgMax", "ArgMin")
+        for x in (TIES, IMAGES, np.float32([1, np.nan, 3, np.nan]))
+    ],
+    ("SparseReshape", [SPARSE[0], SPARSE[2], longs(-1, SPARSE[2][1])], {}),
     ("ResizeBilinearGrad", [floats(2, 5, 12, 3), IMAGES], {"half_pixel_centers": True}),
     ("ResizeNearestNeighborGrad", [IMAGES, PAIR], {}),
     ("CropAndResize", [IMAGES, *BOXES, PAIR], {"extrapolation_value": 3.0}),

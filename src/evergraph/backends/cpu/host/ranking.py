@@ -1,4 +1,4 @@
-"""The array kernel for the largest few of each row."""
+"""Array kernels for the largest few of each row."""
 
 from typing import Any
 
@@ -68,3 +68,17 @@ def _top_k(op: Operation, known: list[Any]) -> Any:
         return results
 
     return top if result_type(op) in (np.float32, np.int32) else None
+
+
+@array_kernel("ArgMax", "ArgMin", always=True)
+def _extreme(op: Operation, known: list[Any]) -> Any:
+    find, dtype = np.argmax if op.definition.type == "ArgMax" else np.argmin, result_type(op)
+
+    def places_of(x: Array, axis: Array) -> Array:
+        require(x.ndim and axis.item() in (-1, x.ndim - 1) and x.size)
+        rows = as_matrix(x, x.ndim - 1)
+        places = np.empty(len(rows), np.intp)
+        share_rows(lambda part, out: find(part, 1, out), x.size // 4, [rows, places])
+        return places.astype(dtype, copy=False).reshape(x.shape[:-1])
+
+    return places_of if op.inputs[0].dtype.kind != "s" else None

@@ -9,6 +9,7 @@ from evergraph.backends.cpu.host.language import along, native
 from evergraph.backends.cpu.host.picking import flat_places
 from evergraph.backends.cpu.host.segments import combine_rows, replace
 from evergraph.graph import Operation
+from evergraph.ops.core.shaping import reshaped_sizes
 from evergraph.runtime.array_kernels import array_kernel
 
 
@@ -93,3 +94,14 @@ def _matmul(op: Operation, known: list[Any]) -> Any:
         return result
 
     return matmul if result_type(op).kind in "fi" else None
+
+
+@array_kernel("SparseReshape", always=True)
+def _reshape(op: Operation, known: list[Any]) -> Any:
+    def reshape(indices: Array, old: Array, new: Array) -> tuple[Array, Array]:
+        """Lookups ask for the shape that it has."""
+        require(indices.ndim == 2 and reshaped_sizes(old.tolist(), new.tolist()) == old.tolist())
+        flat_places(indices, old)  # One that is out of range would move to another row.
+        return indices, old
+
+    return reshape
