@@ -52,7 +52,7 @@ def _(value: np.ndarray, *, op: Operation, context: Context) -> np.ndarray:
         return value
     count, stream = len(value), stream_of(op, context)
     if not (op.attrs["seed"] or op.attrs["seed2"]):
-        return value[stream.generator().permutation(count)]
+        return value.take(stream.generator().permutation(count), 0)
     words = numbers.words(stream.source((count + 2) // 4), count - 1)
     order = list(range(count))
     for here, step in enumerate((words % np.arange(count, 1, -1)).tolist()):

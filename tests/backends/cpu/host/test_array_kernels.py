@@ -123,6 +123,8 @@ CASES = [
         for x in (TIES, IMAGES, np.float32([1, np.nan, 3, np.nan]))
     ],
     ("SparseReshape", [SPARSE[0], SPARSE[2], longs(-1, SPARSE[2][1])], {}),
+    ("MatMul", [floats(5, 3), floats(3, 2)], {}),
+    ("MatMul", [floats(3, 5), floats(2, 3)], {"transpose_a": True, "transpose_b": True}),
     ("ResizeBilinearGrad", [floats(2, 5, 12, 3), IMAGES], {"half_pixel_centers": True}),
     ("ResizeNearestNeighborGrad", [IMAGES, PAIR], {}),
     ("CropAndResize", [IMAGES, *BOXES, PAIR], {"extrapolation_value": 3.0}),

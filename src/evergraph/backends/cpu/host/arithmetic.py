@@ -25,6 +25,7 @@ _REDUCTIONS = {
     "Sum": np.add, "Prod": np.multiply, "Max": np.maximum, "Min": np.minimum,
     "All": np.logical_and, "Any": np.logical_or,
 }  # fmt: skip
+_SMALL_PRODUCT = 1 << 16  # Multiplications.
 
 
 def _is_discrete(op: Operation) -> bool:
@@ -88,6 +89,19 @@ def _mean(op: Operation, known: list[Any]) -> Any:
         return total / x.size
 
     return _for_type(op, mean)
+
+
+@array_kernel("MatMul")
+def _product(op: Operation, known: list[Any]) -> Any:
+    """torch wakes its threads for even a tiny one, which is slow while a step holds the cores."""
+    turns = op.attrs["transpose_a"], op.attrs["transpose_b"]
+
+    def product(*operands: Array) -> Array:
+        a, b = [x.T if is_turned else x for x, is_turned in zip(operands, turns)]
+        require(a.ndim == b.ndim == 2 and a.size * b.shape[1] <= _SMALL_PRODUCT)
+        return a @ b
+
+    return None if _is_discrete(op) else _for_type(op, product)
 
 
 @array_kernel("Cast")
