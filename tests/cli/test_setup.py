@@ -35,6 +35,11 @@ PUBLISHED = [
     ("modern", "3.0", "", "squeezed>=2"),
     ("squeezed", "1.0", ""),
     ("squeezed", "2.0", ""),
+    ("tiles", "1.0", "def cut(image): pass"),
+    ("tiles", "2.0", "def cut(image): pass"),
+    ("tiles", "3.0", "def divide(image): pass"),
+    ("decayed", "1.0", "import no_longer_in_python\ndef cut(image): pass"),
+    ("decayed", "2.0", ""),
     ("toml", "0.10.2", ""),
     ("mystery", "1.0", "raise SystemExit('a stranger wrote this')"),
 ]
@@ -161,6 +166,18 @@ def test_a_release_that_has_what_the_project_uses_is_preferred(tmp_path):
     project.write("main.py", "import tensorlayer as tl\ntl.dense(n_units=3)\ntl.Conv(size=1)")
     output = project.evergraph("setup", "--dry-run").stdout
     assert "1.7.1: imported at main.py:1; 1.8.0 lacks dense(n_units=)" in output
+
+
+def test_what_the_readme_installs_is_taken_if_imported_at_a_release_that_fits(tmp_path):
+    project = offline(tmp_path)
+    advice = "Run `sudo pip3 install -U tiles \\\n decayed steady==1.0`, or pip install mystery."
+    project.write("README.md", advice + "\nSee also helper.")
+    project.write("main.py", "import tiles, decayed, steady, helper\ntiles.cut(0), decayed.cut(0)")
+    output = project.evergraph("setup", "--dry-run").stdout
+    rows = dict(line.split(None, 1) for line in output.splitlines())
+    assert rows["tiles"] == "2.0: 3.0 lacks cut"
+    assert (rows["decayed"], rows["steady==1.0"]) == ("2.0", "kept")
+    assert "mystery" not in rows and "imports helper, which is not installed" in output
 
 
 def test_what_inner_folders_declare_is_installed(tmp_path):

@@ -94,6 +94,11 @@ def _set_up(
         declared.wanted += [
             each for each in part.wanted if is_installed or _is_among(each, imports)
         ]
+    unknown = {name: place for name, place in imports.items() if name not in known.IMPORTS}
+    for each in (advice for part in (declared, *parts) for advice in part.advised()):
+        names = [known.current_name(other.requirement.name) for other in declared.wanted]
+        if _is_among(each, unknown) and known.current_name(each.requirement.name) not in names:
+            declared.wanted.append(each)
     choices, reasons = _choose(options, declared, packages, sources, imports, index)
     releases = {name: each.release for name, each in choices.items() if each.release}
     wheels = {name: each.wheel for name, each in releases.items() if each.wheel}

@@ -184,11 +184,14 @@ class Chooser:
                 return chosen(release, is_old=bool(release.wheel))
             why = f"it cannot be installed on {_PYTHON}"
         if release := self._of_its_time(name, asked):
-            if (key := (name, release.version)) not in self._fitted:
-                self._fitted[key] = self._best_fit(release, asked)
-            release, reason = self._fitted[key]
+            release, reason = self._best_fit(release, asked)
+            reason = reason or "a release for TensorFlow 1"
             return chosen(release, "; ".join(filter(None, (why, reason))), is_old=True)
         release = self._current(name)
+        if release and asker is None and not (why or release.is_compiled or name in self._broken):
+            earlier, reason = self._best_fit(release, asked)
+            if reason and _admits(self._within_firm(name), earlier):
+                return chosen(earlier, reason, is_old=True)
         why = why if release else self._index.errors.get(name, "pip cannot install it")
         return Choice(asked, asker, release, why, has_failed=not release)
 
@@ -217,7 +220,12 @@ class Chooser:
         return next(filter(None, (self._find(name, *each) for each in tries)), None)
 
     def _best_fit(self, usual: Release, asked: Requirement) -> tuple[Release, str]:
-        """Libraries of that time renamed things within months, so a date is only a first guess."""
+        """A release near `usual` that has more of what the project uses, and why; or `usual`."""
+        if (key := (usual.name, usual.version)) not in self._fitted:
+            self._fitted[key] = self._search_near(usual, asked)
+        return self._fitted[key]
+
+    def _search_near(self, usual: Release, asked: Requirement) -> tuple[Release, str]:
         best, lacks = usual, self._lacking(usual)
         fewest = lacks
         for other in self._other_series(usual, asked) if lacks else ():
@@ -225,14 +233,12 @@ class Chooser:
                 best, fewest = other, its
             if not fewest:
                 break
-        if best is usual:
-            return usual, "a release for TensorFlow 1"
-        return best, f"{usual.version} lacks {min(lacks - fewest)}"
+        return best, "" if best is usual else f"{usual.version} lacks {min(lacks - fewest)}"
 
     def _other_series(self, usual: Release, asked: Requirement) -> Iterator[Release]:
         """The last release of each series before `usual`, and then the last for TensorFlow 1."""
         era = known.OF_THEIR_TIME.get(usual.name)
-        versions = asked.specifier & era.specifier if era else asked.specifier
+        versions = self._within_firm(usual.name, asked.specifier, *[era.specifier] if era else [])
         series = Version(usual.version)
         for _ in range(_SERIES_TRIED):
             earlier = versions & f"<{series.major}.{series.minor}"
@@ -244,14 +250,14 @@ class Chooser:
             yield release
 
     def _finds_broken_pins(self, choices: dict[str, Choice]) -> bool:
-        """Imports each pinned release that was kept, beside all that was chosen."""
+        """Imports each old release that was chosen, beside all that was chosen."""
         releases = {name: each.release for name, each in choices.items() if each.release}
         suspects = {
             name: min(
                 release.modules, key=lambda each: (each.lower() != name.replace("-", "_"), each)
             )
             for name, release in releases.items()
-            if choices[name].is_old and is_pinned(choices[name].asked) and release.modules
+            if choices[name].is_old and not choices[name].asked.url and release.modules
             if not (release.is_on_tensorflow or name in known.OF_THEIR_TIME or name in self._broken)
         }
         failed = (

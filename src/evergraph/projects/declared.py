@@ -26,6 +26,8 @@ else:
 
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--trusted-host")
 _ENTRY_POINT = re.compile(r"^\s*(\w[\w.-]*)\s*=\s*([\w.]+\s*:\s*[\w.]+)", re.MULTILINE)
+_PIP_INSTALL = re.compile(r"\bpip[\d.]* +install +([^\n`&;|#]*)")
+_INSTRUCTIONS = re.compile(r"(readme|install|dockerfile).*|.*\.(sh|ipynb)", re.IGNORECASE)
 _DEEPEST_PART = 3
 _PYTHONS = ("2.7", "3.4", "3.5", "3.6", "3.7", "3.8")
 _READ_ERRORS = (OSError, SyntaxError, ValueError, yaml.YAMLError, configparser.Error)
@@ -79,6 +81,15 @@ class Declared:
         near = (each for each in sorted(names) if len(each.parts) <= _DEEPEST_PART)
         parts = (Declared(self.folder / each) for each in near if "doc" not in each.name)
         return [each for each in parts if each.wanted or each.package]
+
+    def advised(self) -> Iterator[Wanted]:
+        """What follows `pip install` in its prose, scripts and notebooks, stray words included."""
+        for path in sorted(self.folder.iterdir()):
+            if _INSTRUCTIONS.fullmatch(path.name) and path.is_file():
+                text = path.read_text("utf-8", "replace").replace("\\\n", " ").replace("\\n", "\n")
+                for word in " ".join(_PIP_INSTALL.findall(text)).split():
+                    with contextlib.suppress(InvalidRequirement):
+                        yield Wanted(Requirement(_as_standard(word.strip("\\'\",.)"), path)), path)
 
     def _allow_pythons(self, versions: str) -> None:
         with contextlib.suppress(InvalidSpecifier):
