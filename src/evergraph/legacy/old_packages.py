@@ -20,6 +20,12 @@ _USES_WHAT_IS_GONE = re.compile(
     re.MULTILINE,
 )
 _TENSORFLOW_OR_ADD_ON = re.compile(r"(tensorflow|keras|tf[-_])", re.IGNORECASE)
+# The libraries that have since dropped names which adapting puts back.
+_CHANGED_SINCE = re.compile(
+    r"(h5py|imageio|librosa|matplotlib|networkx|numpy|opencv|pandas|pillow|pyyaml|scipy"
+    r"|scikit[-_](image|learn)|sklearn)",
+    re.IGNORECASE,
+)
 _OLD_PYTHONS = ("2.7.18", "3.5.10", "3.6.15", "3.7.17")  # Those that TensorFlow 1 ran on.
 # A release whose classifiers stop at Python 3.8 may be old; one that lists 3.10 is not.
 _OLD_MINOR, _CURRENT_MINOR = 8, 10
@@ -90,11 +96,10 @@ def _read_releases(site: str) -> dict[str, _Release]:
             not newest and "Python :: 2" in classifiers
         )
         needs = [each for each in distribution.requires or () if "extra" not in each]
-        needs_numpy = any(each.lower().startswith("numpy") for each in needs)
         release = _Release(
             is_current=newest >= _CURRENT_MINOR or not any(pythons.filter(_OLD_PYTHONS)),
             is_old=any(map(_TENSORFLOW_OR_ADD_ON.match, needs))
-            or (needs_numpy and lists_old_pythons),
+            or (lists_old_pythons and any(map(_CHANGED_SINCE.match, needs))),
         )
         listing = distribution.read_text("top_level.txt") or distribution.read_text("RECORD") or ""
         found |= dict.fromkeys(re.findall(r"^\w+(?=/|\.py,|\r?$)", listing, re.MULTILINE), release)
