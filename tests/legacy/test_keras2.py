@@ -353,6 +353,27 @@ def test_get_updates_takes_its_old_arguments():
         optimizers.SGD().get_updates([x], {x: abs}, x * x)
 
 
+class ByHand(optimizers.SGD):
+    def get_updates(self, params, constraints, loss):
+        rate = self.lr / (1.0 + self.initial_decay * self.iterations)
+        [weight], [grad] = params, self.get_gradients(loss, params)
+        return [(weight, constraints[weight](weight - rate * grad))]
+
+
+class Inheriting(optimizers.SGD):
+    def get_updates(self, params, constraints, loss):
+        return super().get_updates(params, constraints, loss)
+
+
+@pytest.mark.parametrize("optimizer", [ByHand, Inheriting])
+def test_an_optimizer_written_for_the_old_arguments_trains(optimizer):
+    settings = {"kernel_initializer": "ones", "kernel_constraint": "non_neg", "use_bias": False}
+    model = models.Sequential([layers.Dense(2, input_dim=1, **settings)])
+    model.compile(optimizer(0.5, decay=0.1), "mse")
+    model.train_on_batch([1], [[3, -5]])
+    assert model.get_weights()[0].tolist() == [[2, 0]]
+
+
 def test_merging_functions_make_keras_2s_layers():
     joined = layers.concatenate([layers.Input([2]), layers.Input([3])])
     assert (joined._keras_shape, joined._keras_history[0].name) == ((None, 5), "concatenate_1")

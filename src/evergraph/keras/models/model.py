@@ -212,8 +212,11 @@ class Model(Network):
         """The metric that an entry of `compile` stands for, and the weights to call it with."""
         return target.metric(given), target.weights if is_weighted else target.mask
 
+    def _optimizer_steps(self, loss: Tensor, params: list[Any]) -> list[Any]:
+        return self.optimizer.get_updates(loss=loss, params=params)
+
     def _training_updates(self, view: View, loss: Tensor) -> list[Any]:
-        steps = self.optimizer.get_updates(loss=loss, params=view.trained) if view.trained else []
+        steps = self._optimizer_steps(loss, view.trained) if view.trained else []
         return [ops.assign(*x) if isinstance(x, tuple) else x for x in steps]
 
     def _shared_training(self, view: View, results: list[Any]) -> tuple[list[Any], list[Any]]:

@@ -1,6 +1,7 @@
 """Keras 2.2's models and optimizers, where they differ from tf.keras's."""
 
 import importlib
+import inspect
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,9 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
             kwargs.setdefault("lr", kwargs.pop("learning_rate"))
         others = {key: kwargs.pop(key) for key in kwargs.keys() - arguments.keys()}
         cls.__init__(self, **bound(signature_of(arguments), cls.__name__, args, kwargs), **others)
+        self.initial_decay = self._initial_decay
+        if _is_before_2_0_7(self):
+            self.iterations = self.add_weight("iterations", [])  # A float, in those releases.
 
     def _clipped(self: Any, grads: list[Any]) -> list[Any]:
         """`clipnorm` bounds all the gradients together. All are dense, so every row moves."""
@@ -75,11 +79,17 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
     return type(cls.__name__, (cls,), members | {"__module__": __name__})
 
 
+def _is_before_2_0_7(optimizer: Any) -> bool:
+    """Until then `get_updates` took `params, constraints, loss`."""
+    method = getattr(optimizer, "get_updates", None)
+    return method is not None and "constraints" in inspect.signature(method).parameters
+
+
 def _loss_and_params(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-    """Until 2.0.7 `get_updates` took `params, constraints, loss`."""
     is_old = len(args) + len(kwargs) == 3
     given = dict(zip(("params", "constraints", "loss") if is_old else ("loss", "params"), args))
-    if (given := given | kwargs).pop("constraints", None):
+    constraints = (given := given | kwargs).pop("constraints", None) or {}
+    if any(weight.constraint is not each for weight, each in constraints.items()):
         raise ValueError("Give each constraint to its layer, not to `get_updates`.")
     if given.keys() != {"loss", "params"}:
         raise TypeError(f"get_updates() takes `loss` and `params`, not {sorted(given)}")
@@ -165,6 +175,12 @@ class _Trains:
             weights = over_nonzeros(ops.cast(weights, metric.dtype), weights)
         function = binary_accuracy if metric._fn is thresholded_accuracy else metric._fn
         return FunctionOfBatches(function, metric.name).sized_as(target.output), weights
+
+    def _optimizer_steps(self: Any, loss: Any, params: list[Any]) -> list[Any]:
+        if not _is_before_2_0_7(self.optimizer):
+            return super()._optimizer_steps(loss, params)  # type: ignore[misc]
+        constraints = {each: each.constraint for each in params if each.constraint}
+        return self.optimizer.get_updates(params, constraints, loss)
 
     def _training_updates(self: Any, view: Any, loss: Any) -> list[Any]:
         """An optimizer that counts the step and then reads the count gets the new one.
