@@ -126,3 +126,39 @@ def test_an_old_generated_file_may_hold_tensorflows_messages(tmp_path):
         print(tf.make_ndarray(ask_pb2.Ask.FromString(ask.SerializeToString()).x))
     """
     assert project.run(program, PYTHONPATH="site-packages").stdout == "[1 2]\n"
+
+
+def test_a_library_may_import_what_is_absent_until_it_is_used(tmp_path):
+    project = Project(tmp_path)
+    project.write("site-packages/old/later.py", "from tensorflow.python import nowhere")
+    library = """
+        import tensorflow.nowhere as gone
+        from tensorflow.python.pywrap_tensorflow_internal import NewCheckpointReader, TF_Nothing
+        from keras.nowhere import Base
+
+        class Derived(Base): pass
+        class Inner(gone.Class): pass
+        try:
+            from old import later
+        except ImportError:
+            later = None
+    """
+    project.write("site-packages/old/__init__.py", library)
+    program = """
+        import old, tensorflow as tf
+        print(old.later, old.NewCheckpointReader is tf.train.NewCheckpointReader)
+        for use in ("old.Derived()", "old.Inner()", "old.gone.f", "old.TF_Nothing(1)"):
+            try:
+                eval(use)
+            except (NotImplementedError, AttributeError) as error:
+                print(error)
+        try:
+            import tensorflow.nowhere
+        except ImportError:
+            print("refused")
+    """
+    result = project.run(program, PYTHONPATH="site-packages")
+    first, *errors, last = result.stdout.splitlines()
+    assert (first, last) == ("None True", "refused")
+    causes = ["'keras.nowhere'", "tf.nowhere", "tf.nowhere", "internal.TF_Nothing"]
+    assert [cause in error for cause, error in zip(causes, errors)] == [True] * 4

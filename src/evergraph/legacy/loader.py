@@ -17,6 +17,7 @@ from typing import Any
 
 from evergraph.base import messages, releases
 from evergraph.legacy import (
+    absent_imports,
     cache,
     facts,
     old_packages,
@@ -174,7 +175,7 @@ def _compile_installed(filename: str, data: bytes) -> CodeType:
         found = facts.of_text(source.decode(data, filename), filename)
         dialect = Dialect.HALF_PORTED if found.python2_name else Dialect.PYTHON3
         neighbours = neighbours_of(filename) if found.python2_syntax or found.python2_name else []
-        return marshal.dumps(_compile(data, filename, dialect, neighbours))
+        return marshal.dumps(_compile(data, filename, dialect, neighbours, is_installed=True))
 
     if (name := old_packages.holding(filename)) and name not in _PARTS_OF_KERAS:
         _program.tell({"packages": f"old installed packages, first {name}"})
@@ -187,6 +188,7 @@ def _compile(
     dialect: Dialect,
     neighbours: list[str],
     is_second_release: bool = False,
+    is_installed: bool = False,
 ) -> CodeType:
     text = source.decode(data, filename)
     tree, python2_line = source.parse(text, filename, dialect is Dialect.PYTHON2)
@@ -198,6 +200,8 @@ def _compile(
                 tree, Dialect.PYTHON2 if python2_line else dialect, neighbours
             )
             tree = upgraded.as_second_release(tree) if is_second_release else tree
+            if is_installed:
+                absent_imports.defer(tree)
             return compile(tree, filename, "exec", dont_inherit=True)
         return compile(text, filename, "exec", dont_inherit=True)
 

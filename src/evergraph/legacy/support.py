@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from evergraph.legacy import upgraded
+from evergraph.legacy.absent_imports import absent
 from evergraph.legacy.dropped import (
     calls,
     float_sizes,
@@ -23,6 +24,7 @@ from evergraph.legacy.python2 import builtins as python2, library as python2_lib
 from evergraph.legacy.snippets import code as evaluated
 
 __all__ = [
+    "absent",
     "upgraded",
     "evaluated",
     "generated_protos",

@@ -33,7 +33,7 @@ ROWS: dict[str, Sources] = {
     ),
     **rows(
         "contrib",
-        "tpu.python.ops.tpu_ops tpu.python.tpu.device_assignment",
+        "quantize.python.graph_matcher tpu.python.ops.tpu_ops tpu.python.tpu.device_assignment",
         "-",
     ),
     **rows("core", "framework.cost_graph_pb2 protobuf.struct_pb2", PROTOS),
@@ -49,6 +49,7 @@ ROWS: dict[str, Sources] = {
     "python.pywrap_tensorflow": (
         f"{_HELPERS}:TF_TryEvaluateConstant_wrapper=try_evaluate_constant",
     ),
+    "python.pywrap_tensorflow_internal": ("python.pywrap_tensorflow",),
     "python.framework.common_shapes": ("evergraph.graph.shapes:broadcast_shape",),
     "python.framework.composite_tensor": ("evergraph.graph.composites:CompositeTensor",),
     "python.framework.constant_op": (
