@@ -96,3 +96,8 @@ def test_a_spectrogram_can_be_inverted():
     back = run(tf.signal.inverse_stft(tf.signal.stft(x, 6, 2), 6, 2, window_fn=window))
     assert_close(back[6:-6], x[6:-6], atol=1e-5)
     assert run(tf.signal.frame([1, 2, 3], 2, 2, True, 9)).tolist() == [[1, 2], [3, 9]]
+
+
+def test_padded_frames_keep_the_other_sizes():
+    channels = tf.placeholder(tf.float32, [2, None])
+    assert tf.signal.stft(channels, 256, 64, pad_end=True).shape.as_list() == [2, None, 129]

@@ -58,7 +58,11 @@ def frame(
             lacking = ops.maximum(frame_length + frame_step * (count - 1) - size, 0)
             rank = ops.rank(signal)
             paddings = ops.expand_dims(ops.one_hot(axis % rank, rank, lacking, 0), 1) * [0, 1]
-            signal = ops.pad(signal, paddings, constant_values=pad_value)
+            sizes, signal = signal.shape.sizes, ops.pad(signal, paddings, constant_values=pad_value)
+            if sizes and (along := static_int(convert_to_tensor(axis))) is not None:
+                signal.set_shape(
+                    [None if at == along % len(sizes) else n for at, n in enumerate(sizes)]
+                )
         else:
             count = ops.maximum(1 + (size - frame_length) // frame_step, 0)
         return ops.gather(signal, _frame_places(count, frame_length, frame_step), axis=axis)
