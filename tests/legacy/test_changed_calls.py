@@ -157,3 +157,40 @@ def test_numba_compiles_a_function_as_it_was_written(decorator):
             return np.sum(np.square(x)) + np.zeros(3)[0]
     """)
     assert found["total"](np.full(3, 2.0)) == 12
+
+
+def test_jinja_takes_the_extensions_that_are_now_built_in():
+    found = adapted("""
+        from jinja2 import Environment
+        page = Environment(extensions=["jinja2.ext.with_", "jinja2.ext.do"])
+    """)
+    template = found["page"].from_string(
+        "{% with a = [] %}{% do a.append(1) %}{{ a }}{% endwith %}"
+    )
+    assert template.render() == "[1]"
+
+
+def test_onnx_takes_an_empty_list_for_integers():
+    found = adapted("""
+        from onnx import helper
+        node = helper.make_node("Conv", ["x"], ["y"], name="c", pads=[], group=2)
+        lone = helper.make_attribute("pads", [])
+    """)
+    group, pads = found["node"].attribute
+    assert (group.i, pads.type) == (2, pads.INTS) and pads == found["lone"]
+
+
+def test_a_delegated_method_exists_only_if_the_delegate_has_it():
+    found = adapted("""
+        from sklearn.feature_selection.base import SelectorMixin
+        from sklearn.utils.metaestimators import if_delegate_has_method
+
+        class Wrapper:
+            def __init__(self, inner):
+                self.inner = inner
+
+            @if_delegate_has_method(delegate=("fitted", "inner"))
+            def upper(self):
+                return self.inner.upper()
+    """)
+    assert found["Wrapper"]("a").upper() == "A" and not hasattr(found["Wrapper"](1), "upper")

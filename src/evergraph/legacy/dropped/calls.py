@@ -41,6 +41,9 @@ ADAPTERS: dict[tuple[str, str], str] = {
     **_rows("scipy", "cityblock correlation cosine euclidean sqeuclidean", ".arrays:with_vectors"),
     **_rows("scipy", "mode", ".arrays:keeping_axis"),
     **_rows("networkx", "adjacency_matrix laplacian_matrix", ".tables:as_sparse_matrix"),
+    **_rows("jinja2", "Environment", ".standard:without_built_in_extensions"),
+    **_rows("onnx", "make_attribute", ".exchange:as_integers_if_empty"),
+    **_rows("onnx", "make_node", ".exchange:with_empty_lists"),
     **_rows("h5py", "File", ".tables:created_if_absent"),
     **_rows("gym", "make", ".games:make_newest"),
     **_rows(

@@ -85,6 +85,19 @@ def jaccard_similarity_score(
     return float(scores @ weights / (weights.sum() if normalize else 1))
 
 
+def if_delegate_has_method(delegate: Any) -> Any:
+    """The method exists only if the first of these attributes that is set has it too."""
+    from sklearn.utils.metaestimators import available_if
+
+    names = [delegate] if isinstance(delegate, str) else delegate
+
+    def is_there(self: Any, method: str) -> bool:
+        held = [getattr(self, name) for name in names if hasattr(self, name)]
+        return bool(held) and hasattr(held[0], method)
+
+    return lambda method: available_if(lambda self: is_there(self, method.__name__))(method)
+
+
 def with_positional_options(function: Any, *args: Any, **options: Any) -> Any:
     return function(**dict(zip(inspect.signature(function).parameters, args)), **options)
 

@@ -1,4 +1,4 @@
-"""Python's standard library, and PyYAML, as they were."""
+"""Python's standard library, PyYAML and Jinja, as they were."""
 
 import html
 import importlib
@@ -129,3 +129,11 @@ def load_yaml(stream: Any, Loader: Any = None) -> Any:
 def getchildren_method(element: Any) -> Callable[[], list[Any]]:
     children = element.findall
     return lambda: children("*")
+
+
+def without_built_in_extensions(environment: Any, *args: Any, **options: Any) -> Any:
+    """Jinja has these two always, and no longer by name."""
+    gone = ("jinja2.ext.autoescape", "jinja2.ext.with_")
+    if "extensions" in options:
+        options["extensions"] = [each for each in options["extensions"] if each not in gone]
+    return environment(*args, **options)

@@ -22,6 +22,7 @@ _NUMPY_IN_SCIPY = """absolute amax amin arange argmax argmin array asarray ceil 
     square squeeze tanh unique var"""
 _PRIVATE_IN_SKLEARN = """cluster.dbscan_ cluster.hierarchical cluster.k_means_ cluster.spectral
     decomposition.nmf decomposition.pca ensemble.forest ensemble.gradient_boosting ensemble.iforest
+    feature_selection.base
     linear_model.base linear_model.logistic linear_model.ridge linear_model.stochastic_gradient
     manifold.t_sne metrics.classification metrics.cluster.supervised metrics.cluster.unsupervised
     metrics.ranking metrics.regression metrics.scorer mixture.gaussian_mixture neighbors.ball_tree
@@ -98,6 +99,13 @@ NAMES = {
     "scipy.spatial.distance.matching": "scipy.spatial.distance:hamming",
     **_each("sklearn.utils", "Memory Parallel cpu_count delayed parallel_backend", "joblib"),
     "sklearn.utils.safe_indexing": "sklearn.utils:_safe_indexing",
+    "sklearn.utils.issparse": "scipy.sparse:issparse",
+    "sklearn.utils.metaestimators.if_delegate_has_method": ".learning:if_delegate_has_method",
+    **_each(
+        "sklearn.feature_extraction.text",
+        "VectorizerMixin=_VectorizerMixin",
+        "sklearn.feature_extraction.text",
+    ),
     "sklearn.neighbors.DistanceMetric": "sklearn.metrics:DistanceMetric",
     "sklearn.lda.LDA": "sklearn.discriminant_analysis:LinearDiscriminantAnalysis",
     "sklearn.qda.QDA": "sklearn.discriminant_analysis:QuadraticDiscriminantAnalysis",
