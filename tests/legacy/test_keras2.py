@@ -463,7 +463,7 @@ def test_callbacks_see_the_validation_data():
     model.compile("sgd", "mse")
     watcher = modules.find("callbacks").Callback()
     model.fit([1, 2], [3, 4], nb_epoch=1, verbose=0, callbacks=[watcher], validation_split=0.5)
-    assert [each.tolist() for each in watcher.validation_data] == [[[2]], [[4]]]
+    assert [each.tolist() for each in watcher.validation_data] == [[[2]], [[4]], [1]]
 
 
 def test_a_program_appends_its_own_metric():

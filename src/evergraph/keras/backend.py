@@ -293,8 +293,15 @@ def random_binomial(shape: Any, p: Any = 0.0, dtype: Any = None, seed: Any = Non
     return ops.cast(random_uniform(shape, seed=seed) <= p, dtype or floatx())
 
 
+def _is_keras_2s(output: Tensor) -> bool:
+    """Keras 2.2 takes a cross-entropy of the clipped probabilities, and never of their logits."""
+    return hasattr(output, "_keras_shape")
+
+
 def _logits_of(output: Tensor, activation: str) -> Tensor | None:
     """What went into the activation, if that is what made `output`: logits lose no precision."""
+    if _is_keras_2s(output):
+        return None
     while output.op.type == "Identity":
         output = output.op.inputs[0]
     return output.op.inputs[0] if output.op.type == activation else None
@@ -333,19 +340,22 @@ def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> 
     logits = output if from_logits else _logits_of(output, "Sigmoid")
     if logits is not None:
         return ops.sigmoid_cross_entropy_with_logits(labels=target, logits=logits)
+    slack = 0 if _is_keras_2s(output) else epsilon()
     output, target = _clipped(output), ops.cast(target, output.dtype)
-    return -(target * ops.log(output + epsilon()) + (1 - target) * ops.log(1 - output + epsilon()))
+    return -(target * ops.log(output + slack) + (1 - target) * ops.log(1 - output + slack))
 
 
 def random_normal_variable(
     shape: Any, mean: Any, scale: Any, dtype: Any = None, name: Any = None, seed: Any = None
 ) -> Variable:
+    seed = state.seed_or_drawn(seed, 10**9)
     return variable(random_normal(shape, mean, scale, dtype, seed), dtype, name)
 
 
 def random_uniform_variable(
     shape: Any, low: Any, high: Any, dtype: Any = None, name: Any = None, seed: Any = None
 ) -> Variable:
+    seed = state.seed_or_drawn(seed, 10**9)
     return variable(random_uniform(shape, low, high, dtype, seed), dtype, name)
 
 

@@ -43,6 +43,7 @@ class Optimizer:
         self._slots: dict[tuple[Variable, str], Variable] = {}
         self._weights: list[Variable] = []
         self._iterations: Any = None
+        self._lists_own_weights = name is None  # One in Keras 2.2's style, which has no name.
         self._initial_decay = kwargs.get("decay", 0.0)
         vars(self).update(_clipping_in(kwargs))
 
@@ -87,11 +88,11 @@ class Optimizer:
         value = value() if callable(value) else value
         return state.batch_get_value([value])[0] if is_tensor(value) else value
 
+    def _steps_taken(self, dtype: Any) -> Tensor:
+        return ops.cast(self.iterations, dtype)
+
     def _decayed_lr(self, var_dtype: Any) -> Tensor:
-        rate, step = (
-            self._get_hyper("learning_rate", var_dtype),
-            ops.cast(self.iterations, var_dtype),
-        )
+        rate, step = self._get_hyper("learning_rate", var_dtype), self._steps_taken(var_dtype)
         if isinstance(rate, schedules.LearningRateSchedule):
             rate = ops.cast(rate(step), var_dtype)
         return (
@@ -124,7 +125,8 @@ class Optimizer:
         if self._iterations is not None:
             raise RuntimeError("`iterations` cannot be replaced once the optimizer has used it.")
         self._iterations = variable
-        self._weights.insert(0, variable)
+        if not self._lists_own_weights:
+            self._weights.insert(0, variable)
 
     def add_slot(self, var: Variable, slot_name: str, initializer: Any = "zeros") -> Variable:
         if (var, slot_name) not in self._slots:

@@ -180,7 +180,7 @@ class _Moments(_Builtin):
     slot_names = ("m", "v")
 
     def _settings(self, dtype: Any) -> dict[str, Any]:
-        settings, step = super()._settings(dtype), ops.cast(self.iterations + 1, dtype)
+        settings, step = super()._settings(dtype), self._steps_taken(dtype) + 1
         for n in "12":
             beta = settings[f"beta{n}"] = settings.pop(f"beta_{n}")
             settings[f"beta{n}_power"] = ops.pow(beta, step)
@@ -246,7 +246,7 @@ class Nadam(_Moments):
 
     def _settings(self, dtype: Any) -> dict[str, Any]:
         settings = super()._settings(dtype) | {"lr": self._get_hyper("learning_rate", dtype)}
-        step, decay = ops.cast(self.iterations, dtype), self._get_hyper("decay", dtype)
+        step, decay = self._steps_taken(dtype), self._get_hyper("decay", dtype)
         now, later = (settings["beta1"] * (1 - 0.5 * 0.96 ** (decay * (step + n))) for n in (1, 2))
         product = ops.identity(ops.assign(self._m_cache, self._m_cache * now))
         shares = {"of_grad": (1 - now) / (1 - product), "of_m": later / (1 - product * later)}

@@ -155,9 +155,9 @@ def batch_set_value(tuples: Any) -> None:
         variable.load(value, get_session([variable]))
 
 
-def seed_or_drawn(seed: Any = None) -> Any:
+def seed_or_drawn(seed: Any = None, limit: int = 10**7) -> Any:
     """Keras draws missing seeds from NumPy, so `np.random.seed` makes its noise repeatable."""
-    return np.random.randint(10**7) if seed is None else seed
+    return np.random.randint(limit) if seed is None else seed
 
 
 class RunSettings(NamedTuple):

@@ -36,11 +36,19 @@ class LayerCall:
     output_tensors = property(lambda self: nest.flatten(self.outputs))
     input_masks = property(lambda self: masks_of(self.input_tensors))
     output_masks = property(lambda self: masks_of(self.output_tensors))
+    input_shapes = property(lambda self: _as_tuples(self.input_tensors))
+    output_shapes = property(lambda self: _as_tuples(self.output_tensors))
+    inbound_layers = property(lambda self: [layer for layer, _, _ in self._histories()])
+    node_indices = property(lambda self: [node for _, node, _ in self._histories()])
+    tensor_indices = property(lambda self: [index for _, _, index in self._histories()])
 
-    @property
-    def inbound_layers(self) -> list[Any]:
-        sources = (getattr(x, "_keras_call", self) for x in self.input_tensors)
-        return [call.layer for call in sources if call is not self]
+    def _histories(self) -> list[tuple[Any, int, int]]:
+        sources = ((getattr(x, "_keras_call", self), x) for x in self.input_tensors)
+        return [
+            getattr(x, "_keras_history", (call.layer, 0, 0))
+            for call, x in sources
+            if call is not self
+        ]
 
     def mark_outputs(self) -> None:
         for layer in self.inbound_layers:

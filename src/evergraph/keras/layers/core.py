@@ -135,19 +135,15 @@ class _Noise(KerasLayer):
     """Disturbs its input while training, and otherwise passes it on."""
 
     supports_masking = True
-    seeds_from_numpy = False
 
     def _op_seed(self, seed: Any) -> Any:
-        return state.seed_or_drawn(seed) if self.seeds_from_numpy else seed
+        return seed
 
     def disturb(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
     def call(self, inputs: Any, training: Any = None) -> Tensor:
         x = convert_to_tensor(inputs)
-        rate = getattr(self, "rate", None)
-        if self.seeds_from_numpy and isinstance(rate, int | float) and not 0 < rate < 1:
-            return ops.identity(x)  # Keras 2.2 skipped such a layer, and drew no seed for it.
         return by_phase(training, lambda: self.disturb(x), lambda: ops.identity(x))
 
     def compute_output_shape(self, input_shape: Any) -> Any:

@@ -94,6 +94,7 @@ class KerasLayer(Called):
     dynamic = False
     built = False
     _uses_variable_scope = False  # As tf.layers' do.
+    _lists_attributes = True  # Whether a variable is a weight just by being an attribute.
     # Keywords that Keras's class inherits and takes, to no effect.
     unused_options: tuple[str, ...] = ()
 
@@ -389,7 +390,7 @@ class KerasLayer(Called):
         return held
 
     def _own_weights(self) -> tuple[list[Any], list[Any]]:
-        held = self._adopt_variables()
+        held = self._adopt_variables() if self._lists_attributes else []
         return (
             self._trainable_weights + [each for each in held if each.trainable],
             self._non_trainable_weights + [each for each in held if not each.trainable],
@@ -436,11 +437,14 @@ class KerasLayer(Called):
             raise ValueError(f"You tried to call `count_params` on {self.name}, which isn't built.")
         return sum(each.shape.num_elements() for each in self.weights)
 
+    def _weights_as_listed(self) -> list[Any]:
+        return self.weights
+
     def get_weights(self) -> list[Any]:
-        return state.batch_get_value(self.weights)
+        return state.batch_get_value(self._weights_as_listed())
 
     def set_weights(self, weights: Any) -> None:
-        own = self.weights
+        own = self._weights_as_listed()
         if len(own) != len(weights):
             raise ValueError(
                 f'You called `set_weights(weights)` on layer "{self.name}" with a weight list of '

@@ -31,10 +31,10 @@ class _Normalization(KerasLayer):
         axes = np.ravel(self.axis).tolist()
         if any(not -shape.rank <= axis < shape.rank for axis in axes):
             raise ValueError(f"Invalid axis: {self.axis}, for an input of shape {shape}")
-        self.axis = [axis % shape.rank for axis in axes]
-        if len(set(self.axis)) != len(self.axis):
-            raise ValueError(f"Duplicate axis: {self.axis}")
-        found = {axis: shape[axis].value for axis in self.axis}
+        self.axis = self._axes = [axis % shape.rank for axis in axes]
+        if len(set(self._axes)) != len(self._axes):
+            raise ValueError(f"Duplicate axis: {self._axes}")
+        found = {axis: shape[axis].value for axis in self._axes}
         if None in found.values():
             raise ValueError(f"Input has undefined `axis` dimension. Input shape: {shape}")
         self.input_spec = InputSpec(ndim=shape.rank, axes=found)
@@ -55,10 +55,10 @@ class _Normalization(KerasLayer):
     def _spread(self, value: Any, like: Tensor) -> Any:
         """A parameter, shaped to broadcast against the input."""
         rank = len(like.shape)
-        if value is None or self.axis == [rank - 1]:
+        if value is None or self._axes == [rank - 1]:
             return value
         return ops.reshape(
-            value, [like.shape[n].value if n in self.axis else 1 for n in range(rank)]
+            value, [like.shape[n].value if n in self._axes else 1 for n in range(rank)]
         )
 
 
@@ -91,17 +91,19 @@ class BatchNormalization(_Normalization):
         found = self._settle_axes(shape)
         if set(self.renorm_clipping or ()) - {"rmax", "rmin", "dmax"}:
             raise ValueError(f"renorm_clipping {self.renorm_clipping} may hold rmax, rmin and dmax")
-        if self.virtual_batch_size is not None and (self.virtual_batch_size <= 0 or 0 in self.axis):
+        if self.virtual_batch_size is not None and (
+            self.virtual_batch_size <= 0 or 0 in self._axes
+        ):
             raise ValueError("virtual_batch_size must be positive, with the batch not in `axis`")
         plain = not self.renorm and self.virtual_batch_size is None and self.adjustment is None
         self.fused = (
-            self.fused in (None, True) and plain and shape.rank == 4 and self.axis in ([1], [3])
+            self.fused in (None, True) and plain and shape.rank == 4 and self._axes in ([1], [3])
         )
         if len(found) > 1 or self.virtual_batch_size:
-            found = [shape[n].value if n in self.axis else 1 for n in range(len(shape))]
+            found = [shape[n].value if n in self._axes else 1 for n in range(len(shape))]
             if self.virtual_batch_size:
                 found.insert(1, 1)
-                self.axis = [axis + 1 for axis in self.axis]
+                self.axis = self._axes = [axis + 1 for axis in self._axes]
         self._add_parameters(found)
 
         def statistic(name: str, initializer: Any) -> Any:
@@ -136,7 +138,7 @@ class BatchNormalization(_Normalization):
         shape, dtype = self.moving_mean.shape, self.moving_mean.dtype.base_dtype
         gamma = ops.constant(1.0, dtype, shape) if self.gamma is None else self.gamma
         beta = ops.constant(0.0, dtype, shape) if self.beta is None else self.beta
-        data_format = "NCHW" if self.axis == [1] else "NHWC"
+        data_format = "NCHW" if self._axes == [1] else "NHWC"
 
         def normalize(mean: Any = None, variance: Any = None) -> Any:
             return ops.fused_batch_norm(
@@ -157,7 +159,7 @@ class BatchNormalization(_Normalization):
         gamma, beta = self._spread(self.gamma, x), self._spread(self.beta, x)
         mean, variance = self.moving_mean, self.moving_variance
         if training is not False:
-            kept = [*self.axis, *[1] * bool(self.virtual_batch_size)]
+            kept = [*self._axes, *[1] * bool(self.virtual_batch_size)]
             axes = [axis for axis in range(len(x.shape)) if axis not in kept]
             mean, variance = self._moments(ops.cast(x, mean.dtype.base_dtype), axes)
             corrections = [self.adjustment(ops.shape(x))] if self.adjustment else []
@@ -248,7 +250,7 @@ class LayerNormalization(_Normalization):
 
     def call(self, inputs: Any) -> Tensor:
         x = ops.cast(inputs, self._wide_dtype() or dtypes.float32)
-        mean, variance = ops.moments(x, self.axis, keepdims=True)
+        mean, variance = ops.moments(x, self._axes, keepdims=True)
         beta, gamma = self._spread(self.beta, x), self._spread(self.gamma, x)
         y = ops.batch_normalization(x, mean, variance, beta, gamma, self.epsilon)
         return ops.cast(y, inputs.dtype.base_dtype)

@@ -161,9 +161,9 @@ class Bidirectional(Wrapper):
                     "Forward layer and backward layer are expected to have the same value for "
                     f"attribute {name}."
                 )
+            setattr(self, name, getattr(self.layer, name))
         for each in self._members():
             each.zero_output_for_mask = each.return_sequences and self._zeroes_masked_steps
-        self.stateful = self.layer.stateful
 
     def _copy(self, direction: str, go_backwards: bool) -> Any:
         config = self.layer.get_config()

@@ -35,6 +35,7 @@ class _Cell(AbstractRNNCell):
     recurrent_dropout: float
     implementation = 1
     keeps_masks = False
+    draws_every_mask = False  # As Keras 2.2 does, though implementation 2 uses only the first.
     masks: Any = None
 
     state_size = property(lambda self: self.units)
@@ -59,7 +60,7 @@ class _Cell(AbstractRNNCell):
             ones = ops.ones_like(like)
             return by_phase(training, lambda: backend.dropout(ones, rate), lambda: ones)
 
-        count = self.gates if self.implementation == 1 else 1
+        count = self.gates if self.implementation == 1 or self.draws_every_mask else 1
         pairs = (x, self.dropout), (h, self.recurrent_dropout if count == self.gates else 0)
         return [
             [mask(like, rate) for _ in range(count if 0 < rate < 1 else 0)] for like, rate in pairs
@@ -81,6 +82,9 @@ class _Cell(AbstractRNNCell):
         states = list(states) if isinstance(states, list | tuple) else [states]
         masks = self.masks or self.draw_masks(inputs, states[0], training)
         self.masks = masks if self.keeps_masks else None
+        if self.implementation == 2:
+            states[0] = states[0] * masks[1][0] if masks[1] else states[0]
+            masks = [masks[0][:1], []]
         new = self.step(inputs, states, masks)
         return new[0], new
 

@@ -88,11 +88,19 @@ class _Spatial(KerasLayer):
             raise ValueError(f"`{name}` should have {self.rank} elements. Found: {amounts}")
         return [sizes(each, 2, name) for each in amounts]
 
+    def _spelled_out(self, amounts: Any, name: str) -> Any:
+        ends = tuple(map(tuple, self._ends(amounts, name)))
+        return ends[0] if self.rank == 1 else ends
+
 
 @configured
 class ZeroPadding2D(_Spatial):
     padding: Any = 1
     data_format: Any = None
+
+    def configure(self) -> None:
+        super().configure()
+        self.padding = self._spelled_out(self.padding, "padding")
 
     def call(self, inputs: Any) -> Tensor:
         ends = self._ends(self.padding, "padding")
@@ -114,6 +122,10 @@ class ZeroPadding3D(ZeroPadding2D):
 class Cropping2D(_Spatial):
     cropping: Any = 0
     data_format: Any = None
+
+    def configure(self) -> None:
+        super().configure()
+        self.cropping = self._spelled_out(self.cropping, "cropping")
 
     def call(self, inputs: Any) -> Tensor:
         kept = [slice(a, -b or None) for a, b in self._ends(self.cropping, "cropping")]
@@ -140,6 +152,10 @@ class UpSampling2D(_Spatial):
     data_format: Any = None
     interpolation: str = "nearest"
     centers_pixels = True  # The `keras` package did not.
+
+    def configure(self) -> None:
+        super().configure()
+        self.size = self.size if self.rank == 1 else tuple(sizes(self.size, self.rank, "size"))
 
     def call(self, inputs: Any) -> Tensor:
         factors = sizes(self.size, self.rank, "size")

@@ -70,6 +70,9 @@ def _read_values(group: Any) -> list[np.ndarray]:
 
 
 def _stored_order(layer: Any) -> list[Any]:
+    """The frozen ones go layer by layer, however a Keras 2.2 model lists them."""
+    if hasattr(layer, "layers"):
+        return layer.trainable_weights + vars(KerasLayer)["non_trainable_weights"].fget(layer)
     return layer.trainable_weights + layer.non_trainable_weights
 
 
@@ -111,6 +114,15 @@ def _paired(variables: list[Any], stored: dict[str, Any]) -> list[Any]:
     return [next(of_kind[kind]) for kind in wanted]
 
 
+def _list_attributes_if_stored(layers: Any, stored: dict[str, Any]) -> None:
+    """Keras 2.3 also stored the variables that a layer only has as attributes."""
+    family = [x for layer in layers for x in layer._family() if not x._lists_attributes]
+    unlisted = sum(len(each._adopt_variables()) for each in family)
+    if sum(map(len, stored.values())) - sum(len(x.weights) for x in layers) == unlisted > 0:
+        for each in family:
+            each._lists_attributes = True
+
+
 def read_layers(
     group: Any,
     layers: Any,
@@ -119,7 +131,8 @@ def read_layers(
     reshape: bool = False,
 ) -> None:
     """Checks every shape before it changes any variable."""
-    stored = keras_files.layers(group)
+    stored, layers = keras_files.layers(group), list(layers)
+    _list_attributes_if_stored(layers, stored)
     layers = [layer for layer in layers if layer.weights]
     origin = other_weights.Origin(
         is_keras_1=release(group) < (2,), is_theano=keras_files.text(group, "backend") == "theano"

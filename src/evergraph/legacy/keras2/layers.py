@@ -1,6 +1,5 @@
 """Keras 2.2's layers: tf.keras's, with its numbering, its plain shapes and Keras 1's arguments."""
 
-import abc
 import contextlib
 import functools
 import itertools
@@ -15,12 +14,15 @@ from evergraph.keras import state
 from evergraph.keras.backend import moving_average_update
 from evergraph.keras.layers import old_arguments
 from evergraph.keras.layers.calls import LayerCall, map_leaves, masks_of, shapes_of
-from evergraph.keras.layers.core import Lambda
+from evergraph.keras.layers.core import Lambda, _Noise
 from evergraph.keras.layers.keras_layer import KerasLayer, initializing, snake_case
 from evergraph.keras.layers.normalization import BatchNormalization, or_else
 from evergraph.keras.layers.recurrent import RNN
+from evergraph.keras.layers.recurrent_cells import _Cell
+from evergraph.keras.layers.reshaping import UpSampling2D
 from evergraph.keras.models import topology
 from evergraph.legacy.keras2.initializers import initial_value
+from evergraph.legacy.keras2.stand_ins import StandsFor
 
 
 def _plain_shapes(inputs: Any) -> Any:
@@ -36,7 +38,13 @@ def _sizes(shape: Any) -> Any:
 def with_keras_shapes(tensors: Any) -> Any:
     for each in topology.tensors_in(tensors):
         vars(each)["_keras_shape"] = each.shape.sizes
+        vars(each).setdefault("_uses_learning_phase", False)
     return tensors
+
+
+def _phase_reads() -> int:
+    phase = state.graph_state().phase
+    return len(phase.consumers()) if isinstance(phase, Tensor) else 0
 
 
 def int_shape(x: Any) -> Any:
@@ -78,29 +86,8 @@ def _initializing() -> Iterator[None]:
         initializing.reset(token)
 
 
-class StandsFor(abc.ABCMeta):
-    """Whatever is an instance of the tf.keras class is one of its stand-in too.
-
-    It is an ABCMeta only so that a program's layer may be one. No method has to be implemented.
-    """
-
-    def __init__(cls, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        cls.__abstractmethods__ = frozenset()
-
-    def __repr__(cls) -> str:
-        """Libraries tell kinds of model apart by this text."""
-        path = vars(cls).get("_shown_as")
-        return f"<class '{path}'>" if path else super().__repr__()
-
-    def __instancecheck__(cls, instance: Any) -> bool:
-        original = vars(cls).get("_original")
-        return isinstance(instance, original) if original else super().__instancecheck__(instance)
-
-
 class _Habits(KerasLayer):
     centers_pixels = False
-    seeds_from_numpy = True
     _zeroes_masked_steps = False
 
     def _set_name(self, name: Any) -> None:
@@ -118,7 +105,11 @@ class _Habits(KerasLayer):
         )
 
     def _run(self, inputs: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        outputs = super()._run(inputs, args, kwargs)
+        reads, outputs = _phase_reads(), super()._run(inputs, args, kwargs)
+        flags = (getattr(x, "_uses_learning_phase", False) for x in topology.tensors_in(inputs))
+        if _phase_reads() > reads or any(flags):
+            for y in topology.tensors_in(outputs):
+                vars(y)["_uses_learning_phase"] = True
         return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
 
     def _distinct_from(self, inputs: Any, outputs: Any) -> Any:
@@ -159,33 +150,20 @@ class _Habits(KerasLayer):
         return with_keras_shapes(super()._record(call))
 
 
-class _Listing(list[Any]):
-    """A layer's weights, where what is added also reaches the layer's own list."""
-
-    def __init__(self, weights: list[Any], own: list[Any]) -> None:
-        super().__init__(weights)
-        self._own = own
-
-    def append(self, weight: Any) -> None:
-        self.extend([weight])
-
-    def extend(self, weights: Any) -> None:
-        weights = list(weights)
-        super().extend(weights)
-        self._own.extend(weights)
-
-
 def _listed_by_hand(name: str) -> property:
     def get(self: Any) -> list[Any]:
-        weights = getattr(KerasLayer, name).fget(self)
-        return weights if self.built else _Listing(weights, getattr(self, f"_{name}"))
+        every, own = getattr(KerasLayer, name).fget(self), getattr(self, f"_{name}")
+        is_building = not self.built and self.trainable and self._is_programs("build")
+        is_all = list(map(id, every)) == list(map(id, own))
+        return own if is_building or (is_all and self.trainable) else every
 
     return property(get, lambda self, value: setattr(self, f"_{name}", list(value)))
 
 
 class _OwnsWeights(_Habits):
-    """A program's layer lists its weights by assigning them, or by appending as it builds."""
+    """A program's layer lists its weights by assigning them, or by editing the lists."""
 
+    _lists_attributes = False
     trainable_weights = _listed_by_hand("trainable_weights")
     non_trainable_weights = _listed_by_hand("non_trainable_weights")
 
@@ -207,6 +185,17 @@ class _Lambda(_OwnsWeights, Lambda):  # type: ignore[misc]
         return outputs
 
 
+class _Noisy(_OwnsWeights):
+    def _op_seed(self, seed: Any) -> Any:
+        return state.seed_or_drawn(seed)
+
+    def call(self, inputs: Any, training: Any = None) -> Any:
+        """Dropout of none or all is skipped, and draws no seed."""
+        rate = getattr(self, "rate", None)
+        is_idle = isinstance(rate, int | float) and not 0 < rate < 1
+        return super().call(inputs, False if is_idle else training)
+
+
 class _RNN(_OwnsWeights, RNN):  # type: ignore[misc]
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         constants = topology.tensors_in(kwargs.get("constants"))
@@ -222,6 +211,12 @@ class _RNN(_OwnsWeights, RNN):  # type: ignore[misc]
 
 
 class _BatchNormalization(_OwnsWeights, BatchNormalization):  # type: ignore[misc]
+    def build(self, input_shape: Any) -> None:
+        """`axis` stays as it was given."""
+        given = self.axis
+        super().build(input_shape)
+        self.axis = given
+
     def _track(self, training: Any, x: Tensor, mean: Tensor, variance: Tensor) -> None:
         """The variance is scaled up to a sample's, even where the fused op has done so already."""
         count = ops.cast(ops.size(x) // math.prod(self.moving_mean.shape.sizes), variance.dtype)
@@ -241,10 +236,19 @@ def stand_in(cls: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         args, kwargs = old_arguments.updated(cls, args, kwargs)
         cls.__init__(self, *args, **kwargs)
+        if isinstance(cell := vars(self).get("cell", self), _Cell):
+            cell.draws_every_mask = True
 
-    habits = _Habits if hasattr(cls, "layers") else _OwnsWeights
+    habits: type = _Noisy if issubclass(cls, _Noise) else _OwnsWeights
+    habits = _Habits if hasattr(cls, "layers") else habits
     own = habits if cls is KerasLayer else _OWN_CLASSES.get(cls)
     bases = (own,) if own else (habits, cls)
-    return StandsFor(
-        cls.__name__, bases, {"__init__": __init__, "_original": cls, "__module__": __name__}
-    )
+    members = {"__init__": __init__, "_original": cls, "_made_by": (stand_in, (cls,))}
+    return StandsFor(cls.__name__, bases, members | {"__module__": __name__})
+
+
+def resize_images(
+    x: Any, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest"
+) -> Tensor:
+    factors = height_factor, width_factor
+    return stand_in(UpSampling2D)(factors, data_format, interpolation, name="unnumbered").call(x)

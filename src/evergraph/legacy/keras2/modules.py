@@ -9,13 +9,14 @@ from evergraph import v1
 from evergraph.keras import lookup, losses, state
 from evergraph.keras.constraints import MaxNorm, NonNeg, UnitNorm
 from evergraph.keras.layers import merging
+from evergraph.keras.layers.calls import LayerCall
 from evergraph.keras.layers.convolutional import Conv1D, Conv2D, Conv2DTranspose
 from evergraph.keras.layers.keras_layer import KerasLayer
 from evergraph.keras.layers.old_arguments import DATA_FORMATS
 from evergraph.keras.layers.retired import Highway, MaxoutDense
 from evergraph.keras.models import configs, hdf5, other_weights
 from evergraph.keras.models.topology import Input, InputLayer, get_source_inputs
-from evergraph.legacy.keras2 import layers, metrics, training
+from evergraph.legacy.keras2 import initializers, layers, metrics, training
 from evergraph.namespaces import modules as _namespace
 from evergraph.variables.initializers import fans
 
@@ -73,12 +74,14 @@ _OWN: dict[str, dict[str, Any]] = {
         "image_dim_ordering": _image_dim_ordering,
         "int_shape": layers.int_shape,
         "is_tensor": v1.is_tensor,
+        "resize_images": layers.resize_images,
         "set_image_dim_ordering": _set_image_dim_ordering,
         "slice": v1.slice,
         "tf": v1,
     },
     "constraints": {"maxnorm": MaxNorm, "nonneg": NonNeg, "unitnorm": UnitNorm},
     "engine": {
+        "Node": LayerCall,
         "get_source_inputs": get_source_inputs,
         "load_weights_from_hdf5_group": hdf5.read_layers,
         "load_weights_from_hdf5_group_by_name": functools.partial(hdf5.read_layers, by_name=True),
@@ -113,6 +116,7 @@ _LEAKED = {
     "models": "K",
     "optimizers": "K tf",
 }
+_LEAKED_HELPERS = {"deserialize_keras_object", "has_arg", "serialize_keras_object", "to_list"}
 _LEAKED_AS = {"K": "backend", "np": "numpy", "tf": "evergraph.v1"}
 
 
@@ -140,7 +144,11 @@ class _Module(ModuleType):
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
         if name not in own and (submodule := find(f"{path}.{name}".lstrip("."))):
             return submodule
+        if name in _LEAKED_HELPERS:
+            source = _source("utils.generic_utils")
         found: Any = own[name] if name in own else getattr(source, name)
+        if source is _source("initializers") and callable(found):
+            return initializers.own_version(found)
         if found is Input:
             return layers.Input
         if KerasLayer in getattr(found, "__mro__", ()) and found is not InputLayer:

@@ -59,6 +59,10 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
             grads = ops.clip_by_global_norm(grads, norm)[0]
         return cls._clipped(self, grads)
 
+    def _steps_taken(self: Any, dtype: Any) -> Any:
+        """Reading the count raced with adding to it, and usually lost, except in SGD."""
+        return cls._steps_taken(self, dtype) + int(cls is not builtin.SGD)
+
     def get_updates(self: Any, *args: Any, **kwargs: Any) -> list[Any]:
         """Add-ons replace `K.update` meanwhile, to change or hold back what a step writes."""
         loss, params = _loss_and_params(args, kwargs)
@@ -74,7 +78,7 @@ def _optimizer(cls: Any, arguments: dict[str, Any]) -> Any:
         return config | {"lr": config["learning_rate"]}
 
     members: dict[str, Any] = {
-        each.__name__: each for each in (__init__, _clipped, get_updates, get_config)
+        each.__name__: each for each in (__init__, _clipped, _steps_taken, get_updates, get_config)
     }
     return type(cls.__name__, (cls,), members | {"__module__": __name__})
 
@@ -113,6 +117,7 @@ def _written_through(update: Any, optimizer: Any, loss: Any, params: Any) -> lis
 
 
 OPTIMIZERS = {cls.__name__: _optimizer(cls, arguments) for cls, arguments in _ARGUMENTS.items()}
+globals().update(OPTIMIZERS)  # Where pickle looks for them.
 OPTIMIZERS |= {name.lower(): cls for name, cls in OPTIMIZERS.items()}
 
 
@@ -135,6 +140,19 @@ class _Trains:
     # A frozen model leaves its layers' own flags as they are.
     trainable = KerasLayer.trainable.setter(lambda self, value: setattr(self, "_trainable", value))  # type: ignore[attr-defined]
     metrics_tensors = property(lambda self: self._objective.metrics_tensors)
+
+    weights = KerasLayer.weights  # Those that train come first.
+
+    @property
+    def non_trainable_weights(self: Any) -> list[Any]:
+        thawed = [] if self.trainable else [w for x in self.layers for w in x.trainable_weights]
+        listed = thawed + [w for layer in self.layers for w in layer.non_trainable_weights]
+        rest = super().non_trainable_weights  # type: ignore[misc]
+        return list(dict.fromkeys(listed + rest))
+
+    def _weights_as_listed(self) -> list[Any]:
+        """`get_weights` and `set_weights` go layer by layer."""
+        return super().weights  # type: ignore[misc]
 
     @property
     def uses_learning_phase(self: Any) -> bool:
@@ -199,13 +217,17 @@ class _Trains:
                 counted |= {each.outputs[0]: op for each in reads}
         return updates
 
-    def _run_fit(self, loop: Any, epochs: range, validation: Any, frequency: Any) -> Any:
+    def _run_fit(self: Any, loop: Any, epochs: range, validation: Any, frequency: Any) -> Any:
         """Callbacks read the validation arrays from an attribute."""
         loop.batches.order = np.arange(loop.batches.samples or 0)
+        arrays: Any = [] if loop.batches.samples else None
+        if hasattr(validation, "feed"):
+            feeds = self._feed_inputs, self._feed_targets, self._feed_sample_weights
+            given = (list(map(validation.feed.get, each)) for each in feeds)
+            x, y, weights = self._standardize_user_data(*given)
+            arrays = x + y + weights + [0.0] * self.uses_learning_phase
         for callback in loop.callbacks:
-            callback.validation_data = (
-                list(validation.feed.values()) if hasattr(validation, "feed") else None
-            )
+            callback.validation_data = arrays
         return super()._run_fit(loop, epochs, validation, frequency)  # type: ignore[misc]
 
     def fit_generator(self, *args: Any, **kwargs: Any) -> Any:
@@ -236,12 +258,14 @@ class _Trains:
 
 
 class Model(_Trains, stand_in(model.Model)):  # type: ignore[misc]
-    _original, _shown_as = model.Model, "keras.engine.training.Model"
+    _original: type = model.Model
+    _shown_as = "keras.engine.training.Model"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         plural = {"input": "inputs", "output": "outputs"}
         super().__init__(*args, **{plural.get(name, name): x for name, x in kwargs.items()})
 
 
-class Sequential(_Trains, stand_in(sequential.Sequential)):  # type: ignore[misc]
+class Sequential(Model, stand_in(sequential.Sequential)):  # type: ignore[misc]
+    __init__ = stand_in(sequential.Sequential).__init__
     _original, _shown_as = sequential.Sequential, "keras.engine.sequential.Sequential"
