@@ -143,3 +143,10 @@ def test_data_sets_come_from_the_cache(tmp_path, monkeypatch):
     assert dict(zip(y, x)) == {0: [1, 4, 2], 1: [1, 5], 2: [1, 6, 4, 2]}
     padded = keras.preprocessing.sequence.pad_sequences(x[np.argsort(y)], 3)
     assert padded.tolist() == [[1, 4, 2], [0, 1, 5], [6, 4, 2]]
+
+
+@pytest.mark.parametrize("function", [tf.keras.backend.sum, tf.reduce_sum])
+def test_a_lambda_of_a_stock_function_is_saved(function, tmp_path):
+    layer = tf.keras.layers.Lambda(function, arguments={"axis": 1}, input_shape=[2])
+    tf.keras.Sequential([layer]).save(tmp_path / "m.h5")
+    assert tf.keras.models.load_model(tmp_path / "m.h5").predict(np.ones([1, 2])).tolist() == [2]

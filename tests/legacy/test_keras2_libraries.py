@@ -203,3 +203,9 @@ def test_bilinear_resizing_starts_at_the_corner():
 def test_helpers_are_where_keras_imported_them():
     assert modules.find("layers.recurrent").to_list(1) == [1]
     assert isinstance(layers.Input([1])._keras_call, modules.find("engine.topology").Node)
+
+
+def test_metrics_are_those_that_were_given():
+    model = keras.Sequential([layers.Dense(1, input_dim=1)])
+    model.compile("sgd", "mse", ["accuracy"])
+    assert model.metrics == ["accuracy"]

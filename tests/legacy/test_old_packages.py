@@ -162,3 +162,8 @@ def test_a_library_may_import_what_is_absent_until_it_is_used(tmp_path):
     assert (first, last) == ("None True", "refused")
     causes = ["'keras.nowhere'", "tf.nowhere", "tf.nowhere", "internal.TF_Nothing"]
     assert [cause in error for cause, error in zip(causes, errors)] == [True] * 4
+
+
+def test_a_graph_is_known_for_tensorflows_by_its_module(tmp_path):
+    result = Project(tmp_path).run("import tensorflow as tf; print(type(tf.get_default_graph()))")
+    assert result.stdout == "<class 'tensorflow.python.framework.ops.Graph'>\n"

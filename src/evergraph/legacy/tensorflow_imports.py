@@ -116,6 +116,11 @@ def _name_models_as_tensorflows(module: Any) -> None:
     module.Model.__module__, module.Sequential.__module__ = f"{home}training", f"{home}sequential"
 
 
+def _name_graph_as_tensorflows(module: Any) -> None:
+    """Libraries tell frameworks apart by the module of a graph's class."""
+    module.Graph.__module__ = "tensorflow.python.framework.ops"
+
+
 def install(folder: str) -> None:
     """`folder` is where the program lives."""
     loaded = sys.modules.get("tensorflow")
@@ -125,6 +130,7 @@ def install(folder: str) -> None:
             "Call evergraph.install() before importing it; in a notebook, restart the kernel first."
         )
     after_import.call("evergraph.keras.models.sequential", _name_models_as_tensorflows)
+    after_import.call("evergraph.graph.graph", _name_graph_as_tensorflows)
     ours: list[Any] = [TensorFlowFinder(folder), KerasFinder(), HorovodFinder()]
     others = [each for each in sys.meta_path if not isinstance(each, tuple(map(type, ours)))]
     sys.meta_path[:] = [*ours, *others]

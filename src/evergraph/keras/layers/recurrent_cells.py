@@ -35,7 +35,6 @@ class _Cell(AbstractRNNCell):
     recurrent_dropout: float
     implementation = 1
     keeps_masks = False
-    draws_every_mask = False  # As Keras 2.2 does, though implementation 2 uses only the first.
     masks: Any = None
 
     state_size = property(lambda self: self.units)
@@ -54,16 +53,16 @@ class _Cell(AbstractRNNCell):
         return add_setting_weight(self, "bias", [width])
 
     def draw_masks(self, x: Tensor, h: Tensor, training: Any) -> list[list[Tensor]]:
-        """Dropout masks for the input and the state: none, one for all gates, or one a gate."""
+        """Dropout masks for the input and the state: none, or one a gate."""
 
         def mask(like: Tensor, rate: float) -> Tensor:
             ones = ops.ones_like(like)
             return by_phase(training, lambda: backend.dropout(ones, rate), lambda: ones)
 
-        count = self.gates if self.implementation == 1 or self.draws_every_mask else 1
-        pairs = (x, self.dropout), (h, self.recurrent_dropout if count == self.gates else 0)
+        pairs = (x, self.dropout), (h, self.recurrent_dropout)
         return [
-            [mask(like, rate) for _ in range(count if 0 < rate < 1 else 0)] for like, rate in pairs
+            [mask(like, rate) for _ in range(self.gates if 0 < rate < 1 else 0)]
+            for like, rate in pairs
         ]
 
     def _products(self, x: Tensor, masks: list[Tensor], kernel: Any, bias: Any) -> list[Tensor]:
@@ -82,7 +81,7 @@ class _Cell(AbstractRNNCell):
         states = list(states) if isinstance(states, list | tuple) else [states]
         masks = self.masks or self.draw_masks(inputs, states[0], training)
         self.masks = masks if self.keeps_masks else None
-        if self.implementation == 2:
+        if self.implementation == 2:  # The first masks serve all the gates.
             states[0] = states[0] * masks[1][0] if masks[1] else states[0]
             masks = [masks[0][:1], []]
         new = self.step(inputs, states, masks)

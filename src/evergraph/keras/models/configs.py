@@ -119,12 +119,22 @@ def with_versions(model: Any) -> dict[str, Any]:
     return {"class_name": name, "config": model.get_config()} | VERSIONS
 
 
+def _by_public_name(function: Any) -> Any:
+    """A function that calls one of ours. Their own code holds others, and changes with releases."""
+    for path in "keras.backend", "keras.activations", "", "nn", "math", "linalg", "image":
+        module = importlib.import_module(f"evergraph.v1.{path}".rstrip("."))
+        for name in (name for name, each in vars(module).items() if each is function):
+            return eval(f"lambda x, **options: {f'tf.{path}'.rstrip('.')}.{name}(x, **options)", {})
+    return function
+
+
 def _packed(function: Any) -> Any:
     """A Lambda's function as its compiled code, defaults and closure."""
     if isinstance(function, OldFunction):
         return function.packed
     if not isinstance(function, types.FunctionType):
         return function
+    function = _by_public_name(function)
     code = base64.b64encode(marshal.dumps(function.__code__)).decode()
     closure = [cell.cell_contents for cell in function.__closure__ or ()]
     return [code, function.__defaults__, closure, function.__module__, _PYTHON]

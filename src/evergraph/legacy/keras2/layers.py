@@ -18,7 +18,6 @@ from evergraph.keras.layers.core import Lambda, _Noise
 from evergraph.keras.layers.keras_layer import KerasLayer, initializing, snake_case
 from evergraph.keras.layers.normalization import BatchNormalization, or_else
 from evergraph.keras.layers.recurrent import RNN
-from evergraph.keras.layers.recurrent_cells import _Cell
 from evergraph.keras.layers.reshaping import UpSampling2D
 from evergraph.keras.models import topology
 from evergraph.legacy.keras2.initializers import initial_value
@@ -236,8 +235,6 @@ def stand_in(cls: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         args, kwargs = old_arguments.updated(cls, args, kwargs)
         cls.__init__(self, *args, **kwargs)
-        if isinstance(cell := vars(self).get("cell", self), _Cell):
-            cell.draws_every_mask = True
 
     habits: type = _Noisy if issubclass(cls, _Noise) else _OwnsWeights
     habits = _Habits if hasattr(cls, "layers") else habits

@@ -139,6 +139,7 @@ class _Trains:
     _build_objectives = with_own_losses(model.Model._build_objectives)
     # A frozen model leaves its layers' own flags as they are.
     trainable = KerasLayer.trainable.setter(lambda self, value: setattr(self, "_trainable", value))  # type: ignore[attr-defined]
+    metrics = property(lambda self: (self._settings and self._settings.metrics) or [])
     metrics_tensors = property(lambda self: self._objective.metrics_tensors)
 
     weights = KerasLayer.weights  # Those that train come first.
