@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from checks import assert_close
 
+import evergraph.v1 as tf
 from evergraph.legacy.keras2 import modules
 
 keras, layers, backend = map(modules.find, ("", "layers", "backend"))
@@ -209,3 +210,11 @@ def test_metrics_are_those_that_were_given():
     model = keras.Sequential([layers.Dense(1, input_dim=1)])
     model.compile("sgd", "mse", ["accuracy"])
     assert model.metrics == ["accuracy"]
+
+
+def test_an_inner_model_that_loads_unfrozen_gets_each_layers_own_weights(tmp_path):
+    inner, saved = partly_frozen()
+    inner.trainable, expected = False, saved.predict([1, 2])
+    saved.save(tmp_path / "m.h5")
+    with tf.Graph().as_default():
+        assert_close(keras.models.load_model(tmp_path / "m.h5").predict([1, 2]), expected)

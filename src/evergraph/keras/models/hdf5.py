@@ -98,11 +98,13 @@ def _notice_unmarked_theano(stored: dict[str, Any], layers: list[Any]) -> None:
         )
 
 
-def _paired(variables: list[Any], stored: dict[str, Any]) -> list[Any]:
+def _paired(variables: list[Any], stored: dict[str, Any], by_name: bool) -> list[Any]:
     """The stored weights in the variables' order, which for an inner model depends on freezing.
 
-    The n-th `gamma` goes to the n-th `gamma`, if both have the same kinds of weight.
+    Failing names, the n-th `gamma` goes to the n-th `gamma`, if both have the same kinds of weight.
     """
+    if by_name and sorted(each.name for each in variables) == sorted(stored):
+        return [stored[each.name] for each in variables]
     wanted, found = (
         [re.sub(r".*/|(_\d+)?(:\d+)?$", "", name) for name in names]
         for names in ([each.name for each in variables], stored)
@@ -151,7 +153,7 @@ def read_layers(
     pairs: list[Any] = []
     for layer, own in matched:
         variables = _stored_order(layer)
-        ordered = _paired(variables, own) if hasattr(layer, "layers") else own.values()
+        ordered = _paired(variables, own, by_name) if hasattr(layer, "layers") else own.values()
         values = other_weights.fitted(layer, variables, list(map(np.asarray, ordered)), origin)
         wanted = [x.shape.sizes for x in variables]
         if reshape and [x.size for x in values] == list(map(math.prod, wanted)):
