@@ -155,6 +155,15 @@ def test_towers_share_a_batch():
     assert_close(keras.utils.multi_gpu_model(model, 2).predict(X[0]), model.predict(X[0]))
 
 
+@pytest.mark.filterwarnings("ignore:::pydot")
+def test_model_to_dot():
+    model = keras.Sequential([keras.layers.Dense(2, input_shape=[3]), keras.layers.Softmax()])
+    graph = keras.utils.model_to_dot(model, show_layer_names=False)
+    labels = {node.get_name(): node.get_label() for node in graph.get_nodes()}
+    edges = [(labels[x.get_source()], labels[x.get_destination()]) for x in graph.get_edges()]
+    assert edges == [('"InputLayer"', '"Dense"'), ('"Dense"', '"Softmax"')]
+
+
 def test_plot_model_without_graphviz(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     model = keras.Sequential([layers.Dense(2, input_dim=4)])

@@ -164,6 +164,22 @@ def test_a_library_may_import_what_is_absent_until_it_is_used(tmp_path):
     assert [cause in error for cause, error in zip(causes, errors)] == [True] * 4
 
 
+def test_a_program_may_import_an_absent_part_of_keras_until_it_is_used(tmp_path):
+    project = Project(tmp_path)
+    project.write("optional.py", "from keras.nowhere import Base")
+    program = """
+        from keras.layers import Dense, Dence
+        try:
+            import optional
+        except ImportError:
+            print(Dense.__name__)
+        Dence(3)
+    """
+    result = project.evergraph("run", project.write("main.py", program))
+    assert result.stdout == "Dense\n"
+    assert "Dence cannot be used" in result.stderr
+
+
 def test_a_graph_is_known_for_tensorflows_by_its_module(tmp_path):
     result = Project(tmp_path).run("import tensorflow as tf; print(type(tf.get_default_graph()))")
     assert result.stdout == "<class 'tensorflow.python.framework.ops.Graph'>\n"

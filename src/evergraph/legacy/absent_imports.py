@@ -1,24 +1,25 @@
-"""Lets an old library import a part of TensorFlow or Keras that is absent. Using it then fails.
+"""Lets old code import a part of TensorFlow or Keras that is absent. Using it then fails.
 
-A library imports all its modules at once, and a program uses few of them.
+A library imports all its modules at once, and a program uses few of them. Keras programs copy their
+imports from each other, and from Keras's own layers.
 """
 
 import ast
+import os
 import sys
 import traceback
 from typing import Any, NoReturn
 
-from evergraph.legacy import old_packages, rewriting, source
+from evergraph.legacy import old_packages, ownership, rewriting, source
 from evergraph.legacy.rewriting import placed
 
-_FRAMEWORKS = ("tensorflow", "keras")
+
+def defer(tree: ast.Module, is_installed: bool) -> None:
+    frameworks = ("keras", "tensorflow") if is_installed else ("keras",)
+    tree.body = [new for old in tree.body for new in _tolerant(old, frameworks)]
 
 
-def defer(tree: ast.Module) -> None:
-    tree.body = [new for old in tree.body for new in _tolerant(old)]
-
-
-def _tolerant(node: ast.stmt) -> list[ast.stmt]:
+def _tolerant(node: ast.stmt, frameworks: tuple[str, ...]) -> list[ast.stmt]:
     match node:
         case ast.ImportFrom(str(module), names, 0) if names[0].name != "*":
             singles: list[Any] = [ast.ImportFrom(module, [each], 0) for each in names]
@@ -26,7 +27,7 @@ def _tolerant(node: ast.stmt) -> list[ast.stmt]:
             singles = [node]
         case _:
             return [node]
-    if module.partition(".")[0] not in _FRAMEWORKS:
+    if module.partition(".")[0] not in frameworks:
         return [node]
     statements: list[ast.stmt] = []
     for each in singles:
@@ -48,8 +49,9 @@ def absent(name: str) -> type:
     """What a name stands for, in the handler of its failed import."""
     for frame, line in traceback.walk_stack(sys._getframe(2)):
         filename = frame.f_code.co_filename
-        if old_packages.holding(filename) and _is_in_try(filename, line):
-            raise  # The library is finding out what there is, and has another way.
+        is_old = old_packages.holding(filename) or ownership.is_users(filename)
+        if is_old and os.path.isfile(filename) and _is_in_try(filename, line):
+            raise  # The importer is finding out what there is, and has another way.
     return _refusing(name, str(sys.exc_info()[1]))
 
 

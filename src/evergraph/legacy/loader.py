@@ -200,8 +200,7 @@ def _compile(
                 tree, Dialect.PYTHON2 if python2_line else dialect, neighbours
             )
             tree = upgraded.as_second_release(tree) if is_second_release else tree
-            if is_installed:
-                absent_imports.defer(tree)
+            absent_imports.defer(tree, is_installed)
             return compile(tree, filename, "exec", dont_inherit=True)
         return compile(text, filename, "exec", dont_inherit=True)
 

@@ -1,5 +1,6 @@
 """Drawing a model, and spreading its batches over devices."""
 
+import importlib
 import json
 import os
 import shutil
@@ -17,7 +18,11 @@ from evergraph.keras.models.sequential import clone_model
 from evergraph.keras.models.topology import call_of, sources_of, unwrapped
 
 
-def _dot(model: Model, show_shapes: bool, show_layer_names: bool, rankdir: str, dpi: int) -> str:
+def _dot(
+    model: Model, show_shapes: bool, show_layer_names: bool, rankdir: str, expands: bool, dpi: int
+) -> str:
+    if expands:
+        raise NotImplementedError("A nested model is drawn as one box: plot it by itself.")
     calls = model._steps or []
     layers = vars(model).get("_layers") or model.layers
     lines = [f"rankdir={json.dumps(rankdir)}", f"dpi={int(dpi)}", "node [shape=box]"]
@@ -33,16 +38,21 @@ def _dot(model: Model, show_shapes: bool, show_layer_names: bool, rankdir: str, 
     return "digraph {\n" + "\n".join(lines) + "\n}\n"
 
 
+def model_to_dot(
+    model: Model, show_shapes: bool = False, show_layer_names: bool = True, rankdir: str = "TB",
+    expand_nested: bool = False, dpi: int = 96,
+) -> Any:  # fmt: skip
+    """The drawing as a graph of pydot, which must be installed."""
+    source = _dot(model, show_shapes, show_layer_names, rankdir, expand_nested, dpi)
+    return importlib.import_module("pydot").graph_from_dot_data(source)[0]
+
+
 def plot_model(
     model: Model, to_file: Any = "model.png", show_shapes: bool = False,
     show_layer_names: bool = True, rankdir: str = "TB", expand_nested: bool = False, dpi: int = 96,
 ) -> None:  # fmt: skip
-    if expand_nested:
-        raise NotImplementedError("plot_model draws a nested model as one box: plot it by itself.")
-    source, (stem, extension) = (
-        _dot(model, show_shapes, show_layer_names, rankdir, dpi),
-        os.path.splitext(to_file),
-    )
+    source = _dot(model, show_shapes, show_layer_names, rankdir, expand_nested, dpi)
+    stem, extension = os.path.splitext(to_file)
     if shutil.which("dot"):
         command = ["dot", f"-T{extension[1:] or 'png'}", f"-o{to_file}"]
         subprocess.run(command, input=source.encode(), check=True)

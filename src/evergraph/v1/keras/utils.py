@@ -9,7 +9,7 @@ from evergraph.keras.lookup import (
     serialize as serialize_keras_object,
 )
 from evergraph.keras.models.other_weights import convert_all_kernels_in_model
-from evergraph.keras.models.tools import multi_gpu_model, plot_model
+from evergraph.keras.models.tools import model_to_dot, multi_gpu_model, plot_model
 from evergraph.keras.models.topology import get_source_inputs
 from evergraph.keras.progress import Progbar
 from evergraph.keras.utils import Sequence, get_file, normalize, to_categorical
