@@ -177,10 +177,10 @@ ROWS: dict[str, Sources] = {
     "python.keras.legacy.interfaces": tuple(
         f"{_ADD_ONS}:legacy_{kind}_support=unchanged"
         for kind in (
-            "add_weight batchnorm conv1d conv2d conv3d convlstm2d deconv2d dense dropout embedding "
-            "get_updates global_pooling pooling1d pooling2d prelu recurrent separable_conv2d "
-            "upsampling2d"
-        ).split()
+            "add_weight", "batchnorm", "conv1d", "conv2d", "conv3d", "convlstm2d", "deconv2d",
+            "dense", "dropout", "embedding", "get_updates", "global_pooling", "pooling1d",
+            "pooling2d", "prelu", "recurrent", "separable_conv2d", "upsampling2d",
+        )
     ),
     "python.keras.legacy.layers": (
         f"{_KERAS_LAYERS}:Highway,MaxoutDense",
@@ -241,4 +241,4 @@ ROWS: dict[str, Sources] = {
     "python.util.nest": (
         "evergraph.base.nest:_is_namedtuple=_is_named_tuple,_sequence_like=sequence_like",
     ),
-}
+}  # fmt: skip
