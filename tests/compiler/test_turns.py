@@ -78,6 +78,35 @@ def test_decoder_whose_last_turn_takes_another_branch(loops):
     assert_mostly_native(loops)
 
 
+@pytest.mark.parametrize(
+    "pick", [lambda x, t: x[:, t], lambda x, t: x[:, -1 - t], lambda x, t: x[t % 2, t]]
+)
+def test_gradient_of_a_loop_that_indexes_by_its_turn(loops, pick):
+    x, lengths = tf.placeholder(tf.float32, [None, None, 4]), tf.placeholder(tf.int32, [None])
+    _, last = tf.while_loop(
+        lambda t, _: t < tf.shape(x)[1],
+        lambda t, h: (t + 1, tf.tanh(h + pick(x, t))),
+        [0, tf.zeros_like(x[:, 0])],
+    )
+    check_compiled(tf.gradients(last, x), sequences(x, lengths))
+    assert_mostly_native(loops)
+
+
+def test_loops_too_long_to_unroll_are_all_given_up_at_once(monkeypatch):
+    failures, original = [], region.Region._learn_from
+
+    def counted(self, failure, *others):
+        failures.append(failure)
+        original(self, failure, *others)
+
+    monkeypatch.setattr(region.Region, "_learn_from", counted)
+    x = y = tf.placeholder(tf.float32, [3])
+    for _ in range(3):
+        y = tf.while_loop(lambda t, _: t < 5, lambda t, h: (t + 1, tf.tanh(h)), [0, y])[1]
+    check_compiled(y, [{x: rng.randn(3)} for _ in range(4)])
+    assert {each.step.op.name for each in failures} == {"while/While"}
+
+
 def test_array_that_reads_its_own_writes(loops):
     count = tf.placeholder(tf.int32, [])
 

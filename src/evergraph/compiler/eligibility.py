@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evergraph.base import dtypes
 from evergraph.compiler import explanations
-from evergraph.compiler.lowering import MOVING_RULES, ROW_UPDATES, accepts, moving_operands
+from evergraph.compiler.lowering import ROW_UPDATES, accepts, moving_operands
 from evergraph.compiler.signatures import LARGEST_SIZES
 from evergraph.compiler.size_values import can_work_out
 from evergraph.graph import Effect, Tensor
@@ -15,6 +15,7 @@ from evergraph.runtime.program import UNUSED, Kind, Program, Step
 
 _LARGEST_BUNDLE = 8
 _COUNTING = {"Shape", "Size", "StridedSlice"}
+_CUTTING = {"Slice", "StridedSlice"}
 _LIST_READS = {"TensorListGetItem", "TensorListPopBack"}
 
 
@@ -115,7 +116,7 @@ class Eligibility:
         """Whether the slot can be a symbol, so that it may differ with every run."""
         tensor = self._program.tensors[slot]
         is_size = tensor.dtype.is_integer and is_small_integer(tensor)
-        return is_size and not step.programs and step.op.definition.type not in MOVING_RULES
+        return is_size and not step.programs and _type(step) not in _CUTTING
 
     def _classify_outputs(self, step: Step) -> None:
         if step.kind is Kind.CONSTANT or _is_pure(step) and self._constant.issuperset(step.inputs):

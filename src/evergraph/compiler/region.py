@@ -13,7 +13,7 @@ from evergraph.compiler.compiled_step import CompiledStep
 from evergraph.compiler.eligibility import Restrictions, is_small_integer, touches_lists
 from evergraph.compiler.signatures import signature, stand_in
 from evergraph.compiler.specialization import Specialization
-from evergraph.compiler.tracing import NeedsValue, StepFailed, Tracer
+from evergraph.compiler.tracing import NeedsValue, StepFailed, TooLong, Tracer
 from evergraph.ir.dataflow import deciding_inputs
 from evergraph.ir.refusals import Misfit, NeedsFixedSize, Unsupported
 from evergraph.ir.sizes import Symbols
@@ -156,7 +156,7 @@ class Region(CompiledStep):
             ):
                 self._replacement = self._cut_anew(pinned=old.pinned | pins, has_waited=True)
                 return
-        steps = {step}
+        steps = {step, *self._loops} if isinstance(cause, TooLong) else {step}
         if step.kind is Kind.KERNEL and not isinstance(cause, NeedsValue | Misfit):
             steps |= {other for other in self._program.steps if _same_kind(other, step)}
         explanations.record(steps, cause)

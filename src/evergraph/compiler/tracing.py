@@ -42,6 +42,10 @@ _SHARED_BYTES = 1 << 16
 _INT64 = np.dtype(np.int64)
 
 
+class TooLong(Unsupported):
+    """The loops of a trace together take too many steps."""
+
+
 class NeedsValue(Unsupported):
     """A shape, index or condition has to be known while compiling, and is not."""
 
@@ -163,7 +167,7 @@ class Tracer:
         slots = dict(zip(program.inputs, inputs))
         self._steps_left -= len(program.steps) + 1
         if self._steps_left < 0 and not outermost:
-            raise Unsupported("a loop too long to unroll")
+            raise TooLong("a loop too long to unroll")
         for step in program.steps:
             values = [slots[slot] for slot in step.inputs]
             try:
@@ -224,7 +228,7 @@ class Tracer:
                 return self._folded(step, values)
             if (results := self._with_sizes(step, values)) is not None:
                 return results
-        moving = moving_operands(op) if op.type in MOVING_RULES else ()
+        moving = moving_operands(op)
         if any(type(value) is Array for value in values[1 : 1 + len(moving)]):
             return MOVING_RULES[op.type](self, step, *self._operands(step, values, known, moving))
         if rule := rule_for(op):

@@ -21,7 +21,7 @@ from evergraph.ops.random.streams import BLOCKS_PER_NUMBER, stream_of
 from evergraph.ops.static import static_int
 from evergraph.runtime.program import Step
 
-_MOST_SAMPLES = 8  # Each is compared with every class.
+_MOST_SAMPLES = 64  # Each is compared with every class.
 
 
 def _state(tracer: Tracer, step: Step, room: Any) -> Any:

@@ -82,19 +82,39 @@ def _slice_at(tracer: Tracer, step: Step, x: Array, begin: Array, sizes: list[in
     return x
 
 
-def _index_at(
-    tracer: Tracer, step: Step, x: Array, begin: Array, end: Array, strides: list[int]
-) -> Array:
+def _single_indices(
+    step: Step, shape: Sequence[int], begin: Array, end: Array, strides: list[int]
+) -> dict[int, Array]:
+    """By axis, for a strided slice that takes one index of an axis or all of it."""
     if set(strides) != {1} or not begin.shape == end.shape == (len(strides),):
         raise Unsupported("a strided slice at a moving place")
-    for axis, index in reversed(list(enumerate(begin.unbind()))):
-        size = x.shape[axis]
-        if step.op.attrs["shrink_axis_mask"] >> axis & 1:
-            x = take(tracer, x, functions.where(index < 0, index + size, index), axis)
+    expect(len(strides) <= len(shape))
+    return {
+        axis: functions.where(index < 0, index + shape[axis], index)
+        for axis, index in enumerate(begin.unbind())
+        if step.op.attrs["shrink_axis_mask"] >> axis & 1
+    }
+
+
+def _index_at(tracer: Tracer, step: Step, x: Array, *bounds: Any) -> Array:
+    for axis, index in reversed(_single_indices(step, x.shape, *bounds).items()):
+        x = take(tracer, x, index, axis)
     return x
 
 
-MOVING_RULES.update(Slice=_slice_at, StridedSlice=_index_at)
+def _spread_at(tracer: Tracer, step: Step, shape: list[int], *operands: Any) -> Array:
+    *bounds, dy = operands
+    indices = _single_indices(step, shape, *bounds)
+    expect(dy.shape == tuple(size for axis, size in enumerate(shape) if axis not in indices))
+    dy = dy.reshape(*(1 if axis in indices else size for axis, size in enumerate(shape)))
+    for axis, index in indices.items():
+        in_range(tracer, index, shape[axis])
+        is_taken = positions(index, shape[axis], len(shape) - axis - 1) == index
+        dy = functions.where(is_taken, dy, dy.full((), 0))
+    return dy
+
+
+MOVING_RULES.update(Slice=_slice_at, StridedSlice=_index_at, StridedSliceGrad=_spread_at)
 
 
 def _flat_indices(tracer: Tracer, indices: Array, shape: Sequence[int]) -> Array:

@@ -51,7 +51,7 @@ def moving_operands(op: Operation) -> tuple[str, ...]:
     """The `#` inputs that its entry in MOVING_RULES can take as Arrays."""
     if op.type == "Slice":
         return ("begin",)
-    if op.type != "StridedSlice" or op.attrs["ellipsis_mask"] or op.attrs["new_axis_mask"]:
+    if op.type not in MOVING_RULES or op.attrs["ellipsis_mask"] or op.attrs["new_axis_mask"]:
         return ()
     whole_or_single = op.attrs["begin_mask"] & op.attrs["end_mask"] | op.attrs["shrink_axis_mask"]
     count = op.inputs[1].shape.num_elements()

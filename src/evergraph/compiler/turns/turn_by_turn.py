@@ -79,13 +79,15 @@ class TurnByTurn(CompiledStep):
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
         (condition, body), count = self._plain, len(self._step.outputs)
-        values, pause = list(inputs), 0
+        # A first turn often differs from the rest, since its lists are empty.
+        values, pause, wait = list(inputs), 0, 1
         while self._replacement is None:
             if not truth(condition(*values)[0]):
                 return values[:count]
             if pause <= 0:
                 values = [tabulated(v) if isinstance(v, TensorList) else v for v in values]
-                values, finished, pause = self._try_compiled(values)
+                values, finished, pause = self._try_compiled(values, wait)
+                wait = self._pace.first
                 if finished:
                     return values[:count]
             suspect, self._suspect = self._suspect, None
@@ -99,7 +101,7 @@ class TurnByTurn(CompiledStep):
             self._uncounted += 1
         return self._replacement(*values)
 
-    def _try_compiled(self, values: list[Any]) -> tuple[list[Any], bool, int]:
+    def _try_compiled(self, values: list[Any], wait: int) -> tuple[list[Any], bool, int]:
         """The values, whether the loop has ended, and if not, how many plain turns to take."""
         sized, pinned, shapes = self._holding_locks(self._find, values)
         goes_on: bool | None = True
@@ -114,11 +116,7 @@ class TurnByTurn(CompiledStep):
         elements = max((len(each) for each in values if isinstance(each, TensorList)), default=0)
         if goes_on is None:
             self._note_setback("its turns keep taking a way that is not compiled")
-        return (
-            values,
-            False,
-            max(self._pace.first if goes_on else 1, elements // _ELEMENTS_PER_TURN),
-        )
+        return values, False, max(wait if goes_on else 1, elements // _ELEMENTS_PER_TURN)
 
     def _stretch(self, replay: Replay, shapes: Hashable) -> bool | None:
         variables = self._variable_values()
