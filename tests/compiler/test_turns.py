@@ -79,7 +79,18 @@ def test_decoder_whose_last_turn_takes_another_branch(loops):
 
 
 @pytest.mark.parametrize(
-    "pick", [lambda x, t: x[:, t], lambda x, t: x[:, -1 - t], lambda x, t: x[t % 2, t]]
+    "pick",
+    [
+        lambda x, t: x[:, t],
+        lambda x, t: x[:, -1 - t],
+        lambda x, t: x[t % 2, t],
+        lambda x, t: x[:, t : t + 1][:, 0],
+        lambda x, t: x[..., t, :],
+        lambda x, t: x[None, :, t, ..., None][0, :, :, 0],
+        lambda x, t: tf.tile(x[:, t, 1:-1], [1, 2]),
+        lambda x, t: tf.tile(x[:, t, -2:9], [1, 2]),
+        lambda x, t: tf.reduce_sum(tf.concat([x, x], 1)[:, t : t + 2], 1),
+    ],
 )
 def test_gradient_of_a_loop_that_indexes_by_its_turn(loops, pick):
     x, lengths = tf.placeholder(tf.float32, [None, None, 4]), tf.placeholder(tf.int32, [None])

@@ -228,7 +228,8 @@ class Tracer:
                 return self._folded(step, values)
             if (results := self._with_sizes(step, values)) is not None:
                 return results
-        moving = moving_operands(op)
+        may_move = op.type in MOVING_RULES and Array in map(type, values[1:3])
+        moving = moving_operands(op) if may_move else ()
         if any(type(value) is Array for value in values[1 : 1 + len(moving)]):
             return MOVING_RULES[op.type](self, step, *self._operands(step, values, known, moving))
         if rule := rule_for(op):

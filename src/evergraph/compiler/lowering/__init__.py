@@ -16,14 +16,13 @@ from evergraph.compiler.lowering import (
     state,
     volumes,
 )
+from evergraph.compiler.lowering.moving import MOVING_RULES, moving_operands
 from evergraph.compiler.lowering.registry import (
     EXPANDING,
     LIBRARY_OPS,
-    MOVING_RULES,
     ROW_UPDATES,
     RULES,
     SIZED_RULES,
     accepts,
-    moving_operands,
     rule_for,
 )

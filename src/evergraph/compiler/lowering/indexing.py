@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from evergraph.compiler import functions
 from evergraph.compiler.arrays import Array
 from evergraph.compiler.lowering.filling import positions
 from evergraph.compiler.lowering.registry import (
     LIBRARY_OPS,
-    MOVING_RULES,
     Tracer,
     in_float32,
     lowers,
@@ -67,54 +65,6 @@ def _(tracer: Tracer, step: Step, table: Array, indices: Array, axis: Any = 0) -
     return take(
         tracer, table.reshape(count * size, *table.shape[axis + 1 :]), starts * size + indices
     )
-
-
-def _slice_at(tracer: Tracer, step: Step, x: Array, begin: Array, sizes: list[int]) -> Array:
-    if not begin.shape == (len(sizes),) == (x.ndim,) or any(n < -1 for n in sizes):
-        raise Misfit("the bounds do not fit")
-    for axis, (start, size) in enumerate(zip(begin.unbind(), sizes)):
-        if size in (-1, x.shape[axis]):
-            # A guess, where the size is -1. If it is wrong, the ordinary kernel takes over.
-            tracer.require(start == 0)
-        else:
-            tracer.require((start >= 0) & (start <= x.shape[axis] - size))
-            x = take(tracer, x, start + positions(start, size), axis)
-    return x
-
-
-def _single_indices(
-    step: Step, shape: Sequence[int], begin: Array, end: Array, strides: list[int]
-) -> dict[int, Array]:
-    """By axis, for a strided slice that takes one index of an axis or all of it."""
-    if set(strides) != {1} or not begin.shape == end.shape == (len(strides),):
-        raise Unsupported("a strided slice at a moving place")
-    expect(len(strides) <= len(shape))
-    return {
-        axis: functions.where(index < 0, index + shape[axis], index)
-        for axis, index in enumerate(begin.unbind())
-        if step.op.attrs["shrink_axis_mask"] >> axis & 1
-    }
-
-
-def _index_at(tracer: Tracer, step: Step, x: Array, *bounds: Any) -> Array:
-    for axis, index in reversed(_single_indices(step, x.shape, *bounds).items()):
-        x = take(tracer, x, index, axis)
-    return x
-
-
-def _spread_at(tracer: Tracer, step: Step, shape: list[int], *operands: Any) -> Array:
-    *bounds, dy = operands
-    indices = _single_indices(step, shape, *bounds)
-    expect(dy.shape == tuple(size for axis, size in enumerate(shape) if axis not in indices))
-    dy = dy.reshape(*(1 if axis in indices else size for axis, size in enumerate(shape)))
-    for axis, index in indices.items():
-        in_range(tracer, index, shape[axis])
-        is_taken = positions(index, shape[axis], len(shape) - axis - 1) == index
-        dy = functions.where(is_taken, dy, dy.full((), 0))
-    return dy
-
-
-MOVING_RULES.update(Slice=_slice_at, StridedSlice=_index_at, StridedSliceGrad=_spread_at)
 
 
 def _flat_indices(tracer: Tracer, indices: Array, shape: Sequence[int]) -> Array:

@@ -16,8 +16,6 @@ else:
 # `rule(tracer, step, *operands)` gets Arrays, or Python numbers for `#` inputs.
 Rule = Callable[..., Any]
 RULES: dict[str, Rule] = {}
-# For slices whose place only the run can tell.
-MOVING_RULES: dict[str, Rule] = {}
 # For ops that read shapes or take sizes. These rules get Sizes and constants as they are.
 SIZED_RULES: dict[str, Rule] = {}
 _CONDITIONS: dict[str, Callable[[Operation], bool]] = {}
@@ -45,17 +43,6 @@ def lowers(
 
 def in_float32(op: Operation) -> bool:
     return op.outputs[0].dtype.base_dtype is dtypes.float32
-
-
-def moving_operands(op: Operation) -> tuple[str, ...]:
-    """The `#` inputs that its entry in MOVING_RULES can take as Arrays."""
-    if op.type == "Slice":
-        return ("begin",)
-    if op.type not in MOVING_RULES or op.attrs["ellipsis_mask"] or op.attrs["new_axis_mask"]:
-        return ()
-    whole_or_single = op.attrs["begin_mask"] & op.attrs["end_mask"] | op.attrs["shrink_axis_mask"]
-    count = op.inputs[1].shape.num_elements()
-    return ("begin", "end") if count and whole_or_single == 2**count - 1 else ()
 
 
 def rule_for(op: Operation) -> Rule | None:
