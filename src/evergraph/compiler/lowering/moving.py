@@ -88,7 +88,7 @@ def _start(
     start, stop = wrapped(begin), wrapped(end)
     if not _has(op, "shrink_axis", place):
         start = start.full((), 0) if _has(op, "begin", place) else where(start < 0, 0, start)
-        stop = size if _has(op, "end", place) else where(stop < size, stop, size)
+        stop = stop.full((), size) if _has(op, "end", place) else where(stop < size, stop, size)
         tracer.require(start + length == stop)
     tracer.require((start >= 0) & (start + length <= size))
     return start
