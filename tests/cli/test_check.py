@@ -109,7 +109,7 @@ def test_old_libraries_are_tried_and_what_is_left_open_is_said(project, capsys, 
         """,
     )
     project.write(
-        "site-packages/dead.py", "import tensorflow as tf\nfrom tensorflow.nn import gone"
+        "site-packages/dead.py", "import tensorflow as tf\nfrom tensorflow.nn import gone\ngone()"
     )
     one = project.write(
         "a/one.py",
@@ -128,7 +128,7 @@ def test_old_libraries_are_tried_and_what_is_left_open_is_said(project, capsys, 
     assert (absent["line"], absent["name"]) == (4, "shaky.absent")
     assert (keyword["line"], keyword["name"]) == (5, "shaky.fine(n=)")
     assert dead["message"].startswith(
-        "dead fails at dead.py:2: ImportError: cannot import name 'gone'"
+        "dead fails at dead.py:3: NotImplementedError: gone cannot be used"
     )
     gpu, computed, latent = report["unjudged"]
     assert "GPU" in gpu and gpu.endswith("two.py:4")
